@@ -1,0 +1,1 @@
+"""Boards behind one small protocol: commands, deployment and locking."""

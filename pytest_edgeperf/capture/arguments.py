@@ -1,0 +1,137 @@
+"""The arguments of `profile()`, checked and turned into a Request."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.capture.inputs import pack_inputs, read_shapes
+from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.runtimes.base import Runtime
+from pytest_edgeperf.runtimes.request import Library, Request
+from pytest_edgeperf.settings import BoardSettings
+
+#: Those that every runtime honours, and those that a runtime has to declare.
+COMMON = (
+    "runtime",
+    "threads",
+    "warmup",
+    "iterations",
+    "rounds",
+    "timeout",
+    "inputs",
+    "samples",
+    "shapes",
+    "files",
+    "env",
+)
+OPTIONAL = (
+    "method",
+    "etrecord",
+    "custom_ops",
+    "delegate",
+    "delegate_options",
+    "dissect",
+    "native",
+    "runner",
+    "runner_args",
+)
+_LEAST = {"threads": 1, "warmup": 0, "iterations": 1, "rounds": 1}
+_ON_BOARD = "board:"
+
+
+def build_request(
+    model: str | os.PathLike[str],
+    given: Mapping[str, Any],
+    folder: Path,
+    board: BoardSettings,
+    runtimes: Mapping[str, Runtime],
+) -> Request:
+    """`given` holds only the arguments that were passed. Relative paths start at `folder`."""
+    for key in board.defaults:
+        if key not in COMMON + OPTIONAL:
+            raise UsageError(
+                f"the defaults of {board.name} have {key!r}, which is no argument of profile(). "
+                + suggest(key, COMMON + OPTIONAL)
+            )
+    for key in board.runtimes:
+        _runtime_called(key, runtimes)
+    arguments = {**board.defaults, **given}
+    path = folder / Path(model).expanduser()
+    runtime = _runtime_for(path, arguments.pop("runtime", None), runtimes)
+    for key in arguments:
+        if key in OPTIONAL and key not in runtime.arguments and arguments[key] is not False:
+            origin = "" if key in given else f", which the defaults of {board.name} set"
+            raise UsageError(f"{runtime.name} cannot honour the argument {key}{origin}")
+
+    def file(name: str | os.PathLike[str]) -> Artifact:
+        return Artifact.from_path(folder / Path(name).expanduser())
+
+    def library(name: str | os.PathLike[str]) -> Library:
+        text = os.fspath(name)
+        on_host = not isinstance(name, str) or ("." in text and (folder / text).is_file())
+        return file(name) if on_host else text.removeprefix(_ON_BOARD)
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "etrecord": file,
+        "files": lambda names: tuple(map(file, _listed(names))),
+        "custom_ops": lambda names: tuple(map(library, _listed(names))),
+        "delegate": lambda name: None if name is None else library(name),
+        "delegate_options": _texts,
+        "env": _texts,
+        "shapes": read_shapes,
+    }
+    samples = pack_inputs(arguments.pop("inputs", None), arguments.pop("samples", None), folder)
+    if samples and arguments.get("shapes"):
+        raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
+    if "etrecord" in runtime.arguments and path.with_suffix(".etrecord").is_file():
+        arguments.setdefault("etrecord", path.with_suffix(".etrecord"))
+    fields = {key: _read(key, value, readers) for key, value in arguments.items()}
+    return Request(
+        runtime=runtime.name,
+        model=Artifact.from_path(path),
+        managed=board.runtimes.get(runtime.name),
+        samples=samples,
+        **fields,
+    )
+
+
+def _read(key: str, value: Any, readers: Mapping[str, Callable[[Any], Any]]) -> Any:
+    if key in _LEAST and (type(value) is not int or value < _LEAST[key]):
+        raise UsageError(f"{key} must be a whole number, at least {_LEAST[key]}, not {value!r}")
+    if key == "timeout" and not (isinstance(value, int | float) and 0 < value < 1e6):
+        raise UsageError(f"timeout must be a positive number of seconds, not {value!r}")
+    try:
+        return readers[key](value) if key in readers else value
+    except (TypeError, AttributeError) as error:
+        raise UsageError(f"{key} cannot be a {type(value).__name__} like this: {error}") from error
+
+
+def _runtime_for(model: Path, name: str | None, runtimes: Mapping[str, Runtime]) -> Runtime:
+    if name:
+        return _runtime_called(name, runtimes)
+    by_suffix = {suffix: runtime for runtime in runtimes.values() for suffix in runtime.suffixes}
+    if model.suffix.lower() not in by_suffix:
+        raise UsageError(
+            f"no runtime is known for {model.name}: pass runtime=, or use one of the suffixes "
+            + ", ".join(sorted(by_suffix))
+        )
+    return by_suffix[model.suffix.lower()]
+
+
+def _runtime_called(name: str, runtimes: Mapping[str, Runtime]) -> Runtime:
+    if name not in runtimes:
+        raise UsageError(f"no runtime is called {name!r}. {suggest(name, runtimes)}")
+    return runtimes[name]
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        str(key): str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in sorted(values.items())
+    }

@@ -1,0 +1,63 @@
+"""The `edgeperf` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from pytest_edgeperf.errors import CheckFailed, EdgeperfError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 for fine, 1 for a regression, 2 for bad input or board trouble."""
+    arguments = _parser().parse_args(argv)
+    # Not at the top: --help should not wait for numpy.
+    from pytest_edgeperf.cli import commands
+
+    try:
+        status: int = getattr(commands, arguments.command)(arguments)
+        sys.stdout.flush()
+    except (EdgeperfError, CheckFailed) as error:
+        print(f"edgeperf: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("edgeperf", description="Per-layer latency of ML models.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+    common.add_argument("--method", help="the method, signature or function")
+    common.add_argument("--warmup", type=int, metavar="N", help="inferences to leave out first")
+
+    single = argparse.ArgumentParser(add_help=False)
+    single.add_argument("--etrecord", help="the ETRecord, if it is not beside the model")
+
+    live = argparse.ArgumentParser(add_help=False)
+    live.add_argument("--board", help="a name, NAME=URL or a URL such as ssh://user@host")
+    live.add_argument("--runtime", help="default: by the model's suffix")
+    for name in ("threads", "iterations", "rounds"):
+        live.add_argument(f"--{name}", type=int, metavar="N")
+    live.add_argument("--timeout", type=float, metavar="SECONDS", help="for each round")
+    live.add_argument("--inputs", metavar="FILE", help="a .npy or .npz file")
+    live.add_argument(
+        "--shape", action="append", metavar="NAME=1,3,96,96", help="for a dynamic input"
+    )
+    live.add_argument("--file", action="append", dest="files", help="another file to deploy")
+    live.add_argument("--custom-ops", action="append", metavar="LIBRARY")
+
+    show = commands.add_parser("show", parents=[common, single], help="print the ops of a trace")
+    show.add_argument("trace")
+    show.add_argument("--model", help="the model that was traced")
+    profile = commands.add_parser(
+        "profile", parents=[common, single, live], help="run a model on a board and print its ops"
+    )
+    profile.add_argument("model")
+    return parser

@@ -1,0 +1,1 @@
+"""Alignment, statistics and verdicts: pure functions of profiles."""

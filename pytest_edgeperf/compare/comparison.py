@@ -1,0 +1,59 @@
+"""The outcome of a comparison."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NoReturn
+
+from pytest_edgeperf.profile.op import Source
+
+REGRESSED, UNCHANGED, IMPROVED, INCONCLUSIVE = "regressed", "unchanged", "improved", "inconclusive"
+#: Nothing was compared: the figures become the baseline, or there is none and that is allowed.
+RECORDED, NEW = "recorded", "new"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    type: str
+    #: None for the total, and for an op that belongs to no named layer.
+    layer: str | None = None
+    op: str | None = None
+    source: Source | None = None
+    #: The relative change and its interval: 0.42 is 42% slower.
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    #: Times in the comparison's unit; for `partitions`, how many there are.
+    before: float | None = None
+    after: float | None = None
+    basis: str | None = None
+    #: "p95" where only the slowest inferences changed.
+    statistic: str | None = None
+
+    @property
+    def explains(self) -> float:
+        return 0.0 if self.type == "partitions" else (self.after or 0.0) - (self.before or 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    verdict: str
+    paired: bool = False
+    #: Ops first, by the time that they explain; then the total.
+    findings: tuple[Finding, ...] = ()
+    #: The change in the total, whether or not it is a finding.
+    total: Finding | None = None
+    unit: str = "us"
+    rounds: int = 0
+    #: The smallest slowdown of the total that this many rounds would have called sure.
+    detectable: float | None = None
+    #: How far the reference, run again, is from its stored total: 0.1 is 10% slower.
+    drift: float | None = None
+    #: False while more rounds could still change the verdict or name a layer.
+    settled: bool = field(default=True, repr=False)
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")
+
+    def to_json(self) -> dict[str, Any]:
+        data = asdict(self)
+        del data["settled"]
+        return data

@@ -1,0 +1,61 @@
+"""How much slower one side is than the other, and how sure that is. All in log ratios."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from pytest_edgeperf.profile.samples import Floats
+
+_TRIM = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A log ratio with its interval; for ops, one of each per op."""
+
+    estimate: Floats
+    margin: Floats
+
+    @property
+    def low(self) -> Floats:
+        return self.estimate - self.margin
+
+    @property
+    def high(self) -> Floats:
+        return self.estimate + self.margin
+
+    def __neg__(self) -> "Effect":
+        return Effect(-self.estimate, self.margin)
+
+
+def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.0) -> Effect:
+    """The trimmed mean of each row's log ratios, with Tukey and McLaughlin's interval.
+
+    Each end of the interval is wrong with probability `alpha`. Trimming lets a burst of noise that
+    hit one side of a few pairs neither move the estimate nor widen the interval.
+    """
+    pairs = ratios.shape[-1]
+    cut = int(_TRIM * pairs)
+    kept = pairs - 2 * cut
+    middle = np.sort(ratios)[..., cut : pairs - cut]
+    winsorised = np.clip(ratios, middle[..., :1], middle[..., -1:])
+    error = np.sqrt(winsorised.var(axis=-1) * pairs / (kept * (kept - 1)))
+    return Effect(
+        middle.mean(axis=-1), stdtrit(kept - 1, 1 - alpha) * np.maximum(error, least_error)
+    )
+
+
+def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats | float) -> Effect:
+    """The shift between two sets of logs. `drift` is the error that no number of rounds removes."""
+    scatter = sum(_spread(side) ** 2 / side.shape[-1] for side in (before, after))
+    estimate = np.median(after, axis=-1) - np.median(before, axis=-1)
+    # A median's variance is pi / 2 times a mean's.
+    error = np.sqrt(np.pi / 2 * scatter + np.square(drift))
+    return Effect(estimate, stdtrit(np.inf, 1 - alpha) * error)
+
+
+def _spread(logs: Floats) -> Floats:
+    """The standard deviation, as the median absolute deviation gives it."""
+    spread: Floats = 1.4826 * np.median(np.abs(logs - np.median(logs, -1, keepdims=True)), -1)
+    return spread

@@ -1,0 +1,77 @@
+"""A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Floats, Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One figure for each round. For ops there is a row for each op."""
+
+    #: The mean of the fastest fifth. Noise only adds time, so this is the steadiest figure.
+    low: Floats
+    median: Floats
+    #: The 95th percentile.
+    tail: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    unit: str
+    inputs: tuple[str, ...] | None
+    ops: tuple[Op, ...]
+    total: Series
+    traced_total: Series
+    op_times: Series
+
+    @classmethod
+    def of(cls, profile: Profile) -> Self:
+        if profile.total is None:
+            raise CheckFailed("this trace has no total, so it cannot be compared")
+        like = next(op.samples for op in profile.ops if op.samples)
+        unknown = np.full_like(like.values, np.nan)
+        rows = np.stack([op.samples.values if op.samples else unknown for op in profile.ops])
+        traced = profile.traced_total or profile.total
+        return cls(
+            unit=profile.unit,
+            inputs=profile.inputs,
+            ops=tuple(replace(op, samples=None) for op in profile.ops),
+            total=_series(profile.total.values, profile.total, profile.cycle),
+            traced_total=_series(traced.values, traced, profile.cycle),
+            op_times=_series(rows, like, profile.cycle),
+        )
+
+    @property
+    def rounds(self) -> int:
+        return len(self.total.low)
+
+
+def _series(values: Floats, like: Samples, cycle: int) -> Series:
+    rounds = np.split(values, np.cumsum(like.round_sizes)[:-1], axis=-1)
+    with warnings.catch_warnings():
+        # An op that did not run in a round stays NaN.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        figures = np.stack([_round(times, cycle) for times in rounds], axis=-1)
+    return Series(*figures)
+
+
+def _round(times: Floats, cycle: int) -> Floats:
+    # Each input set has its own fastest times: pooled, only the cheapest set would be seen.
+    turns = [np.sort(times[..., turn::cycle]) for turn in range(min(cycle, times.shape[-1]))]
+    low = np.nanmean([_lowest_fifth(turn) for turn in turns], axis=0)
+    percentile = np.nanpercentile if np.isnan(times).any() else np.percentile
+    return np.stack([low, *percentile(times, [50, 95], axis=-1)])
+
+
+def _lowest_fifth(ordered: Floats) -> Floats:
+    counts = np.maximum((~np.isnan(ordered)).sum(axis=-1, keepdims=True) // 5, 1)
+    low: Floats = (np.take_along_axis(ordered.cumsum(axis=-1), counts - 1, -1) / counts)[..., 0]
+    return low

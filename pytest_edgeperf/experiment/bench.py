@@ -1,0 +1,84 @@
+"""The `edgeperf` fixture: one test's way to profiles on one board."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.capture.job import Job
+from pytest_edgeperf.experiment.experiment import Experiment
+from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.experiment.ledger import Ledger
+from pytest_edgeperf.experiment.registry import PathLike
+from pytest_edgeperf.experiment.yardstick import Claims, Yardstick
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.runtimes.request import DEFAULT
+from pytest_edgeperf.store.baseline import Key
+
+
+class Bench:
+    def __init__(self, lab: Lab, board: Board, test: str, folder: Path) -> None:
+        self._lab = lab
+        self._board = board
+        self._test = test
+        self._folder = folder
+        self.ledgers: list[Ledger] = []
+        self.claims = Claims()
+
+    def __repr__(self) -> str:
+        return f"<edgeperf on {self._board.name}>"
+
+    def profile(
+        self,
+        model: PathLike,
+        *,
+        name: str | None = None,
+        runtime: str | None = None,
+        runner: PathLike | None = None,
+        runner_args: Sequence[str] | None = None,
+        delegate: PathLike | None = DEFAULT,
+        delegate_options: Mapping[str, object] | None = None,
+        threads: int | None = None,
+        warmup: int | None = None,
+        iterations: int | None = None,
+        rounds: int | None = None,
+        timeout: float | None = None,
+        method: str | None = None,
+        inputs: Any = None,
+        samples: Sequence[Any] | None = None,
+        shapes: Mapping[Any, Any] | Sequence[Any] | None = None,
+        etrecord: PathLike | None = None,
+        files: Iterable[PathLike] | None = None,
+        custom_ops: Iterable[PathLike] | None = None,
+        env: Mapping[str, object] | None = None,
+        dissect: bool | None = None,
+        native: bool | None = None,
+    ) -> Experiment:
+        """Deploy a model, run it and trace it. docs/tests.md describes the arguments."""
+        given = {key: value for key, value in locals().items() if value is not None}
+        for key in ("self", "model", "name", "delegate"):
+            given.pop(key, None)
+        if delegate != DEFAULT:
+            given["delegate"] = delegate
+        job, profile = self._lab.capture(self._board, model, given, self._folder)
+        return self._experiment(profile, name, job)
+
+    def load(
+        self,
+        trace: PathLike,
+        *,
+        name: str | None = None,
+        model: PathLike | None = None,
+        etrecord: PathLike | None = None,
+        method: str | None = None,
+        warmup: int = 0,
+    ) -> Experiment:
+        """Read a trace that was captured elsewhere, dropping its first `warmup` inferences."""
+        profile = self._lab.registry.read(self._folder, trace, model, etrecord, method, warmup)
+        return self._experiment(profile, name, None)
+
+    def _experiment(self, profile: Profile, name: str | None, job: Job | None) -> Experiment:
+        self.ledgers.append(Ledger(profile, self._board.name, name))
+        key = Key(self._test, self._board.name, name)
+        yardstick = Yardstick(self._lab, key, self.claims, profile, job)
+        return Experiment(self.ledgers[-1], job, yardstick, self._lab.settings.strict)

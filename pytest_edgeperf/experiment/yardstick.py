@@ -1,0 +1,224 @@
+"""A profile's stored baseline: recording it, comparing with it, and asking it about the board."""
+
+import functools
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.capture.job import Job, MissingRuntime
+from pytest_edgeperf.compare.align import align
+from pytest_edgeperf.compare.comparison import (
+    INCONCLUSIVE,
+    NEW,
+    RECORDED,
+    REGRESSED,
+    UNCHANGED,
+    Comparison,
+)
+from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.judge import Tolerances, check_comparable, judge
+from pytest_edgeperf.compare.structure import structural_findings
+from pytest_edgeperf.errors import BoardError, CheckFailed, EdgeperfWarning, RunnerError, TraceError
+from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.experiment.pairing import compare_live
+from pytest_edgeperf.experiment.selection import Pick
+from pytest_edgeperf.profile.budget import Outcome
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.store.baseline import Baseline, Key, read_baseline
+from pytest_edgeperf.store.reference import CannotPair, Reference
+
+_UPDATE = "pytest --edgeperf-update"
+_NOTABLE_DRIFT = 0.10
+
+
+@dataclass
+class Claims:
+    """Which profile of a test owns each baseline, and what is to be written if the test passes."""
+
+    owners: dict[Path, "Yardstick"] = field(default_factory=dict)
+    updates: dict[Path, str] = field(default_factory=dict)
+
+
+class Yardstick:
+    def __init__(
+        self, lab: Lab, key: Key, claims: Claims, profile: Profile, job: Job | None
+    ) -> None:
+        self._lab = lab
+        self._key = key
+        self._claims = claims
+        self._profile = profile
+        self._job = job
+        self._path = key.path(lab.settings.root / lab.settings.baselines)
+
+    def compare(self, tolerances: Tolerances) -> Comparison:
+        if not self._claim():
+            raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
+        if self._record_if_asked():
+            return Comparison(verdict=RECORDED)
+        if not self._path.exists():
+            text = f"{self._key.test} has no baseline. Record one with pytest --edgeperf-update-new"
+            if "new" not in self._lab.settings.allow:
+                raise CheckFailed(f"{text} and commit it, or pass --edgeperf-allow new")
+            warnings.warn(text, EdgeperfWarning, stacklevel=2)
+            return Comparison(verdict=NEW)
+        figures = Figures.of(self._profile)
+        try:
+            check_comparable(self._baseline.figures, figures)
+        except CheckFailed as miss:
+            raise CheckFailed(f"{miss}. If that is intended, run {_UPDATE}.") from None
+        if self._job is None:
+            return judge(self._baseline.figures, figures, tolerances, paired=False)
+        try:
+            return self._paired(self._job, figures, tolerances)
+        except CannotPair as obstacle:
+            return self._unpaired(self._job, figures, tolerances, str(obstacle))
+
+    def witness(self, outcome: Outcome, pick: Pick) -> None:
+        """Raise BoardError for a missed time limit that the reference too has started to miss."""
+        if not self._job or not self._claim() or self._record_if_asked() or outcome.passed:
+            return
+        try:
+            samples, ops = pick(self._reference_now)
+        except (CannotPair, CheckFailed):
+            return
+        now, limit = samples.statistic(outcome.budget.statistic), outcome.budget.limit
+        stored, fresh = self._baseline.figures, Figures.of(self._reference_now)
+        rows = [row for row, op in enumerate(stored.ops) if op.id in {own.id for own in ops or ()}]
+        then = np.nansum(stored.op_times.median[rows], axis=0) if rows else stored.total.median
+        today = samples.statistic("median") if rows else np.median(fresh.total.median)
+        recorded = now * float(np.median(then) / today) if today else now
+        if recorded <= limit.value < now:
+            raise BoardError(
+                f"{self._job.board.name} is slow, so this is no verdict on the model: {outcome}, "
+                f"but the baseline's own model, which took {Quantity(recorded, 'us')} when "
+                f"recorded, now takes {Quantity(now, 'us')}. "
+                + self._board_changes(self._job.board.info)
+            )
+
+    def _claim(self) -> bool:
+        return self._claims.owners.setdefault(self._path, self)._profile is self._profile
+
+    def _record_if_asked(self) -> bool:
+        settings, job = self._lab.settings, self._job
+        if not (settings.update or (settings.update_new and not self._path.exists())):
+            return False
+        if self._path not in self._claims.updates:
+            baseline = Baseline(
+                key=self._key,
+                runtime=self._profile.runtime,
+                software=self._profile.software,
+                figures=Figures.of(self._profile),
+                board=job.board.info if job else None,
+                reference=Reference.of(job.request) if job else None,
+            )
+            if job:
+                self._keep_reference(job)
+            self._claims.updates[self._path] = baseline.to_text(settings.root)
+        return True
+
+    def _keep_reference(self, job: Job) -> None:
+        if job.request.etrecord:
+            # The board has no use for it, but its cache is a place to recover references from.
+            with job.board.hold():
+                job.board.cache.deploy([job.request.etrecord])
+        try:
+            for artifact in job.request.artifacts():
+                self._lab.store.keep(artifact)
+        except OSError as error:
+            text = f"the store cannot keep the reference of {self._key.test}: {error.strerror}"
+            warnings.warn(text, EdgeperfWarning, stacklevel=2)
+
+    @functools.cached_property
+    def _baseline(self) -> Baseline:
+        return read_baseline(self._path)
+
+    @functools.cached_property
+    def _reference(self) -> Job:
+        if not self._job or not self._path.exists() or self._baseline.reference is None:
+            raise CannotPair("it was recorded from a trace file")
+        return self._lab.reference_job(self._baseline.reference, self._job)
+
+    @functools.cached_property
+    def _reference_now(self) -> Profile:
+        try:
+            profile = self._reference.capture()
+        except (RunnerError, TraceError) as error:
+            raise CannotPair(str(error)) from error
+        _check_software(self._baseline.software, profile.software)
+        return profile
+
+    def _paired(self, job: Job, figures: Figures, tolerances: Tolerances) -> Comparison:
+        identified = False
+
+        def reference_round(iterations: int) -> Profile:
+            nonlocal identified
+            try:
+                profile = self._reference.round(not identified, iterations)
+            except MissingRuntime as error:
+                raise CannotPair("its runtime is no longer on the board") from error
+            except RunnerError as error:
+                raise RunnerError(
+                    f"the baseline's model no longer runs, so there is nothing to compare with. "
+                    f"Record a new baseline with {_UPDATE}.\n{error}"
+                ) from error
+            if not identified:
+                _check_software(self._baseline.software, profile.software)
+            identified = True
+            return profile
+
+        comparison, fresh = compare_live(reference_round, job, self._profile.iterations, tolerances)
+        stored = self._baseline.figures
+        # A change on the board can make both sides fall back alike.
+        placement = structural_findings(stored, figures, align(stored.ops, figures.ops))
+        seen = {(f.layer, f.op) for f in comparison.findings if f.type == "fell_back"}
+        lost = [f for f in placement if f.type == "fell_back" and (f.layer, f.op) not in seen]
+        if lost:
+            comparison = replace(
+                comparison, verdict=REGRESSED, findings=(*lost, *comparison.findings)
+            )
+        drift = float(np.median(fresh.total.low) / np.median(stored.total.low)) - 1
+        notes = [self._board_changes(job.board.info)]
+        if abs(drift) > _NOTABLE_DRIFT:
+            notes.insert(
+                0, f"The baseline's own model now runs at {drift:+.0%} of its stored time."
+            )
+        return replace(comparison, drift=drift, notes=tuple(filter(None, notes)))
+
+    def _unpaired(self, job: Job, figures: Figures, tolerances: Tolerances, why: str) -> Comparison:
+        problem = f"the baseline cannot be measured again: {why}."
+        if "unpaired" not in self._lab.settings.allow:
+            raise CheckFailed(
+                f"{problem}\nAccept today's figures with {_UPDATE}, or compare with the stored "
+                "ones, which is less sure, with --edgeperf-allow unpaired."
+            )
+        was, now = self._baseline.board, job.board.info
+        if was and not was.same_hardware(now):
+            raise CheckFailed(
+                f"{problem}\nIts stored figures are from other hardware. "
+                f"{self._board_changes(now)} Record a new baseline with {_UPDATE}."
+            )
+        comparison = judge(self._baseline.figures, figures, tolerances, paired=False)
+        if comparison.verdict == UNCHANGED and self._baseline.software != self._profile.software:
+            # Other software and a drifted board can cancel out.
+            comparison = replace(comparison, verdict=INCONCLUSIVE)
+        notes = (f"Unpaired, because {problem}", self._board_changes(now))
+        return replace(comparison, notes=tuple(filter(None, notes)))
+
+    def _board_changes(self, now: BoardInfo) -> str:
+        changes = _differences(vars(self._baseline.board or now), vars(now))
+        return f"Changed on the board: {changes}." if changes else ""
+
+
+def _check_software(was: Mapping[str, str], now: Mapping[str, str]) -> None:
+    if was != now:
+        raise CannotPair(f"the board's software changed ({_differences(was, now)})")
+
+
+def _differences(was: Mapping[str, object], now: Mapping[str, object]) -> str:
+    keys = [key for key in {**was, **now} if was.get(key) != now.get(key)]
+    return "; ".join(f"{key} {was.get(key)} -> {now.get(key)}" for key in keys[:4])

@@ -1,0 +1,77 @@
+"""Gathers every test's results and does all the writing. Under xdist only the controller has it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.settings import Settings
+
+#: The attribute of a test report that carries results, from a worker too.
+ATTRIBUTE = "edgeperf_results"
+
+
+class Results:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._results: list[dict[str, Any]] = []
+        self._pending: dict[str, dict[str, str]] = {}
+        self._spoilt: set[str] = set()
+        self._written = self._withheld = 0
+        self._problems: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if payload := getattr(report, ATTRIBUTE, None):
+            self._results += payload["results"]
+            self._pending.setdefault(report.nodeid, {}).update(payload["baselines"])
+        if not report.passed:
+            self._spoilt.add(report.nodeid)
+        if report.when == "teardown":
+            baselines = self._pending.pop(report.nodeid, {})
+            if report.nodeid in self._spoilt:
+                self._spoilt.remove(report.nodeid)
+                self._withheld += len(baselines)
+            else:
+                self._written += sum(self._write(Path(p), text) for p, text in baselines.items())
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._results.sort(key=lambda result: result["test"])
+        for path in self._settings.report:
+            results = [{k: v for k, v in r.items() if k != "slowest"} for r in self._results]
+            report = json.dumps({"format": 1, "results": results}, indent=1)
+            self._write(self._settings.root / path, f"{report}\n")
+        if self._problems and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not (self._results or self._problems):
+            return
+        from pytest_edgeperf.reports.summary import summary
+
+        terminalreporter.section("edgeperf")
+        for line, bad in summary(self._results):
+            terminalreporter.line(line, red=bad)
+        if self._written:
+            terminalreporter.line(
+                f"Baselines written to {self._settings.baselines}: {self._written}"
+            )
+        if self._withheld:
+            terminalreporter.line(
+                f"Baselines not written, as their tests did not pass: {self._withheld}"
+            )
+        for problem in self._problems:
+            terminalreporter.line(problem, red=True)
+
+    def _write(self, path: Path, text: str) -> bool:
+        from pytest_edgeperf.store.atomic import write_text
+
+        try:
+            write_text(path, text)
+        except UsageError as error:
+            self._problems.append(str(error))
+            return False
+        return True

@@ -1,0 +1,172 @@
+"""One pytest process's boards, and the results that its tests attach to their reports."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import os
+from collections.abc import Generator
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_edgeperf.errors import CheckFailed, EdgeperfError, UsageError
+from pytest_edgeperf.hookspecs import PROJECT
+from pytest_edgeperf.plugin.options import read_settings
+from pytest_edgeperf.plugin.results import ATTRIBUTE, Results
+from pytest_edgeperf.settings import LOCAL, BoardSettings
+
+if TYPE_CHECKING:
+    from pytest_edgeperf.boards.board import Board
+    from pytest_edgeperf.experiment.bench import Bench
+    from pytest_edgeperf.experiment.lab import Lab
+
+RUN: pytest.StashKey[Run] = pytest.StashKey()
+BENCH: pytest.StashKey[Bench] = pytest.StashKey()
+_PACKAGE = Path(__file__).parents[1]
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        try:
+            self._settings = read_settings(config)
+            self._boards = self._settings.choose(())
+        except UsageError as error:
+            raise pytest.UsageError(f"edgeperf: {error}") from error
+        self._is_worker = hasattr(config, "workerinput")
+        if not self._is_worker:
+            config.pluginmanager.register(Results(self._settings), "edgeperf-results")
+        # Taken now, before capture redirects it, so that progress shows while a test runs.
+        self._terminal = os.dup(2)
+        config.add_cleanup(lambda: os.close(self._terminal))
+
+    @functools.cached_property
+    def lab(self) -> Lab:
+        from pytest_edgeperf.experiment.lab import Lab
+        from pytest_edgeperf.progress import Progress
+
+        extensions = [
+            plugin
+            for _, plugin in self._config.pluginmanager.list_name_plugin()
+            if isinstance(plugin, ModuleType)
+            and any(name.startswith(f"{PROJECT}_") for name in vars(plugin))
+        ]
+        progress = Progress(lambda line: os.write(self._terminal, f"\n{line} ".encode()))
+        lab = Lab(self._settings, progress, extensions)
+        self._config.add_cleanup(lab.close)
+        return lab
+
+    def board(self, settings: BoardSettings | None) -> Board:
+        if settings is None and len(self._boards) != 1:
+            raise UsageError(self._no_board())
+        return self.lab.board(settings or self._boards[0])
+
+    def test_id(self, item: pytest.Item) -> str:
+        """The node id, as it is however pytest was started and whatever xdist appends."""
+        names = [n.name for n in item.listchain() if isinstance(n, pytest.Class | pytest.Item)]
+        file = Path(os.path.relpath(item.path, self._settings.root))
+        return "::".join([file.as_posix(), *names])
+
+    def _no_board(self) -> str:
+        if self._boards:
+            return (
+                "to run on several boards, a test must name edgeperf or edge_board as an argument"
+            )
+        return f"choose a board with --edgeperf-board: {', '.join(self._settings.boards)}"
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "edge_board" not in metafunc.fixturenames:
+            return
+        globs = _board_globs(metafunc.definition)
+        if globs == [LOCAL]:
+            boards = [self._settings.boards[LOCAL]]
+        elif self._boards:
+            boards = [
+                board
+                for board in self._boards
+                if any(fnmatch.fnmatchcase(board.name.lower(), glob.lower()) for glob in globs)
+            ]
+        else:
+            return
+        unmatched = pytest.mark.skip(reason=f"no chosen board fits {' or '.join(globs)}")
+        params = [pytest.param(board, id=board.name) for board in boards]
+        params = params or [pytest.param(None, id="no-board", marks=unmatched)]
+        metafunc.parametrize("edge_board", params, indirect=True)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # An xdist worker cannot end the run with a message; its tests fail with this one instead.
+        if self._boards or self._is_worker or self._config.getoption("collectonly"):
+            return
+        for item in session.items:
+            if "edge_board" in getattr(item, "fixturenames", ()) and _board_globs(item) != [LOCAL]:
+                raise pytest.UsageError(f"edgeperf: {self._no_board()}")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if call.excinfo and isinstance(error, EdgeperfError | CheckFailed) and report.failed:
+            report.longrepr = self._brief(call.excinfo) or report.longrepr
+        trouble = None
+        if isinstance(error, EdgeperfError):
+            kind = next(
+                cls for cls in type(error).__mro__ if cls.__module__ == EdgeperfError.__module__
+            )
+            trouble = {"type": kind.__name__, "message": str(error)}
+            item.user_properties.append(("edgeperf_error", kind.__name__))
+            report.user_properties = list(item.user_properties)
+        if trouble or (call.when == "call" and BENCH in item.stash):
+            setattr(report, ATTRIBUTE, self._payload(item, trouble))
+        return report
+
+    def _brief(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+        """The user's own line and our message, without the frames that led to it."""
+        if self._config.getoption("fulltrace"):
+            return None
+        theirs = (_PACKAGE, Path(pytest.__file__).parents[1], Path(os.__file__).parent)
+        frames = excinfo.traceback.filter(
+            lambda entry: not any(Path(entry.path).is_relative_to(folder) for folder in theirs)
+        )
+        excinfo.traceback = frames or excinfo.traceback[-1:]
+        style = self._config.getoption("tbstyle")
+        return excinfo.getrepr(style=style if style in ("no", "line") else "short", chain=False)
+
+    def _payload(self, item: pytest.Item, trouble: dict[str, str] | None) -> dict[str, Any]:
+        bench = item.stash.get(BENCH, None)
+        board = getattr(item, "funcargs", {}).get("edge_board")
+        blank: dict[str, Any] = {
+            "test": self.test_id(item),
+            "board": board.name if board else None,
+            "name": None,
+            "verdict": None,
+            "paired": None,
+            "findings": [],
+            "budgets": [],
+            "error": trouble,
+            "profile": None,
+        }
+        results = [blank | ledger.to_json() for ledger in bench.ledgers] if bench else []
+        return {
+            "results": results or ([blank] if trouble else []),
+            "baselines": {str(p): text for p, text in bench.claims.updates.items()}
+            if bench
+            else {},
+        }
+
+
+def _board_globs(node: pytest.Item) -> list[str]:
+    marker = node.get_closest_marker("edgeperf")
+    if marker is None:
+        return ["*"]
+    globs = marker.kwargs.get("boards", "*")
+    globs = [globs] if isinstance(globs, str) else globs
+    if marker.args or set(marker.kwargs) - {"boards"} or not isinstance(globs, list | tuple):
+        pytest.fail(
+            'the edgeperf marker takes only boards="glob" or a list of globs', pytrace=False
+        )
+    return list(globs)

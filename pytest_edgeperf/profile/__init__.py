@@ -1,0 +1,1 @@
+"""What was measured, and the budgets it is held to. Nothing here does I/O."""

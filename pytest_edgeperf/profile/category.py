@@ -1,0 +1,34 @@
+"""One set of categories for every runtime's operator names."""
+
+import functools
+import re
+
+CATEGORIES = ("conv", "matmul", "pool", "norm", "elementwise", "layout", "bookkeeping", "other")
+
+# Whole words or runs of words, tried in this order: a fused conv + add + relu is a conv.
+_WORDS = {
+    "bookkeeping": "sym_size sym_numel executorch_prim et_view getitem alloc shape_func",
+    "conv": "conv convolution deconvolution",
+    "matmul": "linear addmm mm bmm baddbmm matmul mat_mul gemm dense fully_connected einsum "
+    "matrix_multiply",
+    "pool": "pool pooling avgpool maxpool mean",
+    "norm": "norm normalization normalize lrn",
+    "layout": "transpose permute reshape view squeeze unsqueeze expand flatten cat concat "
+    "concatenate concatenation split slice select pad reorder clone dim_order pack unpack tile "
+    "alias depth_to_space space_to_depth pixel_shuffle",
+    "elementwise": "add sub subtract mul multiply div divide relu prelu gelu elu silu sigmoid "
+    "logistic tanh hardtanh hardswish hard_swish hardsigmoid clamp clip exp log sqrt rsqrt pow "
+    "abs neg sin cos erf floor ceil round minimum maximum square where gt ge lt le eq ne less "
+    "greater equal logical quantize dequantize convert cast to_copy elementwise",
+}
+_PATTERNS = {
+    category: re.compile(f"_({'|'.join(words.split())})_") for category, words in _WORDS.items()
+}
+
+
+@functools.lru_cache(maxsize=4096)
+def categorise(op: str) -> str:
+    """The category of an operator, from its name in snake, camel or title case."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", op)
+    name = f"_{'_'.join(words).lower()}_".replace("quantize_linear", "quantize")
+    return next((key for key, pattern in _PATTERNS.items() if pattern.search(name)), "other")

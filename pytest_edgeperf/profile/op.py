@@ -1,0 +1,71 @@
+"""The parts of a profile."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
+
+from pytest_edgeperf.profile.samples import Samples
+
+OPERATOR_CALL = "OPERATOR_CALL"
+DELEGATE_CALL = "DELEGATE_CALL"
+DELEGATE_OP = "DELEGATE_OP"
+KINDS = (OPERATOR_CALL, DELEGATE_CALL, DELEGATE_OP)
+
+Shapes = tuple[tuple[int | None, ...], ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        # A Windows path splits at either slash, and models are exported on every system.
+        return f"{PureWindowsPath(self.file).name}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Node:
+    """An operation in the model's graph, whether or not the trace times it alone."""
+
+    id: str
+    op: str
+    category: str
+    layer: str | None = None
+    source: Source | None = None
+    shapes: Shapes = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Op:
+    """One row of a trace. `id` is unique in its profile, but does not survive a new export."""
+
+    id: str
+    kind: str
+    op: str
+    category: str
+    layer: str | None = None
+    source: Source | None = None
+    shapes: Shapes = ()
+    delegate: str | None = None
+    parent: str | None = None
+    basis: str = "measured"
+    calls: float = 1
+    #: The graph nodes whose work this time holds: a partition's members, or a layer and the
+    #: neighbours that were fused into it.
+    nodes: tuple[Node, ...] = ()
+    #: For a partition, why some of its nodes have no time of their own.
+    hidden_because: str | None = None
+    samples: Samples | None = field(default=None, compare=False, repr=False)
+
+
+def describe(item: Op | Node) -> str:
+    """The best short name for an op or a node, with its source line where that is known."""
+    name = f"{item.layer} ({item.op})" if item.layer else item.op
+    return f"{name} at {item.source}" if item.source else name
+
+
+def listed(items: Iterable[Op | Node], limit: int = 5) -> str:
+    names = [describe(item) for item in items]
+    rest = f" and {len(names) - limit} more" if names[limit:] else ""
+    return ", ".join(names[:limit]) + rest

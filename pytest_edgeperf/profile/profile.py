@@ -1,0 +1,154 @@
+"""A total and a tree of ops, whatever runtime and board they came from."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.samples import Samples
+
+_SHOWN = ("mean", "median", "p95", "min", "max")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Profile:
+    runtime: str
+    unit: str = "us"
+    #: In running order, a parent before its children.
+    ops: tuple[Op, ...] = field(repr=False)
+    #: The whole inference; timed with tracing off in a live capture.
+    total: Samples | None = field(repr=False)
+    #: The whole of the inferences that the ops' samples come from.
+    traced_total: Samples | None = field(repr=False)
+    load_time: Samples | None = field(default=None, repr=False)
+    first_inference: Samples | None = field(default=None, repr=False)
+    peak_memory: Samples | None = field(default=None, repr=False)
+    outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
+    #: Each input as text, such as "float32[1,3,224,224]".
+    inputs: tuple[str, ...] | None = None
+    #: How many input sets took turns.
+    cycle: int = 1
+    #: What identifies the runtime that ran: its version, and digests of its libraries.
+    software: Mapping[str, str] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not any(op.samples for op in self.ops):
+            raise TraceError("the trace holds no timed op")
+
+    @functools.cached_property
+    def by_id(self) -> dict[str, Op]:
+        return {op.id: op for op in self.ops}
+
+    @functools.cached_property
+    def children(self) -> dict[str | None, list[Op]]:
+        """The ops under each op's id, and under None the top level."""
+        children: dict[str | None, list[Op]] = {None: []} | {op.id: [] for op in self.ops}
+        for op in self.ops:
+            children[op.parent].append(op)
+        return children
+
+    @property
+    def iterations(self) -> int:
+        """How many inferences the first round holds."""
+        return next(op.samples for op in self.ops if op.samples).round_sizes[0]
+
+    def ancestors(self, op: Op) -> Iterator[Op]:
+        while op.parent is not None:
+            op = self.by_id[op.parent]
+            yield op
+
+    def leaves(self, ops: Iterable[Op]) -> Iterator[Op]:
+        """The finest rows at or under `ops`."""
+        for op in ops:
+            yield from self.leaves(self.children[op.id]) if self.children[op.id] else [op]
+
+    def share(self, samples: Samples) -> float | None:
+        """The median percentage of a traced inference that `samples` took."""
+        if self.traced_total is None:
+            return None
+        whole = self.traced_total.values
+        known = (whole > 0) & ~np.isnan(samples.values)
+        return float(100 * np.median(samples.values[known] / whole[known])) if known.any() else None
+
+    def unaccounted(self, parent: Op | None = None) -> Samples | None:
+        """The time of the inference, or of `parent`, that none of its ops accounts for."""
+        whole = parent.samples if parent else self.traced_total
+        parts = [op.samples for op in self.children[parent.id if parent else None] if op.samples]
+        if whole is None or not parts:
+            return None
+        rest = whole.values - np.nan_to_num(Samples.summed(parts).values)
+        return Samples(np.maximum(rest, 0), whole.round_sizes)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "runtime": self.runtime,
+            "unit": self.unit,
+            "total": _figures(self.total),
+            "traced_total": _figures(self.traced_total),
+            "unaccounted": _figures(self.unaccounted()),
+            "load_time": _figures(self.load_time),
+            "first_inference": _figures(self.first_inference),
+            "peak_memory": _figures(self.peak_memory),
+            "notes": list(self.notes),
+            "ops": [self._op_json(op) for op in self.ops],
+        }
+
+    def _op_json(self, op: Op) -> dict[str, Any]:
+        return {
+            "id": op.id,
+            "kind": op.kind,
+            "op": op.op,
+            "category": op.category,
+            "layer": op.layer,
+            "delegate": op.delegate,
+            "parent": op.parent,
+            "source": asdict(op.source) if op.source else None,
+            "shapes": [list(shape) for shape in op.shapes] or None,
+            "layers": list(dict.fromkeys(node.layer for node in op.nodes if node.layer)),
+            "basis": op.basis,
+            "calls": op.calls,
+            "share": self.share(op.samples) if op.samples else None,
+            **(_figures(op.samples) or dict.fromkeys(("n", *_SHOWN))),
+        }
+
+
+def join_rounds(rounds: Sequence[Profile]) -> Profile:
+    """One profile from several of the same model. An op may be missing from some of them."""
+
+    def joined(name: str) -> Samples | None:
+        parts = [getattr(profile, name) for profile in rounds]
+        return Samples.joined(parts) if all(parts) else None
+
+    def samples_in(profile: Profile, op: Op) -> Samples:
+        twin = profile.by_id.get(op.id)
+        if twin and twin.samples:
+            return twin.samples
+        like = next(other.samples for other in profile.ops if other.samples)
+        return Samples(np.full_like(like.values, np.nan), like.round_sizes)
+
+    ops = {op.id: op for profile in rounds for op in profile.ops}.values()
+    return replace(
+        rounds[0],
+        ops=tuple(
+            replace(op, samples=op.samples and Samples.joined(samples_in(p, op) for p in rounds))
+            for op in ops
+        ),
+        total=joined("total"),
+        traced_total=joined("traced_total"),
+        load_time=joined("load_time"),
+        first_inference=joined("first_inference"),
+        peak_memory=joined("peak_memory"),
+    )
+
+
+def _figures(samples: Samples | None) -> dict[str, float] | None:
+    if samples is None:
+        return None
+    return {"n": len(samples.present)} | {name: samples.statistic(name) for name in _SHOWN}

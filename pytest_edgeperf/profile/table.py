@@ -1,0 +1,44 @@
+"""Plain-text tables for failure messages and the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, Source
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.quantity import Quantity
+
+
+def printable(text: str) -> str:
+    """Names come from models and boards: none may move the cursor or start a line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in cells)
+    return "\n".join(indent + line.rstrip() for line in lines)
+
+
+def layer_cell(op: Op) -> str:
+    if op.kind != DELEGATE_CALL:
+        return op.layer or "-"
+    layers = list(dict.fromkeys(node.layer for node in op.nodes if node.layer)) or ["-"]
+    return f"{layers[0]} .. {layers[-1]}" if layers[1:] else layers[0]
+
+
+def remark(source: Source | None, basis: str | None) -> str:
+    """Where an op comes from, and how far its name and time can be trusted."""
+    caveat = {"inferred": "(name inferred)", "estimated": "(estimated)"}.get(basis or "", "")
+    return f"{source or ''} {caveat}".strip()
+
+
+def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool = True) -> str:
+    """A table of the slowest of `ops`, or of the finest rows under them."""
+    ops = profile.leaves(ops) if descend else ops
+    timed = [(op.samples.statistic("median"), op) for op in ops if op.samples]
+    rows = [("layer", "op", "median", "share", "")]
+    for median, op in sorted(timed, key=lambda pair: -pair[0])[:limit]:
+        share = profile.share(op.samples) if op.samples else None
+        figures = (str(Quantity(median, profile.unit)), "-" if share is None else f"{share:.1f}%")
+        rows.append((layer_cell(op), op.op, *figures, remark(op.source, op.basis)))
+    return table(rows)

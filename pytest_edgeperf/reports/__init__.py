@@ -1,0 +1,1 @@
+"""Profiles and results, for people and for programs."""

@@ -1,0 +1,41 @@
+"""A whole profile as text."""
+
+from collections.abc import Iterator
+
+from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.profile.table import layer_cell, remark, table
+
+
+def show(profile: Profile) -> str:
+    facts = []
+    for title, samples, unit in (
+        ("total", profile.total, profile.unit),
+        ("load time", profile.load_time, profile.unit),
+        ("first inference", profile.first_inference, profile.unit),
+        ("peak memory", profile.peak_memory, "bytes"),
+    ):
+        if samples:
+            facts.append(f"{title} {Quantity(samples.statistic('median'), unit)}")
+    heading = f"{profile.runtime}, medians: {', '.join(facts)}"
+    rows = [("kind", "op", "layer", "median", "p95", "share", ""), *_rows(profile, None, "")]
+    return "\n\n".join([heading, table(rows, indent=""), *profile.notes])
+
+
+def _rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[tuple[str, ...]]:
+    for op in profile.children[parent.id if parent else None]:
+        figures = _figures(profile, op.samples)
+        yield indent + op.kind, op.op, layer_cell(op), *figures, remark(op.source, op.basis)
+        yield from _rows(profile, op, indent + "  ")
+    if rest := profile.unaccounted(parent):
+        yield f"{indent}(unaccounted)", "", "", *_figures(profile, rest), ""
+
+
+def _figures(profile: Profile, samples: Samples | None) -> tuple[str, ...]:
+    if samples is None:
+        return "?", "?", "?"
+    share = profile.share(samples)
+    times = (str(Quantity(samples.statistic(name), profile.unit)) for name in ("median", "p95"))
+    return *times, "?" if share is None else f"{share:.1f}%"

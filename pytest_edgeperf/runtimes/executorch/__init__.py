@@ -1,0 +1,61 @@
+"""ExecuTorch: .pte programs, traced with ETDump."""
+
+from pytest_edgeperf.errors import RunnerError, UsageError, suggest
+from pytest_edgeperf.hookspecs import hookimpl
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, TraceFile
+from pytest_edgeperf.runtimes.executorch.etdump import is_etdump
+from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
+from pytest_edgeperf.runtimes.request import Request
+
+
+class ExecuTorch:
+    name = "executorch"
+    tested_version = "1.6.0"
+    suffixes = (".pte",)
+    arguments = frozenset({"etrecord", "method", "custom_ops"})
+
+    def packages(self, version: str) -> Packages:
+        # The wheel declares torch, which it runs without, and links libcudart even with no GPU.
+        cuda = "nvidia-cuda-runtime>=13,<14; sys_platform == 'linux'"
+        return Packages([f"executorch=={version}", "numpy", cuda], with_dependencies=False)
+
+    def plan(self, request: Request) -> Plan:
+        reader = EtdumpReader(request.model, request.etrecord, RunnerError)
+        name = request.method or (
+            next(iter(reader.methods)) if len(reader.methods) == 1 else "forward"
+        )
+        if name not in reader.methods:
+            raise UsageError(
+                f"{request.model.name} has no method {name!r}. {suggest(name, reader.methods)}"
+            )
+        method = reader.methods[name]
+        data_files = [file.name for file in request.files if file.name.endswith(".ptd")]
+        if len(data_files) > 1:
+            raise UsageError("ExecuTorch's Python runtime takes one .ptd file, and files= has more")
+        if method.needs_data_file and not data_files:
+            raise UsageError(f"{request.model.name} keeps its weights in a .ptd: pass it in files=")
+        names = reader.graphs[name].input_names if name in reader.graphs else []
+        inputs = [
+            spec | {"name": names[index] if len(names) == len(method.inputs) else ""}
+            for index, spec in enumerate(method.inputs)
+        ]
+        return Plan(
+            driver=AGENT / "executorch_driver.py",
+            read=lambda trace: reader.read(trace, "the runtime's ETDump", name),
+            options={"method": name, "inputs": inputs, "data_file": next(iter(data_files), None)},
+            env={"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"},
+        )
+
+
+@hookimpl
+def edgeperf_runtime() -> Runtime:
+    return ExecuTorch()
+
+
+@hookimpl
+def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
+    if not is_etdump(trace.head):
+        return None
+    reader = EtdumpReader(trace.model, trace.etrecord)
+    return reader.read(trace.path.read_bytes(), trace.path.name, trace.method, trace.warmup)

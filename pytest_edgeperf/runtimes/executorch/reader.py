@@ -1,0 +1,165 @@
+"""A Profile from an ETDump, with the names that a program and an ETRecord add."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import EdgeperfError, TraceError, suggest
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.runtimes.executorch import belonging
+from pytest_edgeperf.runtimes.executorch.calls import WHOLE, Call, read_calls
+from pytest_edgeperf.runtimes.executorch.etdump import Runs, read_etdump
+from pytest_edgeperf.runtimes.executorch.etrecord import read_etrecord
+from pytest_edgeperf.runtimes.executorch.naming import Namer
+from pytest_edgeperf.runtimes.executorch.pte import read_pte
+from pytest_edgeperf.runtimes.tally import Tally
+
+_TICKS_PER_US = 1000
+_NO_RECORD = (
+    "Layer names and source lines come from an ETRecord: export with generate_etrecord=True and "
+    "save it beside the model, or pass etrecord=."
+)
+
+
+@dataclass(frozen=True)
+class _Inferences:
+    method: str
+    runs: Runs
+    calls: list[Call]
+
+
+class EtdumpReader:
+    """Reads the traces of one model."""
+
+    def __init__(
+        self,
+        model: Artifact | None,
+        etrecord: Artifact | None,
+        model_error: type[EdgeperfError] = TraceError,
+    ) -> None:
+        self.methods = read_pte(model, model_error) if model else {}
+        self.graphs = read_etrecord(etrecord) if etrecord else {}
+        self._model = model.name if model else ""
+        self._record = etrecord.name if etrecord else ""
+        if etrecord and not self.graphs:
+            raise TraceError(f"{self._record} holds no graph")
+        for name, graph in self.graphs.items() if model else ():
+            method = self.methods.get(name)
+            why = (
+                belonging.program_against_record(method, graph)
+                if method
+                else f"it has a method {name!r}"
+            )
+            if why:
+                raise TraceError(
+                    f"{self._record} does not belong to {self._model}: {why}. Export both together."
+                )
+
+    def read(self, data: bytes, name: str, method: str | None = None, warmup: int = 0) -> Profile:
+        blocks = read_etdump(data, name)
+        groups = self._inferences(blocks, name, method)
+        places = sorted(place for group in groups for place in group.runs.places)
+        if not places[warmup:]:
+            raise TraceError(
+                f"{name} holds {len(places)} inferences: none is left after warmup={warmup}"
+            )
+        index = {place: position - warmup for position, place in enumerate(places)}
+        tally, whole = Tally(len(places) - warmup), np.zeros(len(places))
+        for group in groups:
+            at = np.array([index[place] for place in group.runs.places])
+            times = np.array(group.runs.ticks) / _TICKS_PER_US
+            whole[at + warmup] = times[:, -1]
+            if kept := at[at >= 0].tolist():
+                namer = Namer(
+                    group.method, self.methods.get(group.method), self.graphs.get(group.method)
+                )
+                for op, column in namer.ops(group.calls):
+                    tally.add(op, kept, times[at >= 0, column])
+        if not whole.any():
+            raise TraceError(f"every time in {name} is zero: the runtime had no clock to read")
+        notes = [] if self.graphs else [_NO_RECORD]
+        if len(methods := sorted({group.method for group in groups})) > 1:
+            notes.append(f"The total mixes the methods {', '.join(methods)}: pass method= for one.")
+        loads = _load_times(blocks)
+        total = Samples.of(whole[warmup:])
+        profile = Profile(
+            runtime="executorch",
+            ops=tally.ops(),
+            total=total,
+            traced_total=total,
+            load_time=Samples.of(loads) if loads else None,
+            first_inference=Samples.of(whole[:1]) if loads else None,
+            notes=tuple(notes),
+        )
+        return _without_foreign_clocks(profile)
+
+    def _inferences(self, blocks: list[Runs], name: str, wanted: str | None) -> list[_Inferences]:
+        known = list(self.methods or self.graphs)
+        if wanted and not known:
+            raise TraceError("an ETDump does not name its methods: pass the model or its ETRecord")
+        if wanted and wanted not in known:
+            raise TraceError(f"the model has no method {wanted!r}. {suggest(wanted, known)}")
+        groups = []
+        for runs in blocks:
+            calls = read_calls(runs)
+            if not calls:
+                continue
+            if runs.events[-1].name != WHOLE:
+                raise TraceError(f"an inference in {name} never finished")
+            fitting = self._methods_of(calls, name) if known else [""]
+            if not wanted and len(fitting) > 1:
+                raise TraceError(f"{name} could be of {' or '.join(fitting)}: pass method=")
+            if not wanted or wanted in fitting:
+                groups.append(_Inferences(wanted or fitting[0], runs, calls))
+        if not groups:
+            raise TraceError(f"{name} holds no inference{f' of {wanted!r}' if wanted else ''}")
+        return groups
+
+    def _methods_of(self, calls: Sequence[Call], name: str) -> list[str]:
+        if self.methods:
+            why = {
+                key: belonging.trace_against_program(calls, m) for key, m in self.methods.items()
+            }
+        else:
+            why = {key: belonging.trace_against_record(calls, g) for key, g in self.graphs.items()}
+        if all(why.values()):
+            reason = why.get("forward") or next(iter(why.values()))
+            raise TraceError(f"{self._model or self._record} does not belong to {name}: {reason}")
+        return [method for method, reason in why.items() if not reason]
+
+
+def _load_times(blocks: list[Runs]) -> list[float]:
+    return [
+        ticks[column] / _TICKS_PER_US
+        for runs in blocks
+        for column, event in enumerate(runs.events)
+        if event.name == "Program::load_method"
+        for ticks in runs.ticks
+    ]
+
+
+def _without_foreign_clocks(profile: Profile) -> Profile:
+    """Drop inner events that outlast their partition: some delegates report cycles, not ticks."""
+
+    def outlasts(partition_id: str) -> bool:
+        whole = profile.by_id[partition_id].samples
+        parts = [op.samples for op in profile.children[partition_id] if op.samples]
+        return bool(
+            whole
+            and parts
+            and Samples.summed(parts).statistic("median") > 1.5 * whole.statistic("median")
+        )
+
+    foreign = {op.id for op in profile.children[None] if outlasts(op.id)}
+    if not foreign:
+        return profile
+    why = "the delegate times its inner events with another clock"
+    ops = tuple(
+        replace(op, hidden_because=why) if op.id in foreign else op
+        for op in profile.ops
+        if not any(above.id in foreign for above in profile.ancestors(op))
+    )
+    return replace(profile, ops=ops, notes=(*profile.notes, f"Left out some rows: {why}."))

@@ -1,0 +1,1 @@
+"""Baselines, and the references that let them be measured again."""

@@ -1,0 +1,114 @@
+"""What every kind of board has to do."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from pytest_edgeperf import BoardError
+from pytest_edgeperf.artifact import Artifact
+from tests.support.sshd import eventually
+
+NAMES = ["plain.bin", "two words", 'it\'s "quoted"', "$(touch pwned) `id` *", "-rf", "模型 é"]
+
+
+@pytest.fixture(params=["local", "openssh"])
+def connect(request, make_board, tmp_path):
+    keys = {"workdir": str(tmp_path / "work 'dir'")}
+    if request.param == "openssh":
+        keys |= request.getfixturevalue("sshd").settings()
+    return lambda **more: make_board(**keys | more)
+
+
+@pytest.fixture
+def board(connect):
+    return connect()
+
+
+@pytest.fixture
+def model(tmp_path):
+    path = tmp_path / "model.bin"
+    path.write_bytes(os.urandom(3_000_000))
+    return path
+
+
+def inode(board, path):
+    return board.run(["ls", "-i", path]).stdout.split()[0]
+
+
+def test_a_command_gives_its_status_and_both_outputs(board):
+    result = board.run(
+        ["sh", "-c", 'echo "$GREETING"; echo err >&2; exit 3'], env={"GREETING": "a 'b' $c"}
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (3, "a 'b' $c\n", "err\n")
+    assert board.info.machine == os.uname().machine
+
+
+def test_large_output_on_both_streams_does_not_block(board):
+    result = board.run(["sh", "-c", "head -c 5000000 /dev/zero >&2; head -c 5000000 /dev/zero"])
+    assert len(result.stdout_bytes) == len(result.stderr) == 5_000_000
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text(board, tmp_path, name):
+    data = bytes(range(256)) + name.encode()
+    (tmp_path / name).write_bytes(data)
+    remote = board.deploy(tmp_path / name)
+    assert remote.endswith(f"/{name}")
+    assert board.pull(remote, tmp_path / "back").read_bytes() == data
+    assert board.run(["printf", "%s", name]).stdout == name
+
+
+def test_unchanged_content_is_never_sent_twice_whatever_its_name(connect, model):
+    first = connect().deploy(model)
+    second = connect().deploy(model.rename(model.with_name("renamed.bin")))
+    assert first != second
+    assert inode(connect(), first) == inode(connect(), second)
+
+
+def test_a_half_sent_file_is_never_used(board, model, tmp_path):
+    artifact, whole = Artifact.from_path(model), model.read_bytes()
+    for changed in (whole[:1_500_000], whole[::-1]):
+        model.write_bytes(changed)
+        with pytest.raises(BoardError, match="cut short, or changed"):
+            board.cache.deploy([artifact])
+        assert board.run(["find", board.workdir, "-type", "f"]).stdout == ""
+    model.write_bytes(whole)
+    assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == whole
+
+
+def test_a_file_cut_short_on_the_board_is_sent_again(board, model, tmp_path):
+    remote = board.deploy(model)
+    assert board.run(["sh", "-c", 'chmod u+w "$0" && echo >"$0"', remote]).returncode == 0
+    assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == model.read_bytes()
+
+
+def test_pulling_a_missing_file_leaves_the_local_one_alone(board, model):
+    with pytest.raises(BoardError, match="fetching /no/such/file"):
+        board.pull("/no/such/file", model)
+    assert model.stat().st_size == 3_000_000
+
+
+def alive(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+def test_a_deadline_kills_the_command_and_its_children(board):
+    pidfile = f"{board.workdir}/pid"
+    with pytest.raises(BoardError, match="timed out after 3 s"):
+        board.run(["sh", "-c", 'sleep 600 & echo $! >"$0"; wait', pidfile], timeout=3)
+    pid = int(board.run(["cat", pidfile]).stdout)
+    eventually(lambda: not alive(pid), "the grandchild is gone")
+
+
+def test_one_holder_at_a_time(connect):
+    first, second = connect(), connect(lock_timeout=0)
+    with first.hold(), pytest.raises(BoardError, match=f"still held by process {os.getpid()} on"):
+        second.run(["true"])
+    assert second.run(["true"]).returncode == 0
+
+
+def test_a_work_folder_that_cannot_be_made_is_explained(connect):
+    with pytest.raises(BoardError, match="set workdir"):
+        _ = connect(workdir="/proc/nowhere").info

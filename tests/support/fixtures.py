@@ -1,0 +1,147 @@
+import contextlib
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pytest_edgeperf.experiment.bench import Bench
+from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.settings import BoardSettings, Settings
+from tests.support.sshd import Sshd
+from tests.support.tools import MODELS
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+RUNTIMES = {"executorch": "1.6.0"}
+
+
+@pytest.fixture(scope="session")
+def workdir(pytestconfig):
+    """A board's work folder that outlives the run, so that runtimes are installed once."""
+    return str(pytestconfig.cache.mkdir("board"))
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    server = Sshd(tmp_path_factory.mktemp("sshd"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def board_keys(workdir, tmp_path):
+    return {
+        "workdir": workdir,
+        "lock": str(tmp_path / "lock"),
+        "python": sys.executable,
+        "runtimes": RUNTIMES,
+    }
+
+
+@pytest.fixture
+def make_lab(tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def make(**options):
+            lab = Lab(Settings(tmp_path, {}, **options), Progress())
+            return stack.enter_context(contextlib.closing(lab))
+
+        yield make
+
+
+@pytest.fixture
+def make_board(make_lab, board_keys):
+    return lambda **keys: make_lab().board(BoardSettings("unit", **board_keys | keys))
+
+
+@pytest.fixture
+def make_bench(make_lab, board_keys, tmp_path):
+    """Makes what the edgeperf fixture gives a test; each call is like a new run of pytest."""
+
+    def make(options=None, **keys):
+        lab = make_lab(**options or {})
+        return Bench(
+            lab, lab.board(BoardSettings("unit", **board_keys | keys)), "t.py::t", tmp_path
+        )
+
+    return make
+
+
+@pytest.fixture
+def bench(make_bench):
+    return make_bench()
+
+
+@pytest.fixture
+def record(make_bench):
+    """Records the baseline that later benches compare with, and returns its path."""
+
+    def record(model, board=None, **arguments):
+        bench = make_bench({"update": True}, **board or {})
+        bench.profile(model, rounds=2, **arguments).assert_no_regression()
+        ((path, text),) = bench.claims.updates.items()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    return record
+
+
+class Project:
+    """A user's repository, in which pytest runs as its own process."""
+
+    def __init__(self, pytester, board_keys):
+        self.pytester = pytester
+        self.path = pytester.path
+        self._board_keys = board_keys
+        self.configure(local={})
+
+    def configure(self, head="", **boards):
+        lines = ["[tool.pytest.ini_options]", "[tool.edgeperf]", head]
+        for name, keys in boards.items():
+            lines.append(f"[tool.edgeperf.boards.{name}]")
+            lines += [f"{key} = {_toml(value)}" for key, value in (self._board_keys | keys).items()]
+        self.pytester.makepyprojecttoml("\n".join(lines))
+
+    def use_model(self, stem):
+        for suffix in (".pte", ".etrecord"):
+            shutil.copy(MODELS / f"{stem}{suffix}", self.path / f"model{suffix}")
+
+    def write(self, source):
+        self.pytester.makepyfile(test_it=source)
+
+    def run(self, *arguments):
+        return self.pytester.runpytest_subprocess(*arguments, timeout=600)
+
+    def results(self, name="report.json"):
+        return json.loads((self.path / name).read_text())["results"]
+
+    def baselines(self):
+        folder = self.path / "edgeperf-baselines"
+        return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json"))
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(str(value) if isinstance(value, Path) else value)
+
+
+@pytest.fixture
+def project(request, board_keys, monkeypatch):
+    # pytester moves HOME, and uv's download cache with it.
+    monkeypatch.setenv("UV_CACHE_DIR", str(Path.home() / ".cache" / "uv"))
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    return Project(request.getfixturevalue("pytester"), board_keys)

@@ -1,0 +1,58 @@
+import ast
+import subprocess
+import sys
+
+from tests.support.tools import ROOT
+
+PACKAGE = ROOT / "pytest_edgeperf"
+ORDER = [
+    "agent",
+    "profile",
+    "compare",
+    "boards",
+    "runtimes",
+    "store",
+    "capture",
+    "experiment",
+    "reports",
+]
+RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 99, "cli": 99}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.split(".")
+
+
+def test_each_folder_imports_only_from_those_below_it():
+    wrong = []
+    for path in PACKAGE.glob("*/**/*.py"):
+        folder = path.relative_to(PACKAGE).parts[0]
+        for top, below, *_ in ([*parts, ""] for parts in imports(path)):
+            upward = (
+                top == "pytest_edgeperf" and below != folder and RANK.get(below, 0) >= RANK[folder]
+            )
+            if upward or (top == "pytest" and folder != "plugin"):
+                wrong.append(f"{path.relative_to(PACKAGE)} imports {top}.{below}")
+    assert wrong == []
+
+
+def test_the_agent_is_python_3_8():
+    sources = list((PACKAGE / "agent").glob("*.py"))
+    assert all(ast.parse(path.read_text(), feature_version=(3, 8)) for path in sources)
+
+
+def test_an_unused_plugin_and_the_commands_help_load_nothing_heavy(tmp_path):
+    (tmp_path / "test_plain.py").write_text(
+        "import sys, pytest_edgeperf.cli\n"
+        "def test_light(pytestconfig):\n"
+        "    assert pytestconfig.pluginmanager.has_plugin('edgeperf')\n"
+        "    assert not {'numpy', 'pandas', 'scipy', 'paramiko', 'fsspec'} & set(sys.modules)\n"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "1 passed" in done.stdout, done.stdout
