@@ -61,7 +61,8 @@ class Yardstick:
         if self._record_if_asked():
             return Comparison(verdict=RECORDED)
         if not self._path.exists():
-            text = f"{self._key.test} has no baseline. Record one with pytest --edgeperf-update-new"
+            which = f" for {self._key.name!r}" if self._key.name else ""
+            text = f"this test has no baseline{which}. Record one with pytest --edgeperf-update-new"
             if "new" not in self._lab.settings.allow:
                 raise CheckFailed(f"{text} and commit it, or pass --edgeperf-allow new")
             warnings.warn(text, EdgeperfWarning, stacklevel=2)

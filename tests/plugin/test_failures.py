@@ -30,7 +30,8 @@ def test_misses_name_the_layer_and_its_line(project):
     project.use_model("mv2_xnnpack")
     project.write("""
         def test_partition(edgeperf):
-            edgeperf.profile("model.pte", rounds=2).select("DELEGATE_CALL").assert_budget(median="1 us")
+            profile = edgeperf.profile("model.pte", rounds=2)
+            profile.select("DELEGATE_CALL").assert_budget(median="1 us")
 
         def test_layer(edgeperf):
             profile = edgeperf.profile("model.pte", rounds=2)
@@ -72,7 +73,8 @@ def test_trouble_gets_a_short_message_and_never_passes(project, tmp_path):
         pytestmark = pytest.mark.edgeperf(boards="local")
 
         def test_typo(edgeperf):
-            edgeperf.profile("model.pte", rounds=1).select(layer="featurs.3").assert_budget(max="1 s")
+            profile = edgeperf.profile("model.pte", rounds=1)
+            profile.select(layer="featurs.3").assert_budget(max="1 s")
 
         def test_baseline(edgeperf):
             edgeperf.profile("model.pte", rounds=1).assert_no_regression()

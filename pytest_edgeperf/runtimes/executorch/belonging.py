@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.runtimes.executorch.calls import Call
-from pytest_edgeperf.runtimes.executorch.etrecord import Graph, weight_count
+from pytest_edgeperf.runtimes.executorch.etrecord import Graph, in_branch, weight_count
 from pytest_edgeperf.runtimes.executorch.pte import Instruction, Method
 from pytest_edgeperf.runtimes.xnnpack import Step, cannot_be, kernel_of, plain_name
 
@@ -50,7 +50,7 @@ def trace_against_record(calls: Sequence[Call], graph: Graph) -> str | None:
             anchors = [step.anchor for step in steps if step.anchor]
             if cannot_be(anchors, (event.label for event in call.inner)):
                 return _other_layers(call.at[1])
-    return _against_record(seen, graph, complete=not graph.has_branches)
+    return _against_record(seen, graph, complete=False)
 
 
 def program_against_record(method: Method, graph: Graph) -> str | None:
@@ -77,7 +77,13 @@ def same_op(name: str, step: Step) -> bool:
 
 
 def _against_record(known: dict[int, Instruction], graph: Graph, complete: bool) -> str | None:
-    if complete and (missing := sorted(set(graph.handles) - set(known))):
+    # A trace lacks the instructions of a branch that was not taken.
+    expected = {
+        index
+        for index, handles in graph.handles.items()
+        if complete or not any(map(in_branch, graph.steps_of(handles)))
+    }
+    if missing := sorted(expected - set(known)):
         return f"it describes an instruction {missing[0]}, and there is none"
     for index, own in known.items():
         partition = graph.partitions.get(index)

@@ -47,6 +47,10 @@ class Graph:
         return [step for handle in dict.fromkeys(handles) for step in self.steps.get(handle, [])]
 
 
+def in_branch(step: Step) -> bool:
+    return "/" in step.node.id
+
+
 def weight_count(step: Step) -> int | None:
     """How many weights a convolution or a dense layer has, where the graph says."""
     position = 2 if plain_name(step.node.op) == "addmm" else 1

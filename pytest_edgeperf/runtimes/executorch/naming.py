@@ -8,7 +8,7 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL
 from pytest_edgeperf.profile.selector import common_layer
 from pytest_edgeperf.runtimes.executorch.belonging import XNNPACK, same_op, same_order
 from pytest_edgeperf.runtimes.executorch.calls import Call
-from pytest_edgeperf.runtimes.executorch.etrecord import Graph
+from pytest_edgeperf.runtimes.executorch.etrecord import Graph, in_branch
 from pytest_edgeperf.runtimes.executorch.pte import Instruction, Method
 from pytest_edgeperf.runtimes.xnnpack import Step, name_events
 
@@ -47,9 +47,7 @@ class Namer:
         own, steps, basis = self._instruction(call), self._steps(call), "measured"
         if not steps and self._graph.has_branches:
             # Instructions inside a branch have no handle; an operator used once there is no guess.
-            inside = [
-                step for step in self._graph.steps_of([*self._graph.steps]) if "/" in step.node.id
-            ]
+            inside = filter(in_branch, self._graph.steps_of([*self._graph.steps]))
             twins = [step for step in inside if same_op(own.name, step)]
             steps, basis = (twins, "inferred") if len(twins) == 1 else ([], basis)
         twins = [step for step in steps if not own.name or same_op(own.name, step)]
