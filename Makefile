@@ -5,7 +5,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint 
 
 .PHONY: demo test test-all lint
 
-demo: .venv/installed
+demo: .venv/installed example_suite/models/cnn.so
 	rm -rf build/demo
 	@echo "=== 1. Record baselines"
 	$(DEMO) -q --edgeperf-update
@@ -16,11 +16,11 @@ demo: .venv/installed
 	@grep -q '"verdict": "regressed"' build/demo/slow.json
 	@echo "=== The planted regression was caught, as it should be."
 
-test: .venv/installed-dev .tools/unpacked
+test: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
 	$(BIN)/pytest -n 2 $(ARGS)
 
 # Adds the tests that download torch or take minutes.
-test-all: .venv/installed-dev .tools/unpacked
+test-all: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
 	$(BIN)/pytest -n 2 -m "slow or not slow" $(ARGS)
 
 lint: .venv/installed-dev
@@ -37,6 +37,11 @@ lint: .venv/installed-dev
 .venv/installed-dev: .venv/installed
 	$(UV_INSTALL) --editable '.[dev]'
 	touch $@
+
+# A TVM library is native code, so it is compiled here and not kept in git.
+example_suite/models/cnn.so: example_suite/export_tvm.py example_suite/models/cnn.onnx | .venv/installed
+	$(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python \
+		--with apache-tvm==0.27.0.post1 --with onnx python -B $<
 
 .tools/unpacked: tests/support/unpack-tools.sh
 	sh $< .tools

@@ -19,8 +19,8 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 class Hooks:
     @hookspec
-    def edgeperf_runtime(self) -> Runtime | None:
-        """Return a runtime that `profile()` can use."""
+    def edgeperf_runtimes(self) -> list[Runtime] | None:
+        """Return runtimes that `profile()` can use."""
 
     @hookspec(firstresult=True)
     def edgeperf_transport(self, scheme: str, settings: BoardSettings) -> Transport | None:

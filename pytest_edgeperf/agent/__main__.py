@@ -1,4 +1,4 @@
-"""Run one round, as the JSON job in the first argument asks, and reply on stdout."""
+"""Do one task, as the JSON job in the first argument asks, and reply on stdout."""
 
 from __future__ import annotations
 
@@ -12,19 +12,18 @@ from .protocol import Refusal, write_reply
 from .software import identify
 
 
-def _round(job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def _perform(job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
     if job["cpus"]:
         try:
             os.sched_setaffinity(0, job["cpus"])
         except (OSError, AttributeError) as error:
             raise Refusal(f"cannot pin to cpus {job['cpus']}: {error}") from error
     try:
-        from .measure import measure
-
+        task = importlib.import_module(f"{__package__}.{job['task']}")
         driver = importlib.import_module(f"{__package__}.{job['driver']}").Driver(job)
     except ImportError as error:
         return {"missing": str(error), "python": sys.executable}, []
-    facts, blobs = measure(driver, job)
+    facts, blobs = task.perform(driver, job)
     return dict(facts, software=identify(driver, job) if job["first"] else {}), blobs
 
 
@@ -34,7 +33,7 @@ def main() -> None:
     reply = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
-        facts, blobs = _round(job)
+        facts, blobs = _perform(job)
     except Refusal as error:
         facts, blobs = {"refusal": str(error)}, []
     except Exception as error:

@@ -62,6 +62,10 @@ class Session:
     def outputs(self, result: Any) -> list[Array]:
         return [np.array(value) for value in result if value is not None]
 
+    def start_trace(self) -> None:
+        # Writing is the only way to clear what was recorded.
+        self.take_trace()
+
     def take_trace(self) -> bytes:
         try:
             self._program.write_etdump_result_to_file(self._trace_path, "")

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 def input_sets(specs: list[Spec], job: dict[str, Any]) -> list[list[Array]]:
     """One list of arrays for each inference of a cycle."""
     for index, spec in enumerate(specs):
-        if spec["dtype"] not in np.sctypeDict or spec["dtype"] == "object":
+        if spec["dtype"] is None:
+            if not job["samples"]:
+                raise Refusal(f"the model does not describe {_title(index, spec)}: pass inputs=")
+        elif spec["dtype"] not in np.sctypeDict or spec["dtype"] == "object":
             raise Refusal(f"{_title(index, spec)} has a type that numpy lacks: {spec['dtype']}")
     if job["samples"]:
         return [_given(specs, path) for path in job["samples"]]
@@ -44,6 +47,8 @@ def _given(specs: list[Spec], path: str) -> list[Array]:
         raise Refusal(f"the model takes {wanted}, but was given {named or len(given)}")
     arrays = [given[key] for key in keys]
     for index, (spec, array) in enumerate(zip(specs, arrays)):
+        if spec["dtype"] is None:
+            continue
         _check_shape(index, spec, list(array.shape))
         if array.dtype != spec["dtype"]:
             raise Refusal(
@@ -58,7 +63,8 @@ def _shapes(specs: list[Spec], sizes: dict[str, Any]) -> list[list[int]]:
     shapes = []
     for index, spec in enumerate(specs):
         key = spec["name"] if isinstance(sizes.get(spec["name"]), list) else str(index)
-        shape = sizes.get(key, [sizes.get(size, size) for size in spec["shape"]])
+        declared = [sizes.get(size, size) for size in spec["shape"]]
+        shape = sizes.get(key, [spec["batch"], *declared[1:]] if spec.get("batch") else declared)
         used.update([key] if key in sizes else spec["shape"])
         if not isinstance(shape, list) or not all(isinstance(size, int) for size in shape):
             known = f"up to {spec['bound']}" if "bound" in spec else str(spec["shape"])

@@ -22,7 +22,7 @@ _WARMUP = (1, 5, 250_000)
 _ITERATIONS = (5, 30, 500_000)
 
 
-def measure(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
     start = perf_counter_ns()
     session = driver.load(traced=False)
     load_time = (perf_counter_ns() - start) / 1000
@@ -50,7 +50,7 @@ def measure(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[b
     gc.collect(0)
     session = driver.load(traced=True)
     run(session, sets, 1 + warmup)
-    session.take_trace()
+    session.start_trace()
     traced_total = run(session, sets, iterations)
     facts = {
         "load_time": load_time,

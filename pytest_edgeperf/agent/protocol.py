@@ -29,16 +29,21 @@ class Session(Protocol):
     def outputs(self, result: Any) -> list[Array]:
         """The arrays of the inference that returned `result`."""
 
+    def start_trace(self) -> None:
+        """In a traced session, the warm-up is over."""
+
     def take_trace(self) -> bytes:
-        """In a traced session, what was recorded since this was last called."""
+        """What was recorded since then, for the runtime's `Plan.read`."""
 
 
 class Driver(Protocol):
     """Made with the job as its argument; imports the runtime."""
 
-    #: The runtime's version and the files that it is made of.
     version: str
-    libraries: list[str]
+
+    @property
+    def libraries(self) -> list[str]:
+        """The files that the runtime and its delegate are made of."""
 
     def load(self, traced: bool) -> Session: ...
 

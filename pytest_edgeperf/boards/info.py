@@ -28,6 +28,11 @@ class BoardInfo:
     cores: int | None
     governor: str | None
 
+    def runs(self, machine: str) -> bool:
+        """Whether code for that processor can run here. A 64-bit Arm kernel runs 32-bit systems."""
+        own = self.machine.replace("arm64", "aarch64")
+        return own.startswith(machine) or (own, machine) == ("aarch64", "arm")
+
     def same_hardware(self, other: "BoardInfo") -> bool:
         keys = ("machine", "model", "cpu", "cores")
         return all(getattr(self, key) == getattr(other, key) for key in keys)

@@ -59,7 +59,8 @@ def build_request(
         _runtime_called(key, runtimes)
     arguments = {**board.defaults, **given}
     path = folder / Path(model).expanduser()
-    runtime = _runtime_for(path, arguments.pop("runtime", None), runtimes)
+    name = arguments.pop("runtime", None)
+    runtime = _runtime_called(name, runtimes) if name else _runtime_for(path, board, runtimes)
     for key in arguments:
         if key in OPTIONAL and key not in runtime.arguments and arguments[key] is not False:
             origin = "" if key in given else f", which the defaults of {board.name} set"
@@ -70,7 +71,7 @@ def build_request(
 
     def library(name: str | os.PathLike[str]) -> Library:
         text = os.fspath(name)
-        on_host = not isinstance(name, str) or ("." in text and (folder / text).is_file())
+        on_host = not isinstance(name, str) or (folder / text).is_file()
         return file(name) if on_host else text.removeprefix(_ON_BOARD)
 
     readers: dict[str, Callable[[Any], Any]] = {
@@ -108,16 +109,16 @@ def _read(key: str, value: Any, readers: Mapping[str, Callable[[Any], Any]]) -> 
         raise UsageError(f"{key} cannot be a {type(value).__name__} like this: {error}") from error
 
 
-def _runtime_for(model: Path, name: str | None, runtimes: Mapping[str, Runtime]) -> Runtime:
-    if name:
-        return _runtime_called(name, runtimes)
-    by_suffix = {suffix: runtime for runtime in runtimes.values() for suffix in runtime.suffixes}
-    if model.suffix.lower() not in by_suffix:
+def _runtime_for(model: Path, board: BoardSettings, runtimes: Mapping[str, Runtime]) -> Runtime:
+    """By suffix; where two runtimes share one, that which the board has installed for it."""
+    fitting = [each for each in runtimes.values() if model.suffix.lower() in each.suffixes]
+    if not fitting:
+        suffixes = sorted({suffix for each in runtimes.values() for suffix in each.suffixes})
         raise UsageError(
             f"no runtime is known for {model.name}: pass runtime=, or use one of the suffixes "
-            + ", ".join(sorted(by_suffix))
+            + ", ".join(suffixes)
         )
-    return by_suffix[model.suffix.lower()]
+    return next((each for each in fitting if each.name in board.runtimes), fitting[0])
 
 
 def _runtime_called(name: str, runtimes: Mapping[str, Runtime]) -> Runtime:

@@ -15,8 +15,10 @@ from pytest_edgeperf.agent.protocol import read_reply
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, exported
 from pytest_edgeperf.boards.shell import Result, Timeout
+from pytest_edgeperf.capture.dissection import dissect
 from pytest_edgeperf.capture.managed import install, no_python
 from pytest_edgeperf.errors import RunnerError, TraceError
+from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.runtimes.base import AGENT, Runtime
@@ -36,8 +38,8 @@ class Job:
         self.board = board
         self.request = request
         self.runtime = runtime
-        self._plan = runtime.plan(request)
-        self._exports = exported({**_QUIET, **self._plan.env, **request.env})
+        self.plan = runtime.plan(request)
+        self._exports = exported({**_QUIET, **self.plan.env, **request.env})
 
     def capture(self) -> Profile:
         request, board = self.request, self.board
@@ -46,14 +48,21 @@ class Job:
             for index in range(1, request.rounds):
                 with board.progress.doing(f"round {index + 1} of {request.rounds}"):
                     rounds.append(self.round())
-        return join_rounds(rounds)
+            profile = join_rounds(rounds)
+            if request.dissect:
+                with board.progress.doing("dissecting"):
+                    profile = dissect(profile, self.plan.order, request, self.ask)
+            if request.native:
+                stacks = self.ask("native", {})[0]["stacks"]
+                profile = replace(profile, native=NativeProfile(stacks))
+        return profile
 
     def round(self, first: bool = False, iterations: int | None = None) -> Profile:
         """One fresh process. The first also brings the outputs and identifies the software."""
         facts, (trace, *outputs) = self.ask(
-            {"first": first, "iterations": iterations or self.request.iterations}
+            "measure", {"first": first, "iterations": iterations or self.request.iterations}
         )
-        traced = self._plan.read(trace)
+        traced = self.plan.read(trace)
         count = len(facts["total"])
         if any(op.samples and len(op.samples.values) != count for op in traced.ops):
             raise TraceError(
@@ -72,11 +81,11 @@ class Job:
             software=facts["software"],
         )
 
-    def ask(self, task: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
-        """Run the agent once, with `task` added to what the request says."""
+    def ask(self, task: str, details: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+        """Run the agent's module `task` once, with `details` added to what the request says."""
         script, job = self._deployment
         scratch = f"{self.board.workdir}/tmp/{secrets.token_hex(8)}"
-        script += shlex.quote(json.dumps(job | task | {"scratch": scratch}))
+        script += shlex.quote(json.dumps(job | details | {"task": task, "scratch": scratch}))
         try:
             result = self.board.shell.run(script, "running", self.request.timeout)
         except Timeout as error:
@@ -105,9 +114,14 @@ class Job:
     def _deployment(self) -> tuple[str, dict[str, Any]]:
         """The command that starts the agent, up to its job, and the job."""
         board, request = self.board, self.request
-        sources = sorted({*AGENT.glob("*.py"), self._plan.driver})
+        if self.plan.machine and not board.info.runs(self.plan.machine):
+            raise RunnerError(
+                f"{request.model.name} was compiled for {self.plan.machine}, but {board.name} is "
+                f"{board.info.machine}: compile it for that target"
+            )
+        sources = sorted({*AGENT.glob("*.py"), self.plan.driver})
         agent = board.cache.deploy(Artifact.from_path(p, f"{_PACKAGE}/{p.name}") for p in sources)
-        folder = board.cache.deploy(request.deployed())
+        folder = board.cache.deploy([*request.deployed(), *self.plan.files])
         python = [board.python, "-m", _PACKAGE]
         path = f'{shlex.quote(agent)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
         if request.managed:
@@ -119,8 +133,9 @@ class Job:
             return f"{folder}/{item.name}" if isinstance(item, Artifact) else item
 
         job = {
-            "driver": self._plan.driver.stem,
-            "options": dict(self._plan.options),
+            "first": False,
+            "driver": self.plan.driver.stem,
+            "options": dict(self.plan.options),
             "workdir": board.workdir,
             "cpus": list(board.settings.cpus),
             "model": place(request.model),

@@ -52,6 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     live.add_argument("--file", action="append", dest="files", help="another file to deploy")
     live.add_argument("--custom-ops", action="append", metavar="LIBRARY")
+    live.add_argument("--delegate", help="a name, a library, or none")
+    live.add_argument("--delegate-option", action="append", metavar="KEY=VALUE")
+    live.add_argument("--dissect", action="store_true", help="estimate the layers inside delegates")
+    live.add_argument("--native", action="store_true", help="add a native call profile")
 
     show = commands.add_parser("show", parents=[common, single], help="print the ops of a trace")
     show.add_argument("trace")

@@ -47,6 +47,13 @@ def _lab(choice: str | None) -> Iterator[tuple[Lab, Board]]:
 
 def _profile_arguments(given: Namespace) -> dict[str, Any]:
     arguments = {k: v for k, v in vars(given).items() if k in COMMON + OPTIONAL and v is not None}
+    if (given.delegate or "").lower() == "none":
+        arguments["delegate"] = None
+    for text in given.delegate_option or ():
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError("--delegate-option must look like KEY=VALUE")
+        arguments.setdefault("delegate_options", {})[key] = value
     for text in given.shape or ():
         name, _, sizes = text.rpartition("=")
         try:

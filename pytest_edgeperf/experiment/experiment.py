@@ -20,6 +20,7 @@ from pytest_edgeperf.experiment.registry import PathLike, Registry
 from pytest_edgeperf.experiment.selection import Measure, Pick, Query, Selection
 from pytest_edgeperf.experiment.yardstick import Yardstick
 from pytest_edgeperf.profile.budget import Budget, Outcome
+from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL, Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
@@ -65,6 +66,13 @@ class Experiment:
         if self._profile.outputs is None:
             raise CheckFailed("a trace file does not hold the model's outputs")
         return [array.copy() for array in self._profile.outputs]
+
+    @property
+    def native(self) -> NativeProfile:
+        """The native call stacks of the inference."""
+        if self._profile.native is None:
+            raise CheckFailed("there is no native call profile: pass native=True to profile()")
+        return self._profile.native
 
     def checks(self) -> AbstractContextManager[None]:
         """Gather the misses of a block, and fail with all of them at its end."""

@@ -18,7 +18,14 @@ from pytest_edgeperf.settings import BoardSettings
 
 PathLike = str | os.PathLike[str]
 
-_BUILT_IN = ("boards.local", "boards.ssh", "runtimes.executorch")
+_BUILT_IN = (
+    "boards.local",
+    "boards.ssh",
+    "runtimes.executorch",
+    "runtimes.litert",
+    "runtimes.onnxruntime",
+    "runtimes.tvm",
+)
 MAX_TRACE_BYTES = 2 * 2**30
 
 
@@ -36,7 +43,9 @@ class Registry:
         self._hook = manager.hook
         # The last to register answers first, and so replaces a built-in runtime of its name.
         self.runtimes: dict[str, Runtime] = {
-            runtime.name: runtime for runtime in reversed(manager.hook.edgeperf_runtime())
+            runtime.name: runtime
+            for found in reversed(manager.hook.edgeperf_runtimes())
+            for runtime in found
         }
 
     def transport(self, settings: BoardSettings) -> Transport:

@@ -7,7 +7,7 @@ from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.experiment.ledger import Ledger
 from pytest_edgeperf.profile.budget import COUNTS, Budget, CountLimit, Limit, Outcome, read_budgets
 from pytest_edgeperf.profile.op import Op, describe, listed
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import SPREAD, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.selector import Selector
@@ -42,6 +42,8 @@ class Measure:
     def _statistic(self, name: str) -> Quantity:
         profile = self._ledger.profile
         samples, ops = self._pick(profile)
+        if name in SPREAD and any(op.basis == "estimated" for op in ops or ()):
+            raise CheckFailed(f"{self._subject} is estimated, so it has no {name}: use median")
         if name != "share":
             return Quantity(samples.statistic(name), self._unit)
         if ops is None:

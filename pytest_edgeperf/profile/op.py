@@ -56,7 +56,14 @@ class Op:
     nodes: tuple[Node, ...] = ()
     #: For a partition, why some of its nodes have no time of their own.
     hidden_because: str | None = None
+    #: For an estimate, the range that its median probably lies in.
+    interval: tuple[float, float] | None = None
     samples: Samples | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, node: Node, kind: str) -> "Op":
+        """The op that runs one node of the graph."""
+        return cls(kind=kind, nodes=(node,), **vars(node))
 
 
 def describe(item: Op | Node) -> str:

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.samples import Samples
 
+#: Statistics that an estimate does not have.
+SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
 _SHOWN = ("mean", "median", "p95", "min", "max")
 
 
@@ -35,6 +38,7 @@ class Profile:
     cycle: int = 1
     #: What identifies the runtime that ran: its version, and digests of its libraries.
     software: Mapping[str, str] = field(default_factory=dict, repr=False)
+    native: NativeProfile | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -83,7 +87,7 @@ class Profile:
         if whole is None or not parts:
             return None
         rest = whole.values - np.nan_to_num(Samples.summed(parts).values)
-        return Samples(np.maximum(rest, 0), whole.round_sizes)
+        return Samples(np.maximum(rest, 0).round(6), whole.round_sizes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -96,6 +100,7 @@ class Profile:
             "load_time": _figures(self.load_time),
             "first_inference": _figures(self.first_inference),
             "peak_memory": _figures(self.peak_memory),
+            "native": self.native.to_json() if self.native else None,
             "notes": list(self.notes),
             "ops": [self._op_json(op) for op in self.ops],
         }
@@ -115,7 +120,9 @@ class Profile:
             "basis": op.basis,
             "calls": op.calls,
             "share": self.share(op.samples) if op.samples else None,
+            "interval": op.interval,
             **(_figures(op.samples) or dict.fromkeys(("n", *_SHOWN))),
+            **(dict.fromkeys(SPREAD & set(_SHOWN)) if op.basis == "estimated" else {}),
         }
 
 

@@ -20,7 +20,7 @@ def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:
 
 
 def layer_cell(op: Op) -> str:
-    if op.kind != DELEGATE_CALL:
+    if op.kind != DELEGATE_CALL and op.basis != "estimated":
         return op.layer or "-"
     layers = list(dict.fromkeys(node.layer for node in op.nodes if node.layer)) or ["-"]
     return f"{layers[0]} .. {layers[-1]}" if layers[1:] else layers[0]

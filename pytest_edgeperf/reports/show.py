@@ -21,12 +21,22 @@ def show(profile: Profile) -> str:
             facts.append(f"{title} {Quantity(samples.statistic('median'), unit)}")
     heading = f"{profile.runtime}, medians: {', '.join(facts)}"
     rows = [("kind", "op", "layer", "median", "p95", "share", ""), *_rows(profile, None, "")]
-    return "\n\n".join([heading, table(rows, indent=""), *profile.notes])
+    tables = [table(rows, indent="")]
+    if profile.native:
+        functions = [
+            (f"{function.self_share:.1f}%", f"{function.share:.1f}%", function.name[:100])
+            for function in profile.native.functions[:15]
+        ]
+        tables.append(table([("self", "with callees", "native function"), *functions], indent=""))
+    return "\n\n".join([heading, *tables, *profile.notes])
 
 
 def _rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[tuple[str, ...]]:
     for op in profile.children[parent.id if parent else None]:
-        figures = _figures(profile, op.samples)
+        median, p95, share = _figures(profile, op.samples)
+        if op.interval:
+            p95 = "({} to {})".format(*(Quantity(end, profile.unit) for end in op.interval))
+        figures = median, p95, share
         yield indent + op.kind, op.op, layer_cell(op), *figures, remark(op.source, op.basis)
         yield from _rows(profile, op, indent + "  ")
     if rest := profile.unaccounted(parent):

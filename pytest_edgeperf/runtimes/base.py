@@ -31,6 +31,12 @@ class Plan:
     #: Handed to the driver as `job["options"]`.
     options: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    #: More files to deploy beside the model.
+    files: Sequence[Artifact] = ()
+    #: The processor that the model was compiled for, as uname names it, if it is native code.
+    machine: str | None = None
+    #: For dissection: the ids of the graph's nodes, in the order in which its prefixes grow.
+    order: Sequence[str] = ()
 
 
 class Runtime(Protocol):

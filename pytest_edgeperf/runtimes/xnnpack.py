@@ -5,7 +5,7 @@ anchor the two sequences. Between anchors, events and nodes pair up only where t
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -79,15 +79,18 @@ def kernel_of(label: str) -> str | None:
     return next((kernel for kernel, text in _KERNELS.items() if re.search(text, label)), None)
 
 
-def cannot_be(anchors: Sequence[str], labels: Iterable[str]) -> bool:
-    """Whether events with these labels surely did not come from a graph with these anchors."""
-    kernels = [kernel for kernel in map(kernel_of, labels) if kernel]
-    # Batch norms can turn into depthwise convolutions, and products can be rewritten; dense
-    # convolutions neither appear nor vanish.
-    convolutions = sum(kernel in ("conv", "depthwise") for kernel in kernels)
-    needed = sum(anchor in ("conv", "depthwise") for anchor in anchors)
-    possible = needed + anchors.count("pointwise")
-    return convolutions < needed or kernels.count("conv") > possible
+def cannot_be(steps: Sequence[Step], labels: Iterable[str]) -> bool:
+    """Whether events with these labels surely did not come from these nodes."""
+    ran, held = Counter(map(kernel_of, labels)), Counter(step.anchor for step in steps)
+    # Matrix products can be rewritten and a batch norm can run as a depthwise convolution, but
+    # no other convolution appears or vanishes.
+    norms = sum("batch_norm" in step.node.op for step in steps)
+    needed = held["conv"] + held["depthwise"]
+    return (
+        ran["conv"] + ran["depthwise"] < needed
+        or ran["conv"] > needed + held["pointwise"]
+        or ran["depthwise"] > held["depthwise"] + norms
+    )
 
 
 def name_events(steps: Sequence[Step], events: Sequence[Op]) -> tuple[list[Op], str]:

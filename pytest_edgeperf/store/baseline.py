@@ -135,7 +135,9 @@ def _series(series: Series, row: int | None = None) -> dict[str, list[float | No
 
 
 def _fields(item: Op | Node, root: Path) -> dict[str, Any]:
-    fields = {k: v for k, v in vars(item).items() if v and k not in ("nodes", "samples")}
+    fields = {
+        k: v for k, v in vars(item).items() if v and k not in ("nodes", "samples", "interval")
+    }
     if item.source:
         # The folders of the machine that exported the model are nobody else's business.
         file = PurePosixPath(item.source.file.replace("\\", "/"))

@@ -1,18 +1,21 @@
 import contextlib
 import json
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from uv import find_uv_bin
 
 from pytest_edgeperf.experiment.bench import Bench
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.settings import BoardSettings, Settings
+from pytest_edgeperf.settings import BoardSettings, Settings, load_settings
 from tests.support.sshd import Sshd
-from tests.support.tools import MODELS
+from tests.support.tools import DATA, MODELS, ROOT
 
 settings.register_profile(
     "seeded",
@@ -24,7 +27,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-RUNTIMES = {"executorch": "1.6.0"}
+RUNTIMES = load_settings(ROOT / "example_suite").runtimes
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +41,20 @@ def sshd(tmp_path_factory):
     server = Sshd(tmp_path_factory.mktemp("sshd"))
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def tvm_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tvm")
+    uv = [find_uv_bin(), "run", "-q", "--no-project", "--isolated", "--python", sys.executable]
+    packages = ["--with", f"apache-tvm=={RUNTIMES['tvm']}", "--with", "onnx"]
+    script = ["python", "-B", DATA / "tvm" / "export.py", folder]
+    subprocess.run(
+        [*uv, *packages, *script],
+        check=True,
+        env=os.environ | {"PYTHONPATH": str(ROOT / "example_suite")},
+    )
+    return folder
 
 
 @pytest.fixture

@@ -17,8 +17,7 @@ def node(layer, op="conv", size=8, line=1):
 
 
 def cpu(own, us):
-    keys = {key: getattr(own, key) for key in ("op", "category", "layer", "source", "shapes")}
-    return Op(id=own.id, kind="OPERATOR_CALL", nodes=(own,), **keys), us
+    return Op.of(own, "OPERATOR_CALL"), us
 
 
 def inner(own, us, fused=(), partition="p"):

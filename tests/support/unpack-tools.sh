@@ -1,5 +1,5 @@
 #!/bin/sh
-# Unpack the servers that the tests start into a folder. Nothing is installed: that would need root,
+# Unpack the servers and libraries that the tests use into a folder. Nothing is installed: that would need root,
 # and would start them as services.
 set -eu
 if ! command -v apt-get >/dev/null; then
@@ -15,7 +15,7 @@ apt() {
 }
 apt update
 apt install --yes --download-only --reinstall --no-install-recommends \
-    openssh-server openssh-client
+    openssh-server openssh-client libgoogle-perftools4
 for package in "$tools"/apt/archives/*.deb; do
     dpkg -x "$package" "$tools/root"
 done

@@ -13,7 +13,7 @@ class ExecuTorch:
     name = "executorch"
     tested_version = "1.6.0"
     suffixes = (".pte",)
-    arguments = frozenset({"etrecord", "method", "custom_ops"})
+    arguments = frozenset({"etrecord", "method", "custom_ops", "native"})
 
     def packages(self, version: str) -> Packages:
         # The wheel declares torch, which it runs without, and links libcudart even with no GPU.
@@ -49,8 +49,8 @@ class ExecuTorch:
 
 
 @hookimpl
-def edgeperf_runtime() -> Runtime:
-    return ExecuTorch()
+def edgeperf_runtimes() -> list[Runtime]:
+    return [ExecuTorch()]
 
 
 @hookimpl

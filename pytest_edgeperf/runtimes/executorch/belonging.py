@@ -47,8 +47,7 @@ def trace_against_record(calls: Sequence[Call], graph: Graph) -> str | None:
     for call in calls:
         if call.inner and _is_xnnpack(graph, call.at[1]):
             steps = graph.steps_of(graph.handles.get(call.at[1], []))
-            anchors = [step.anchor for step in steps if step.anchor]
-            if cannot_be(anchors, (event.label for event in call.inner)):
+            if cannot_be(steps, (event.label for event in call.inner)):
                 return _other_layers(call.at[1])
     return _against_record(seen, graph, complete=False)
 

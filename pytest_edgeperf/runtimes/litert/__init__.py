@@ -1,0 +1,91 @@
+"""TFLite and LiteRT: .tflite models, timed through a probe delegate."""
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import RunnerError, UsageError, suggest
+from pytest_edgeperf.hookspecs import hookimpl
+from pytest_edgeperf.profile.op import DELEGATE_CALL
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
+from pytest_edgeperf.runtimes.litert.model import read_model
+from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
+from pytest_edgeperf.runtimes.request import DEFAULT, Request
+
+
+class LiteRT:
+    name = "litert"
+    tested_version = "2.4.1"
+    suffixes = (".tflite",)
+    arguments = frozenset(
+        {"method", "custom_ops", "delegate", "delegate_options", "dissect", "native"}
+    )
+    modules: tuple[str, ...] = ("ai_edge_litert", "tflite_runtime")
+
+    def packages(self, version: str) -> Packages:
+        return Packages([f"ai-edge-litert=={version}"])
+
+    def plan(self, request: Request) -> Plan:
+        model = read_model(request.model, RunnerError)
+        if request.method and request.method not in model.signatures:
+            raise UsageError(
+                f"{request.model.name} has no signature {request.method!r}. "
+                + suggest(request.method, model.signatures)
+            )
+        index = model.signatures.get(request.method or "", 0)
+        subgraph = model.subgraphs[index]
+        delegate = (
+            request.delegate.name if isinstance(request.delegate, Artifact) else request.delegate
+        )
+        xnnpack = (delegate or "").lower() in (DEFAULT, "xnnpack")
+        external = delegate is not None and not xnnpack
+        if external and not any(suffix in str(delegate) for suffix in (".so", ".dylib")):
+            raise UsageError(
+                f'the delegate is "xnnpack", None or a shared library, not {delegate!r}'
+            )
+        if request.delegate_options and not external:
+            raise UsageError("only a delegate that is loaded from a library takes delegate_options")
+
+        def read(trace: bytes) -> Profile:
+            profile = read_probe_trace(trace, model, index)
+            if delegate not in (None, DEFAULT) and all(
+                op.kind != DELEGATE_CALL for op in profile.ops
+            ):
+                raise RunnerError(
+                    f"the delegate {delegate} took none of {request.model.name}, which ran on the "
+                    "CPU. Check that it supports the model's ops and types, or pass delegate=None."
+                )
+            return profile
+
+        cutting = subgraph.cutting_file()
+        options = {
+            "packages": self.modules,
+            "subgraph": index,
+            "inputs": subgraph.inputs,
+            "outputs": subgraph.outputs,
+            "xnnpack": xnnpack,
+            "external": external,
+            "custom": model.custom_ops,
+            "cutting": cutting.name,
+        }
+        return Plan(
+            driver=AGENT / "litert_driver.py",
+            read=read,
+            options=options,
+            files=[cutting] if request.dissect else [],
+            order=[step.node.id for step in subgraph.steps],
+        )
+
+
+class TfliteRuntime(LiteRT):
+    """The same interpreter under the name that vendor images ship it by."""
+
+    name = "tflite"
+    tested_version = "2.14.0"
+    modules = ("tflite_runtime",)
+
+    def packages(self, version: str) -> Packages:
+        return Packages([f"tflite-runtime=={version}", "numpy<2"])
+
+
+@hookimpl
+def edgeperf_runtimes() -> list[Runtime]:
+    return [LiteRT(), TfliteRuntime()]

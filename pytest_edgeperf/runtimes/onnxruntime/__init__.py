@@ -1,0 +1,70 @@
+"""ONNX Runtime: .onnx models, timed by its own profiler."""
+
+import json
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
+from pytest_edgeperf.hookspecs import hookimpl
+from pytest_edgeperf.profile.op import DELEGATE_CALL
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
+from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
+from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events
+from pytest_edgeperf.runtimes.request import DEFAULT, Request
+
+
+class OnnxRuntime:
+    name = "onnxruntime"
+    tested_version = "1.32.0"
+    suffixes = (".onnx", ".ort")
+    arguments = frozenset({"custom_ops", "delegate", "delegate_options", "native"})
+
+    def packages(self, version: str) -> Packages:
+        return Packages([f"onnxruntime=={version}"])
+
+    def plan(self, request: Request) -> Plan:
+        if isinstance(request.delegate, Artifact):
+            raise UsageError("for ONNX Runtime, delegate= is the name of an execution provider")
+        on_cpu = request.delegate is None or request.delegate.lower() in (
+            DEFAULT,
+            "cpu",
+            CPU.lower(),
+        )
+        if on_cpu and request.delegate_options:
+            raise UsageError("the CPU provider takes no delegate_options")
+        is_flatbuffer = request.model.name.endswith(".ort")
+        graph = Graph() if is_flatbuffer else read_graph(request.model, RunnerError)
+
+        def read(data: bytes) -> Profile:
+            profile = _read(data, graph)
+            if not on_cpu and all(op.kind != DELEGATE_CALL for op in profile.ops):
+                raise RunnerError(
+                    f"the provider {request.delegate} took none of {request.model.name}"
+                )
+            return profile
+
+        provider = CPU if on_cpu else request.delegate
+        return Plan(AGENT / "onnxruntime_driver.py", read, {"provider": provider})
+
+
+def _read(data: bytes, graph: Graph) -> Profile:
+    line, _, text = data.partition(b"\n")
+    facts = json.loads(line)
+    try:
+        events = json.loads(text)
+    except ValueError as error:
+        raise TraceError(
+            f"ONNX Runtime wrote a profile that is not JSON ({error}). Older releases do so when "
+            "a node has a quote in its name: rename the node, or upgrade."
+        ) from error
+    if (recorded := len(model_runs(events))) != facts["runs"]:
+        raise TraceError(
+            f"ONNX Runtime's profiler reached its cap on events and recorded {recorded} of "
+            f"{facts['runs']} inferences: lower iterations= and raise rounds="
+        )
+    return read_events(events, graph, facts["warmup"], facts["partitions"])
+
+
+@hookimpl
+def edgeperf_runtimes() -> list[Runtime]:
+    return [OnnxRuntime()]

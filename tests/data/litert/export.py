@@ -1,0 +1,63 @@
+"""Write this folder's small models. Needs ai-edge-litert, and example_suite on PYTHONPATH."""
+
+from pathlib import Path
+
+from ai_edge_litert import schema_py_generated as schema
+
+from export_litert import Builder
+
+HERE = Path(__file__).parent
+
+
+def costs():
+    """The test delegate charges by output channel; the LRN splits it in two partitions."""
+    net = Builder()
+    x = net.input("image", (1, 4, 4, 2))
+    for name, channels in {"a": 3, "b": 12, "c": 1, "d": 6}.items():
+        x = net.conv(name, x, channels)
+    options = schema.LocalResponseNormalizationOptionsT(radius=1, bias=1.0, alpha=1.0, beta=0.5)
+    x = net.op("LOCAL_RESPONSE_NORMALIZATION", "lrn", [x], net.shape(x), options)
+    net.conv("f", net.conv("e", x, 9), 2)
+    return net
+
+
+def custom():
+    net = Builder()
+    x = net.conv("before", net.input("image", (1, 4, 4, 2)), 3)
+    x = net.op("FortyTwo", "mine", [net.conv("also_before", x, 8)], (1, 4, 4, 8))
+    result = net.graph.outputs
+    net.conv("after", x, 2)
+    net.graph.outputs = result + net.graph.outputs
+    return net
+
+
+def signatures():
+    """double(x) = x + x with any number of rows and columns; square(x) = x * x."""
+    net = Builder()
+    net.model.signatureDefs = []
+    for index, (key, kind) in enumerate({"double": "ADD", "square": "MUL"}.items()):
+        if index:
+            net.new_graph()
+        x = net.input(f"{key}_x:0", (1, 4))
+        options = getattr(schema, f"{kind.title()}OptionsT")()
+        y = net.op(kind, key, [x, x], (1, 4), options)
+        if key == "double":
+            net.graph.tensors[x].shapeSignature = net.graph.tensors[y].shapeSignature = [-1, -1]
+        maps = [schema.TensorMapT("x", x)], [schema.TensorMapT("y", y)]
+        net.model.signatureDefs.append(schema.SignatureDefT(*maps, key, index))
+    return net
+
+
+def quantised():
+    net = Builder()
+    x = net.input("image", (1, 16))
+    net.op("ADD", "sum", [x, x], (1, 16), schema.AddOptionsT())
+    for tensor, scale in zip(net.graph.tensors, (1.0, 2.0), strict=True):
+        tensor.type = schema.TensorType.INT8
+        tensor.quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[0])
+    return net
+
+
+if __name__ == "__main__":
+    for build in (costs, custom, signatures, quantised):
+        build().save(HERE / f"{build.__name__}.tflite")
