@@ -104,16 +104,16 @@ class Session:
     ) -> None:
         self.inputs: list[dict[str, Any]] = options["inputs"]
         self._outputs = options["outputs"]
+        if probe:
+            probe.check()
+        # In tflite-runtime only this call applies the default delegates.
+        interpreter.allocate_tensors()
         # The public methods reach other subgraphs only through calls that also copy tensors.
         self._interpreter, self._core = interpreter, interpreter._interpreter
         self._subgraph = subgraph
         self._probe = probe if traced else None
         self._shapes = [tuple(spec["stored_shape"]) for spec in self.inputs]
         self._ends: list[int] = []
-        if probe:
-            probe.check()
-        # Only this call applies the default delegates in tflite-runtime.
-        interpreter.allocate_tensors()
         self._allocate()
 
     def _allocate(self) -> None:

@@ -71,7 +71,8 @@ class Cache:
                 f"mkdir -p {shlex.quote(str(path.parent))} && "
                 f"{{ ln {blob} {part} 2>/dev/null || cp {blob} {part}; }} && mv -f {part} {name} "
                 # mv refuses if another process has just made the same link.
-                f"|| {{ rm -f {part}; sized {name} {artifact.size}; }} || exit; else echo {artifact.sha256}; fi"
+                f"|| {{ rm -f {part}; sized {name} {artifact.size}; }} || exit; "
+                f"else echo {artifact.sha256}; fi"
             )
         lacking = self._shell.output("\n".join(lines), f"deploying to {self._workdir}").stdout
         return [artifact for artifact in artifacts if artifact.sha256 in lacking]

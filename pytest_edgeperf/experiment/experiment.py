@@ -1,5 +1,6 @@
 """The object that `profile()`, `load()` and `read_trace()` return."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -187,8 +188,11 @@ class Experiment:
             raise CheckFailed(
                 f"profiles from {theirs.board.name} and {ours.board.name} cannot be paired"
             )
-        iterations = self._profile.iterations
-        return compare_live(lambda n: theirs.round(iterations=n), ours, iterations, tolerances)[0]
+        old, new = (
+            functools.partial(job.round, iterations=self._profile.iterations)
+            for job in (theirs, ours)
+        )
+        return compare_live(ours.board, old, new, tolerances)[0]
 
 
 def read_trace(

@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 
-from pytest_edgeperf.capture.job import Job
+from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import LOOKS, Tolerances, judge
@@ -15,23 +15,21 @@ TIME_LIMIT = 900.0
 
 
 def compare_live(
-    reference: Callable[[int], Profile], candidate: Job, iterations: int, tolerances: Tolerances
+    board: Board,
+    reference: Callable[[], Profile],
+    candidate: Callable[[], Profile],
+    tolerances: Tolerances,
 ) -> tuple[Comparison, Figures]:
-    """The comparison, and the figures that the reference gave. `reference` runs one round."""
-    board, deadline = candidate.board, time.monotonic() + TIME_LIMIT
+    """The comparison, and the figures that the reference gave. Each callable runs one round."""
+    deadline = time.monotonic() + TIME_LIMIT
     before: list[Profile] = []
     after: list[Profile] = []
-    with (
-        board.progress.doing(f"comparing {candidate.request.model.name} on {board.name}"),
-        board.hold(),
-    ):
+    turns = [(reference, before), (candidate, after)]
+    with board.progress.doing(f"comparing on {board.name}"), board.hold():
         for pair, reference_first in enumerate(_balanced_order(), 1):
             with board.progress.doing(f"pair {pair} of at most {LOOKS[-1]}"):
-                for is_reference in (reference_first, not reference_first):
-                    if is_reference:
-                        before.append(reference(iterations))
-                    else:
-                        after.append(candidate.round(iterations=iterations))
+                for run, rounds in turns if reference_first else reversed(turns):
+                    rounds.append(run())
             last = pair == LOOKS[-1] or (pair >= LOOKS[0] and time.monotonic() > deadline)
             if last or pair in LOOKS:
                 figures = Figures.of(join_rounds(before))

@@ -154,9 +154,9 @@ class Yardstick:
         return profile
 
     def _paired(self, job: Job, figures: Figures, tolerances: Tolerances) -> Comparison:
-        identified = False
+        identified, iterations = False, self._profile.iterations
 
-        def reference_round(iterations: int) -> Profile:
+        def reference_round() -> Profile:
             nonlocal identified
             try:
                 profile = self._reference.round(not identified, iterations)
@@ -172,7 +172,9 @@ class Yardstick:
             identified = True
             return profile
 
-        comparison, fresh = compare_live(reference_round, job, self._profile.iterations, tolerances)
+        comparison, fresh = compare_live(
+            job.board, reference_round, lambda: job.round(iterations=iterations), tolerances
+        )
         stored = self._baseline.figures
         # A change on the board can make both sides fall back alike.
         placement = structural_findings(stored, figures, align(stored.ops, figures.ops))

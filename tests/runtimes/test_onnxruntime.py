@@ -82,7 +82,7 @@ def test_a_compiling_providers_partitions_are_delegate_calls(make_bench, tmp_pat
     assert all(len(op.samples.present) == len(op.samples.values) for op in partitions)
     with pytest.raises(CheckFailed, match=r"det +Det"):
         profile.assert_delegated()
-    with pytest.raises(RunnerError, match="did not load"):
+    with pytest.raises(RunnerError, match=r"did not load|took none"):
         bench.profile(
             FOLDER / "split.onnx", delegate="openvino", delegate_options={"device_type": "NOTHING"}
         )

@@ -1,0 +1,46 @@
+"""A timing loop as one would write it by hand: plain_loop.py MODEL prints its median in us."""
+
+import sys
+import time
+
+import numpy as np
+
+path = sys.argv[1]
+if path.endswith(".pte"):
+    from executorch.extension.pybindings import portable_lib
+    from executorch.runtime import Runtime
+
+    portable_lib._unsafe_reset_threadpool(1)
+    program = Runtime.get().load_program(path)
+    method = program.load_method("forward")
+    infer, arguments = (
+        method.execute,
+        [[np.ones(method.metadata.input_tensor_meta(0).sizes(), "f4")]],
+    )
+elif path.endswith(".tflite"):
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(path, num_threads=1)
+    interpreter.allocate_tensors()
+    (first,) = interpreter.get_input_details()
+    interpreter.set_tensor(first["index"], np.ones(first["shape"], "f4"))
+    infer, arguments = interpreter.invoke, []
+elif path.endswith(".onnx"):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    infer, arguments = session.run, [None, {"image": np.ones((1, 3, 32, 32), "f4")}]
+else:
+    import tvm
+
+    machine = tvm.runtime.vm.VirtualMachine(tvm.runtime.load_module(path), tvm.cpu())
+    infer, arguments = machine["main"], [tvm.runtime.tensor(np.ones((1, 3, 32, 32), "f4"))]
+
+times = []
+for _ in range(36):
+    start = time.perf_counter_ns()
+    infer(*arguments)
+    times.append(time.perf_counter_ns() - start)
+print(np.median(times[6:]) / 1000)
