@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pytest_edgeperf.errors import UsageError, suggest
 
@@ -24,7 +24,16 @@ _KEYS: dict[str, Any] = {
     "report": [str],
 }
 _BOARD_KEYS: dict[str, Any] = {
-    "url": str,
+    "url": [str],
+    "password_env": str,
+    "jump": str,
+    "accept_new_host_key": bool,
+    "adb": str,
+    "link_timeout": int,
+    "reconnect_timeout": int,
+    "cache_mb": int,
+    "cooldown": int,
+    "governor": str,
     "identity": str,
     "known_hosts": str,
     "ssh_config": str,
@@ -43,21 +52,40 @@ _HOST_PATHS = ("identity", "known_hosts", "ssh_config")
 class BoardSettings:
     name: str
     url: str = "local://"
+    #: More boards of the same kind, any of which can stand in for the first.
+    pool: tuple[str, ...] = ()
+    adb: str = "adb"
+    password_env: str | None = None
+    jump: str | None = None
+    accept_new_host_key: bool = False
     identity: Path | None = None
     known_hosts: Path | None = None
     ssh_config: Path | None = None
     python: str | None = None
     workdir: str | None = None
-    lock: str = "/tmp/edgeperf.lock"
+    cache_mb: int = 4000
+    lock: str | None = None
     lock_timeout: int = 1800
+    link_timeout: int = 10
+    reconnect_timeout: int = 120
+    cooldown: int = 30
+    governor: str | None = None
     runtimes: Mapping[str, str] = field(default_factory=dict)
     cpus: Iterable[int] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if "://" not in self.url:
-            raise UsageError(f"the url of board {self.name!r} must look like ssh://user@host")
-        _host_of(self.url)
+        for url in (self.url, *self.pool):
+            if "://" not in url:
+                raise UsageError(f"the url of board {self.name!r} must look like ssh://user@host")
+            _name_from(url)
+        if self.link_timeout < 1 or min(self.cooldown, self.cache_mb, self.lock_timeout) < 0:
+            raise UsageError(f"board {self.name!r} has a time or a size that is too small")
+
+    def members(self, first: int = 0) -> list["BoardSettings"]:
+        """The settings of each board of the pool, starting at some one of them."""
+        urls = [self.url, *self.pool]
+        return [replace(self, url=urls[(first + i) % len(urls)], pool=()) for i in range(len(urls))]
 
 
 @dataclass(frozen=True)
@@ -100,11 +128,11 @@ class Settings:
         if "=" in choice.partition("://")[0]:
             name, _, url = choice.partition("=")
             return replace(
-                self.boards.get(name, BoardSettings(name, runtimes=self.runtimes)), url=url
+                self.boards.get(name, BoardSettings(name, runtimes=self.runtimes)), url=url, pool=()
             )
         configured = (board for board in self.boards.values() if board.url == choice)
         return next(configured, None) or BoardSettings(
-            _host_of(choice), choice, runtimes=self.runtimes
+            _name_from(choice), choice, runtimes=self.runtimes
         )
 
 
@@ -123,8 +151,10 @@ def load_settings(root: Path) -> Settings:
     boards = {LOCAL: BoardSettings(LOCAL, **shared)}
     for name, entry in table.pop("boards", {}).items():
         keys = _checked(entry, _BOARD_KEYS, f"tool.edgeperf.boards.{name}")
-        if name != LOCAL and "url" not in keys:
+        if name != LOCAL and not keys.get("url"):
             raise UsageError(f"[tool.edgeperf.boards.{name}] needs a url")
+        if urls := keys.pop("url", None):
+            keys |= {"url": urls[0], "pool": tuple(urls[1:])}
         paths: dict[str, Any] = {
             key: root / Path(keys[key]).expanduser() for key in _HOST_PATHS if key in keys
         }
@@ -132,7 +162,7 @@ def load_settings(root: Path) -> Settings:
     return Settings(root, boards, **table)
 
 
-def _host_of(url: str) -> str:
+def _name_from(url: str) -> str:
     # The URL itself stays out of these messages: it may hold a password.
     try:
         parts = urlsplit(url)
@@ -140,8 +170,10 @@ def _host_of(url: str) -> str:
     except ValueError:
         raise UsageError("a board's URL has a malformed host or port") from None
     if parts.password is not None:
-        raise UsageError("a board's URL must not hold a password: log in with a key or an agent")
-    return parts.hostname or parts.scheme
+        raise UsageError("a board's URL must not hold a password: use a key, or password_env")
+    if parts.scheme == "labgrid":
+        return "-".join(value for _, value in parse_qsl(parts.query)) or parts.scheme
+    return (parts.netloc if parts.scheme == "adb" else parts.hostname) or parts.scheme
 
 
 def _checked(table: object, keys: Mapping[str, Any], title: str) -> dict[str, Any]:

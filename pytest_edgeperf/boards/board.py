@@ -1,58 +1,73 @@
 """A board, as tests and captures use it."""
 
-import contextlib
 import functools
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.cache import Cache
-from pytest_edgeperf.boards.info import BoardInfo, survey
-from pytest_edgeperf.boards.lock import Lock
-from pytest_edgeperf.boards.shell import Result, Shell
+from pytest_edgeperf.boards.health import Health, split_health, watched
+from pytest_edgeperf.boards.info import BoardInfo, Survey, survey
+from pytest_edgeperf.boards.link import Link
+from pytest_edgeperf.boards.shell import Result
 from pytest_edgeperf.boards.transport import Transport
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import BoardSettings
+
+#: How often a throttled round is repeated.
+COOLDOWNS = 3
+
+
+@dataclass(frozen=True)
+class Measured:
+    result: Result
+    health: Health
+    incidents: tuple[str, ...]
 
 
 class Board:
     """Nothing is connected until it is needed."""
 
-    def __init__(self, settings: BoardSettings, transport: Transport, progress: Progress) -> None:
+    def __init__(
+        self, settings: BoardSettings, pool: Sequence[Transport], progress: Progress
+    ) -> None:
         self.name = settings.name
         self.settings = settings
-        self.python = settings.python or transport.default_python
+        self.python = settings.python or pool[0].default_python
         self.progress = progress
-        self.shell = Shell(settings.name, transport)
-        self._lock: Lock | None = None
+        self.link = Link(settings, pool, progress)
+        self.shell = self.link.shell
+        self.hold = self.link.hold
+        self.close = self.link.close
 
     def __repr__(self) -> str:
         return f"<Board {self.name}>"
 
     @functools.cached_property
-    def _survey(self) -> tuple[str, BoardInfo]:
-        return survey(self.shell, self.settings.workdir)
+    def survey(self) -> Survey:
+        return self.link.persist(lambda: survey(self.shell, self.settings.workdir))
 
     @property
     def workdir(self) -> str:
-        return self._survey[0]
+        return self.survey.workdir
 
     @property
     def info(self) -> BoardInfo:
-        return self._survey[1]
+        return self.survey.info
 
     @functools.cached_property
     def cache(self) -> Cache:
-        return Cache(self.shell, self.workdir, self.progress)
+        return Cache(self.link, self.workdir, self.settings.cache_mb, self.progress)
 
     def deploy(self, path: str | os.PathLike[str]) -> str:
         """Send a file, unless the board has its content, and return its path there."""
         artifact = Artifact.from_path(Path(path))
-        with self.hold():
-            return f"{self.cache.deploy([artifact])}/{artifact.name}"
+        return f"{self.link.persist(lambda: self.cache.deploy([artifact]))}/{artifact.name}"
 
     def run(
         self,
@@ -61,37 +76,46 @@ class Board:
         timeout: float = 60,
         env: Mapping[str, str] | None = None,
     ) -> Result:
-        """Run a program. Each argument reaches it as it is: no shell expands it."""
+        """Run a program, once. Each argument reaches it as it is: no shell expands it."""
         if isinstance(argv, str) or not argv:
             raise UsageError('run() takes a list, such as ["uname", "-a"] or ["sh", "-c", script]')
         words = [os.fspath(word) for word in argv]
-        with self.hold():
-            return self.shell.run(
-                exported(env or {}) + shlex.join(words), f"running {words[0]}", timeout
-            )
+        script, doing = exported(env or {}) + shlex.join(words), f"running {words[0]}"
+        return self.link.persist(lambda: self.shell.run(script, doing, timeout), attempts=1)
 
     def pull(self, remote: str, local: str | os.PathLike[str]) -> Path:
         """Copy a file from the board. `local` is untouched unless all of it came."""
-        result = self.shell.output(f"cat <{shlex.quote(remote)}", f"fetching {remote}")
-        Path(local).write_bytes(result.stdout_bytes)
+        script, doing = f"cat <{shlex.quote(remote)}", f"fetching {remote}"
+        Path(local).write_bytes(
+            self.link.persist(lambda: self.shell.output(script, doing)).stdout_bytes
+        )
         return Path(local)
 
-    @contextlib.contextmanager
-    def hold(self) -> Iterator[None]:
-        """Keep every other measurement off the board. Holds nest."""
-        if self._lock:
-            yield
-            return
-        self._lock = Lock(self.shell, self.settings.lock, self.settings.lock_timeout, self.progress)
-        try:
-            yield
-            self._lock.check()
-        finally:
-            lock, self._lock = self._lock, None
-            lock.close()
+    def health(self) -> Health:
+        return split_health(
+            self.link.persist(lambda: self.shell.run(watched(":"), "reading its health"))
+        )[1]
 
-    def close(self) -> None:
-        self.shell.transport.close()
+    def measure(self, script: str, timeout: float) -> Measured:
+        """Run a script whose timing matters, and again after a cool-down if it was throttled."""
+        notes, cooldown = [], self.settings.cooldown
+        for repeats in range(COOLDOWNS + 1):
+            if repeats:
+                with self.progress.doing("cooling down"):
+                    time.sleep(cooldown)
+            result, health = split_health(
+                self.shell.run(watched(script), "running a round", timeout)
+            )
+            if health.throttled:
+                outcome = "repeated after a cool-down" if cooldown else "kept"
+                notes.append(f"A throttled round was {outcome}: {health.throttled}.")
+            if not (health.throttled and cooldown) or result.returncode:
+                return Measured(result, health, tuple(notes))
+        raise BoardError(
+            f"{self.name} is still throttled after {COOLDOWNS} cool-downs of {cooldown} s: "
+            f"{health.throttled}. Improve its cooling or power, or set cooldown = 0 to measure "
+            "anyway."
+        )
 
 
 def exported(env: Mapping[str, str]) -> str:

@@ -1,7 +1,8 @@
 """Files on a board, kept by content hash.
 
 Everything is written under a temporary name, checked and then renamed, so what has its final name
-is whole.
+is whole. blobs/ holds the content, sets/ links to it under the files' names, and trees/ unpacked
+archives.
 """
 
 import hashlib
@@ -11,19 +12,44 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.shell import Shell
+from pytest_edgeperf.boards.link import Link
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.progress import Progress
 
-_SIZED = 'sized() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }'
+_FUNCTIONS = """
+sized() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }
+# place SHA256 SIZE SET NAME: prints the hash if the content is not there.
+place() {
+  if sized "$3/$4" $2; then :
+  elif sized blobs/$1 $2; then
+    name=$3/$4
+    mkdir -p "${name%/*}" && : >$3/.has-$1 || exit
+    # mv refuses if another process has just made the same link.
+    { ln blobs/$1 $part 2>/dev/null || cp blobs/$1 $part; } && mv -f $part "$name" ||
+      { rm -f $part; sized "$name" $2; } || exit
+  else echo $1; fi
+}
+receive() {
+  cat >$1 || exit
+  sized $1 $2 || { echo 'it was cut short, or changed while it was being sent' >&2; exit 1; }
+}
+"""
+# Most recently used first. What a killed upload left behind goes as well.
+_LIST = """
+find tmp -mindepth 1 -maxdepth 1 -mmin +60 -exec rm -rf {} ';' 2>/dev/null
+ls -dt blobs/* trees/* 2>/dev/null; echo; du -sk blobs/* trees/* 2>/dev/null; :
+"""
 
 
 class Cache:
-    def __init__(self, shell: Shell, workdir: str, progress: Progress) -> None:
-        self._shell = shell
+    def __init__(self, link: Link, workdir: str, megabytes: int, progress: Progress) -> None:
+        self._link = link
+        self._shell = link.shell
         self._workdir = workdir
+        self._limit = megabytes * 10**6
         self._progress = progress
-        self._enter = f"{_SIZED}; cd {shlex.quote(workdir)} || exit"
+        #: The hold in which each entry was last needed.
+        self._needed: dict[str, int] = {}
 
     def blob_path(self, sha256: str) -> str:
         return f"{self._workdir}/blobs/{sha256}"
@@ -36,74 +62,91 @@ class Cache:
                 raise UsageError(f"two different files to deploy are called {artifact.name}")
         listing = repr(sorted((name, file.sha256) for name, file in files.items()))
         folder = f"sets/{hashlib.sha256(listing.encode()).hexdigest()[:32]}"
-        if missing := self._link(folder, files.values()):
-            for artifact in {file.sha256: file for file in missing}.values():
-                self._upload(artifact)
-            self._link(folder, missing)
+        if missing := self._place(folder, list(files.values())):
+            uploads = {file.sha256: file for file in missing}.values()
+            self._make_room(sum(file.size for file in uploads))
+            for file in uploads:
+                script = (
+                    f"receive $part {file.size}; chmod 555 $part && mv -f $part blobs/{file.sha256}"
+                )
+                self._send(script, file)
+            self._place(folder, missing)
         return f"{self._workdir}/{folder}"
 
-    def has_tree(self, key: str) -> bool:
-        script = f"test -d {shlex.quote(self.tree_path(key))}"
-        return self._shell.run(script, f"looking for {key}").returncode == 0
+    def find_tree(self, key: str) -> str | None:
+        entry = shlex.quote(f"trees/{key}")
+        script = self._script(
+            f"if [ -d {entry} ]; then {self._use([f'trees/{key}'])}; echo yes; fi"
+        )
+        found = self._shell.output(script, f"looking for {key}").stdout
+        return f"{self._workdir}/trees/{key}" if found else None
 
-    def tree_path(self, key: str) -> str:
+    def deploy_tree(self, key: str, archive: Artifact) -> str:
+        """Unpack a tar file, and return its folder."""
+        entry = shlex.quote(f"trees/{key}")
+        self._make_room(2 * archive.size)
+        self._send(
+            f"receive $part.tar {archive.size}; mkdir $part && tar -xof $part.tar -C $part && "
+            f"{{ [ -d {entry} ] || mv $part {entry}; }} && touch {entry}",
+            archive,
+        )
         return f"{self._workdir}/trees/{key}"
 
-    def deploy_tree(self, key: str, archive: Artifact) -> None:
-        """Unpack a tar file as the folder `tree_path(key)`."""
-        part, final = self._part(), shlex.quote(f"trees/{key}")
-        script = (
-            f"{self._enter}; trap 'rm -rf {part} {part}.tar' EXIT; mkdir -p trees {part} || exit; "
-            f"{_receive(archive, f'{part}.tar')}; tar -xof {part}.tar -C {part} || exit; "
-            f"[ -d {final} ] || mv {part} {final}"
-        )
-        self._shell.send(script, f"unpacking {archive.name} in {self._workdir}", _chunks(archive))
+    def _script(self, body: str) -> str:
+        # A reboot may have emptied the folder.
+        folder = shlex.quote(self._workdir)
+        folders = " ".join(f"{folder}/{name}" for name in ("blobs", "trees", "tmp"))
+        enter = f"umask 077; mkdir -p {folders} && cd {folder} || exit"
+        return f"{_FUNCTIONS}{enter}; part=tmp/{secrets.token_hex(8)}\n{body}"
 
-    def _link(self, folder: str, artifacts: Iterable[Artifact]) -> list[Artifact]:
+    def _use(self, entries: list[str]) -> str:
+        """A command that marks entries as recently used."""
+        self._needed.update(dict.fromkeys(entries, self._link.holds))
+        return f"touch -c {shlex.join(entries)} 2>/dev/null"
+
+    def _place(self, folder: str, files: list[Artifact]) -> list[Artifact]:
         """Give their names to the files that the board has; return those that it lacks."""
-        artifacts, part = list(artifacts), self._part()
-        lines = [self._enter]
-        for artifact in artifacts:
-            path = PurePosixPath(folder, artifact.name)
-            blob, name = f"blobs/{artifact.sha256}", shlex.quote(str(path))
-            lines.append(
-                f"if sized {name} {artifact.size}; then :; elif sized {blob} {artifact.size}; then "
-                f"mkdir -p {shlex.quote(str(path.parent))} && "
-                f"{{ ln {blob} {part} 2>/dev/null || cp {blob} {part}; }} && mv -f {part} {name} "
-                # mv refuses if another process has just made the same link.
-                f"|| {{ rm -f {part}; sized {name} {artifact.size}; }} || exit; "
-                f"else echo {artifact.sha256}; fi"
-            )
-        lacking = self._shell.output("\n".join(lines), f"deploying to {self._workdir}").stdout
-        return [artifact for artifact in artifacts if artifact.sha256 in lacking]
+        lines = [self._use([f"blobs/{file.sha256}" for file in files])]
+        for file in files:
+            name = shlex.quote(str(PurePosixPath(file.name)))
+            lines.append(f"place {file.sha256} {file.size} {folder} {name}")
+        script, doing = self._script("\n".join(lines)), f"deploying to {self._workdir}"
+        lacking = self._shell.output(script, doing).stdout
+        return [file for file in files if file.sha256 in lacking]
 
-    def _upload(self, artifact: Artifact) -> None:
-        part = self._part()
-        script = (
-            f"{self._enter}; trap 'rm -f {part}' EXIT; {_receive(artifact, part)}; "
-            f"chmod 555 {part} && mv -f {part} blobs/{artifact.sha256}"
-        )
-        doing = f"sending {artifact.name}"
+    def _send(self, body: str, file: Artifact) -> None:
+        doing = f"sending {file.name}"
         with self._progress.doing(doing):
-            self._shell.send(script, doing, _chunks(artifact))
+            script = self._script(f"trap 'rm -rf $part $part.tar' EXIT; {body}")
+            self._shell.send(script, doing, _chunks(file))
 
-    def _part(self) -> str:
-        return f"tmp/{secrets.token_hex(8)}"
-
-
-def _receive(artifact: Artifact, path: str) -> str:
-    """A script that saves stdin, and exits unless all of the artifact came."""
-    return (
-        f"cat >{path} || exit; sized {path} {artifact.size} || "
-        "{ echo 'it was cut short, or changed while it was being sent' >&2; exit 1; }"
-    )
+    def _make_room(self, size: int) -> None:
+        """Drop what was used longest ago, but nothing that this hold needs."""
+        listing = self._shell.output(self._script(_LIST), "measuring its cache").stdout
+        recent, _, usage = listing.partition("\n\n")
+        sizes = {
+            name: 1024 * int(kb) for kb, name in (row.split("\t", 1) for row in usage.splitlines())
+        }
+        excess, victims = sum(sizes.values()) + size - self._limit, []
+        for entry in reversed(recent.splitlines()):
+            if excess > 0 and entry in sizes and self._needed.get(entry) != self._link.holds:
+                excess -= sizes[entry]
+                victims.append(entry)
+        if victims:
+            script = (
+                f"for entry in {shlex.join(victims)}; do "
+                'for mark in sets/*/.has-"${entry#*/}"; do '
+                '[ -f "$mark" ] && rm -rf "${mark%/*}"; done; '
+                'mv "$entry" $part && rm -rf $part; done'
+            )
+            self._shell.output(self._script(script), "making room in its cache")
 
 
 def _chunks(artifact: Artifact) -> Iterator[bytes]:
     """The content, less its last chunk if it is no longer what was hashed."""
     digest, previous = hashlib.sha256(), b""
     with artifact.open() as file:
-        for chunk in iter(lambda: file.read(1 << 20), b""):
+        for chunk in iter(lambda: file.read(1 << 18), b""):
             yield previous
             digest.update(previous := chunk)
     if digest.hexdigest() == artifact.sha256:

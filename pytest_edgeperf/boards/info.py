@@ -8,11 +8,14 @@ from pytest_edgeperf.boards.shell import Shell
 from pytest_edgeperf.errors import BoardError
 
 _SURVEY = """
+usual=${XDG_CACHE_HOME:-$HOME/.cache}
+[ -d /data/local/tmp ] && usual=/data/local/tmp
 umask 077
-mkdir -p "$workdir/blobs" "$workdir/tmp" && cd "$workdir" && [ -w tmp ] || exit
+mkdir -p "${workdir:=$usual/edgeperf}/tmp" && cd "$workdir" && [ -w tmp ] || exit
 pwd; uname -s; uname -m; uname -r
-echo "$(cat /proc/device-tree/model 2>/dev/null)"
-echo "$(cat /sys/devices/system/cpu/cpu0/cpufreq/scaling_governor 2>/dev/null)"
+echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/dev/null)"
+echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
+: >tmp/$$ && chmod +x tmp/$$ && ! [ -x tmp/$$ ] && echo noexec || echo; rm -f tmp/$$
 cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
 """
 
@@ -38,25 +41,31 @@ class BoardInfo:
         return all(getattr(self, key) == getattr(other, key) for key in keys)
 
 
-def survey(shell: Shell, workdir: str | None) -> tuple[str, BoardInfo]:
-    """Make the work folder. Returns its absolute path, and what the board says of itself."""
-    if workdir is None:
-        place = '"${XDG_CACHE_HOME:-$HOME/.cache}/edgeperf"'
-    elif workdir.startswith("~/"):
+@dataclass(frozen=True)
+class Survey:
+    workdir: str
+    #: Whether the work folder's file system forbids running what is in it.
+    noexec: bool
+    info: BoardInfo
+
+
+def survey(shell: Shell, workdir: str | None) -> Survey:
+    """Make the work folder, and ask the board about itself."""
+    place = shlex.quote(workdir or "")
+    if workdir and workdir.startswith("~/"):
         place = f'"$HOME"/{shlex.quote(workdir[2:])}'
-    else:
-        place = shlex.quote(workdir)
     result = shell.run(f"workdir={place}; {_SURVEY}", "introducing itself")
-    lines = result.stdout.replace("\0", "").split("\n", 6)
-    if len(lines) < 7:
+    lines = result.stdout.replace("\0", "").split("\n", 7)
+    if len(lines) < 8:
         raise BoardError(
             f"{shell.name} cannot use its work folder; set workdir for it. {result.stderr.strip()}"
         )
-    path, system, machine, kernel, model, governor, cpuinfo = lines
+    path, system, machine, kernel, model, governor, noexec, cpuinfo = lines
     # Arm kernels give no model name, only each core's part number.
     names = re.findall(r"^(?:model name|CPU part)\s*: (.+)$", cpuinfo, re.MULTILINE)
     cores = len(re.findall(r"^processor\s*:", cpuinfo, re.MULTILINE))
     cpu = " + ".join(dict.fromkeys(names))
-    return path, BoardInfo(
+    info = BoardInfo(
         system, machine, kernel, model or None, cpu or None, cores or None, governor or None
     )
+    return Survey(path, bool(noexec), info)

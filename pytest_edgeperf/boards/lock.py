@@ -3,81 +3,156 @@
 import os
 import platform
 import shlex
+import threading
 import time
+from collections.abc import Iterator
 
-from pytest_edgeperf.boards.shell import Command, Shell
+from pytest_edgeperf.boards.command import Command
+from pytest_edgeperf.boards.shell import SLAY, Shell
+from pytest_edgeperf.boards.transport import LinkLost
 from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.settings import BoardSettings
 
-# The lock lasts as long as the shell that took it, and that shell as long as its stdin.
 # flock works on the folder itself, which any user can open. Without flock, a link to the holder's
 # process id stands in, and is broken once that process is gone.
-_HOLD = """
+_TAKE = """
+[ -n "$lock" ] || { [ -d /data/local/tmp ] && lock=/data/local; lock=$lock/tmp/edgeperf.lock; }
 mkdir -m 777 "$lock" 2>/dev/null
-[ -w "$lock" ] || { echo "cannot write to $lock" >&2; exit 1; }
+cd "$lock" && [ -w . ] || { echo "cannot write to $lock" >&2; exit 1; }
 if command -v flock >/dev/null; then
-  exec 9<"$lock"
-  flock -n 9 || busy=1
+  exec 9<.
+  flock -n 9 9<&9 || busy=1
 else
-  old=$(readlink "$lock/pid")
-  if [ -n "$old" ] && [ ! -d "/proc/$old" ] && ! ps -p "$old" >/dev/null 2>&1 &&
-      mkdir "$lock/breaking"; then
-    [ "$(readlink "$lock/pid")" != "$old" ] || rm -f "$lock/pid"
-    rmdir "$lock/breaking"
+  old=$(readlink pid)
+  if [ -n "$old" ] && ! grep -q edgeperf "/proc/$old/cmdline" 2>/dev/null &&
+      { [ -d /proc/self ] || ! ps -p "$old" >/dev/null; } && mkdir breaking; then
+    [ "$(readlink pid)" != "$old" ] || rm -f pid
+    rmdir breaking
   fi
-  if ln -s $$ "$lock/pid" 2>/dev/null; then
-    trap 'rm -f "$lock/pid"' EXIT
-    trap 'exit 1' HUP TERM PIPE
-  else busy=1; fi
+  ln -s $$ pid 2>/dev/null || busy=1
 fi
-if [ -n "$busy" ]; then cat "$lock/holder" 2>/dev/null; exit 75; fi
-rm -f "$lock/holder"
-printf %s "$holder" >"$lock/holder"
-echo held
-while read x; do :; done
+if [ -n "$busy" ]; then cat holder 2>/dev/null; exit 75; fi
+rm -f holder beat job
+printf %s "$holder" >holder
+"""
+# The old governors are kept in a file, so that the next holder undoes what a killed one did.
+_GOVERN = """
+put() { { echo "$1" >"$2"; } 2>/dev/null || echo "$1" | sudo -n tee "$2" >/dev/null 2>&1; }
+policies=/sys/devices/system/cpu/cpufreq
+restore() {
+  [ -f governors ] || return 0
+  while read policy was; do put "$was" "$policies/${policy##*/}/scaling_governor"; done <governors
+  rm -f governors
+}
+release() { restore; rm -f pid; }
+restore
+trap 'kill $watchdog 2>/dev/null; release' EXIT
+trap 'exit 1' HUP TERM PIPE
+for policy in ${governor:+"$policies"/policy*}; do
+  { read was <"$policy/scaling_governor"; } 2>/dev/null && echo "$policy $was" >>governors &&
+    put "$governor" "$policy/scaling_governor" ||
+    { echo "cannot set the governor to $governor: that takes cpufreq, and root" >&2; exit 1; }
+done
+"""
+# The lock lasts as long as stdin. A link that dies silently never ends that, so a watchdog frees
+# the board once the heartbeats stop.
+_HOLD = """
+(
+  trap 'kill $nap; exit' TERM
+  while :; do
+    sleep "$patience" & nap=$!
+    wait $nap
+    [ -e beat ] || break
+    rm -f beat
+  done
+  read job <job && slay "$job"
+  kill -0 $$ && release && kill -s KILL $$
+) >/dev/null 2>&1 9<&- &
+watchdog=$!
+echo "held $PWD"
+while read x; do : >beat; echo; done
 """
 _BUSY = 75
 
 
-class Lock:
-    """A hold on a board, from construction until `close`."""
+class Busy(BoardError):
+    """Someone else holds the board."""
 
-    def __init__(self, shell: Shell, path: str, limit: float, progress: Progress) -> None:
+
+class Lock:
+    """A hold on a board, from construction until `close`. It also watches the link."""
+
+    def __init__(
+        self, shell: Shell, settings: BoardSettings, limit: float, progress: Progress
+    ) -> None:
         self._shell = shell
-        me = f"process {os.getpid()} on {platform.node()}"
-        script = f"busy=; lock={shlex.quote(path)}; holder={shlex.quote(me)}; {_HOLD}"
+        self._patience = settings.link_timeout
+        variables = {
+            "busy": "",
+            "watchdog": "",
+            "lock": settings.lock or "",
+            "holder": f"process {os.getpid()} on {platform.node()}",
+            "governor": settings.governor or "",
+            "patience": str(settings.link_timeout),
+        }
+        script = "; ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
         deadline = time.monotonic() + limit
-        while (command := self._attempt(script)).finished:
+        while (command := self._attempt(f"{script}; {SLAY}{_TAKE}{_GOVERN}{_HOLD}")).finished:
+            if command.status is None:
+                raise LinkLost(f"the link to {shell.name} was lost. {command.stderr}".strip())
             if command.status != _BUSY:
-                why = command.stderr.strip() or "the link was lost"
-                raise BoardError(f"cannot take the lock of {shell.name}: {why}")
+                raise BoardError(f"cannot take hold of {shell.name}: {command.stderr.strip()}")
             holder = command.stdout.decode(errors="replace") or "another process"
             if time.monotonic() > deadline:
-                raise BoardError(
+                raise Busy(
                     f"{shell.name} is still held by {holder} after {limit:g} s (lock_timeout)"
                 )
             with progress.doing(f"waiting for {holder}"):
                 time.sleep(0.5)
         self._command = command
-
-    def _attempt(self, script: str) -> Command:
-        command = self._shell.start(script)
-        held = False
-        try:
-            if not command.wait(lambda: command.finished or command.stdout == b"held\n", 60):
-                raise BoardError(f"{self._shell.name} timed out while taking its lock")
-            held = not command.finished
-        finally:
-            if not held:
-                command.process.close()
-        return command
+        self._released = threading.Event()
+        folder = command.stdout.decode().removeprefix("held ").strip("\n")
+        shell.job_file = f"{folder}/job"
+        command.feed(self._heartbeats())
+        threading.Thread(target=self._listen, daemon=True).start()
 
     def check(self) -> None:
         if self._command.finished:
-            raise BoardError(f"the lock of {self._shell.name} was lost during a measurement")
+            raise LinkLost(f"the link to {self._shell.name} was lost, and its lock with it")
 
     def close(self) -> None:
+        self._shell.job_file = None
+        self._released.set()
         # Wait for the release, or the next hold would find the board busy.
-        self._command.feed([])
-        self._command.wait(lambda: self._command.finished, 5)
-        self._command.process.close()
+        self._command.wait(lambda: self._command.finished, self._patience)
+        self._command.close()
+
+    def _attempt(self, script: str) -> Command:
+        command, held = self._shell.start(script), False
+
+        def answered() -> bool:
+            return command.finished or (command.stdout[:5], command.stdout[-1:]) == (
+                b"held ",
+                b"\n",
+            )
+
+        try:
+            if not command.wait(answered, self._patience):
+                raise LinkLost(f"{self._shell.name} gave no answer in {self._patience} s")
+            held = not command.finished
+        finally:
+            if not held:
+                command.close()
+        return command
+
+    def _heartbeats(self) -> Iterator[bytes]:
+        while not self._released.wait(self._patience / 5):
+            yield b"\n"
+
+    def _listen(self) -> None:
+        while not self._released.wait(0.25):
+            silent = time.monotonic() - self._shell.last_heard > self._patience
+            if silent or self._command.finished:
+                self._shell.give_up_link()
+                return

@@ -2,8 +2,16 @@
 
 from typing import Protocol
 
+from pytest_edgeperf.errors import BoardError
+
+
+class LinkLost(BoardError):
+    """The board does not answer. Unlike a refused login, that may mend by itself."""
+
 
 class Process(Protocol):
+    """No exit status is asked for: scripts report their own, which a broken link cannot fake."""
+
     def write(self, data: bytes) -> None:
         """Send to stdin. Raises OSError once the process or the link is gone."""
 
@@ -14,9 +22,6 @@ class Process(Protocol):
 
     def read_stderr(self) -> bytes: ...
 
-    def wait(self) -> int | None:
-        """The exit status once both outputs have ended, or None if the link was lost."""
-
     def close(self) -> None:
         """Let go of the process, ending its stdin and waking any call that is blocked on it."""
 
@@ -26,6 +31,9 @@ class Transport(Protocol):
     def default_python(self) -> str: ...
 
     def start(self, script: str) -> Process:
-        """Start `sh -c script`, connecting first if need be. Raises BoardError."""
+        """Start `sh -c script`, connecting first if need be. Raises LinkLost or BoardError."""
+
+    def disconnect(self) -> None:
+        """Drop a link that has gone silent. The next `start` makes a new one."""
 
     def close(self) -> None: ...

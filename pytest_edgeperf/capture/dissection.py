@@ -15,7 +15,8 @@ from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.selector import common_layer
 from pytest_edgeperf.runtimes.request import Request
 
-Ask = Callable[[str, dict[str, Any]], tuple[dict[str, Any], list[bytes]]]
+#: Times prefixes as the agent's `dissect` task does, given its details.
+Ask = Callable[[dict[str, Any]], dict[str, Any]]
 
 # Every prefix is compiled, and all are held in memory at once.
 MOST_PREFIXES = 64
@@ -44,10 +45,10 @@ def dissect(profile: Profile, order: Sequence[str], request: Request, ask: Ask) 
         "seconds": request.timeout / 3,
     }
     deadline = time.monotonic() + request.timeout / 3
-    first = ask("dissect", details | {"refine": True})[0]
+    first = ask(details | {"refine": True})
     rounds = [first]
     while len(rounds) < request.rounds and time.monotonic() < deadline:
-        rounds.append(ask("dissect", details | {"refine": False, "cuts": first["cuts"]})[0])
+        rounds.append(ask(details | {"refine": False, "cuts": first["cuts"]}))
     costs = [np.diff(each["times"], axis=0) for each in rounds if each["cuts"] == first["cuts"]]
 
     groups: dict[str, list[tuple[list[Node], list[Floats]]]] = {op.id: [] for op in partitions}

@@ -34,8 +34,8 @@ def install(board: Board, runtime: Runtime, version: str) -> str:
     python, platform = _target(board)
     digest = hashlib.sha256(repr((packages, python, platform)).encode()).hexdigest()[:12]
     key = f"{runtime.name}-{version}-{digest}"
-    if board.cache.has_tree(key):
-        return board.cache.tree_path(key)
+    if folder := board.cache.find_tree(key):
+        return folder
     title = f"{runtime.name} {version}"
     with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
         site, archive = Path(scratch, "site"), Path(scratch, f"{key}.tar")
@@ -48,8 +48,7 @@ def install(board: Board, runtime: Runtime, version: str) -> str:
             )
         with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
             tar.add(site, ".")
-        board.cache.deploy_tree(key, Artifact.from_path(archive))
-    return board.cache.tree_path(key)
+        return board.cache.deploy_tree(key, Artifact.from_path(archive))
 
 
 def no_python(board: Board) -> RunnerError:

@@ -64,4 +64,16 @@ def _parser() -> argparse.ArgumentParser:
         "profile", parents=[common, single, live], help="run a model on a board and print its ops"
     )
     profile.add_argument("model")
+    compare = commands.add_parser(
+        "compare", parents=[common, live], help="compare two traces, two baselines or two models"
+    )
+    compare.add_argument("before")
+    compare.add_argument("after")
+    compare.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
+    compare.add_argument("--op-tolerance", default="10%", help="for each op (default: 10%%)")
+    for name in ("model", "etrecord"):
+        compare.add_argument(f"--{name}", action="append", help="once for both sides, or twice")
+    doctor = commands.add_parser("doctor", help="check a board's link, runtimes, tracing and noise")
+    doctor.add_argument("board", nargs="?", help="a name, NAME=URL or a URL")
+    doctor.add_argument("--json", action="store_true", help="print JSON, and nothing else")
     return parser

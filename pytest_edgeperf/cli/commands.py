@@ -4,19 +4,28 @@ import contextlib
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.capture.arguments import COMMON, OPTIONAL
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.compare.comparison import REGRESSED
+from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.errors import BoardError, UsageError
+from pytest_edgeperf.experiment.doctor import PROBLEM, examine
+from pytest_edgeperf.experiment.experiment import Experiment
 from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.experiment.ledger import Ledger
 from pytest_edgeperf.experiment.registry import Registry
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.reports.show import show as as_text
 from pytest_edgeperf.settings import load_settings
+from pytest_edgeperf.store.baseline import is_baseline, read_baseline
 
 
 def show(given: Namespace) -> int:
@@ -29,6 +38,74 @@ def profile(given: Namespace) -> int:
     with _lab(given.board) as (lab, board):
         _print(lab.capture(board, given.model, _profile_arguments(given), Path())[1], given.json)
     return 0
+
+
+def compare(given: Namespace) -> int:
+    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance)
+    registry, place = Registry(), "the stored figures"
+    paths = given.before, given.after
+    models, records = (_for_each_side(given.model), _for_each_side(given.etrecord))
+    suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
+    live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path in paths]
+    if all(live):
+        with _lab(given.board) as (lab, board):
+            sides = []
+            for path, record in zip(paths, records, strict=True):
+                arguments = _profile_arguments(Namespace(**vars(given) | {"etrecord": record}))
+                job, captured = lab.capture(board, path, arguments, Path())
+                sides.append(Experiment(Ledger(captured, board.name), job))
+            limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
+            comparison, place = sides[1].compare(sides[0], **limits), board.name
+    elif any(live):
+        raise UsageError("a model can only be compared with another model, not with stored figures")
+    else:
+        baselines = [read_baseline(Path(p)) if is_baseline(Path(p)) else None for p in paths]
+        was, now = (baseline.board if baseline else None for baseline in baselines)
+        if was and now and not was.same_hardware(now):
+            raise UsageError(
+                "these baselines are from different hardware, so they cannot be compared"
+            )
+        before, after = (
+            baseline.figures
+            if baseline
+            else Figures.of(registry.read(Path(), *files, given.method, given.warmup or 0))
+            for baseline, files in zip(
+                baselines, zip(paths, models, records, strict=True), strict=True
+            )
+        )
+        comparison = judge(before, after, tolerances, paired=False)
+    data = {"format": 1} | comparison.to_json()
+    print(json.dumps(data, indent=1) if given.json else explain(comparison, place))
+    return int(comparison.verdict == REGRESSED)
+
+
+def doctor(given: Namespace) -> int:
+    seen = []
+    with _lab(given.board) as (lab, board):
+        for each in examine(lab, board):
+            seen.append(each)
+            if not given.json:
+                text = "\n".join(filter(None, [each.found, each.advice])).replace(
+                    "\n", "\n" + 22 * " "
+                )
+                print(f"{each.status:8} {each.topic:12} {text}", flush=True)
+    if given.json:
+        print(
+            json.dumps(
+                {"format": 1, "board": board.name, "checks": list(map(asdict, seen))}, indent=1
+            )
+        )
+    if problems := [each for each in seen if each.status == PROBLEM]:
+        raise BoardError(
+            f"{board.name} has a problem with its {problems[0].topic}: {problems[0].found}"
+        )
+    return 0
+
+
+def _for_each_side(values: list[str] | None) -> Sequence[str | None]:
+    if values and len(values) > 2:
+        raise UsageError("--model and --etrecord are given once for both sides, or twice")
+    return (values[0], values[-1]) if values else (None, None)
 
 
 @contextlib.contextmanager

@@ -31,6 +31,7 @@ class Figures:
     total: Series
     traced_total: Series
     op_times: Series
+    exact: bool = False
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -46,6 +47,7 @@ class Figures:
             ops=tuple(replace(op, samples=None) for op in profile.ops),
             total=_series(profile.total.values, profile.total, profile.cycle),
             traced_total=_series(traced.values, traced, profile.cycle),
+            exact=profile.exact,
             op_times=_series(rows, like, profile.cycle),
         )
 

@@ -17,10 +17,11 @@ from pytest_edgeperf.compare.effect import Effect, paired_effect, unpaired_effec
 from pytest_edgeperf.compare.figures import Figures, Series
 from pytest_edgeperf.compare.structure import structural_findings
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Flags, Floats
 
 #: The numbers of pairs at which a paired comparison looks at its figures.
-LOOKS = (8, 12, 16, 22, 30, 40, 60, 90)
+LOOKS = (8, 10, 12, 16, 22, 30, 40, 60, 90)
 #: Of all comparisons of equal models, at most this share is called sure of a slowdown.
 FALSE_ALARMS = 0.01
 #: The share of the total that an op's own change has to reach.
@@ -30,6 +31,9 @@ LEAST_SHARE = 0.005
 _ALPHA_TOTAL = 0.6 * FALSE_ALARMS / len(LOOKS)
 _ALPHA_OPS = 0.3 * FALSE_ALARMS / len(LOOKS)
 _ALPHA_TAIL = 0.1 * FALSE_ALARMS / len(LOOKS)
+# The chance at one look of wrongly ruling out twice the tolerance. A wrong `unchanged` needs the
+# estimate to be off by the whole tolerance as well.
+_ALPHA_CLEARING = 0.005
 # The standard deviations of what changes by itself between two sittings.
 _DRIFT_OF_TOTAL, _DRIFT_OF_SHARE = 0.22, 0.09
 
@@ -40,6 +44,10 @@ class Tolerances:
 
     total: float = 0.05
     op: float = 0.10
+
+    @classmethod
+    def parse(cls, total: str, op: str) -> "Tolerances":
+        return cls(*(Quantity.parse(text, "%").value / 100 for text in (total, op)))
 
 
 def check_comparable(before: Figures, after: Figures) -> None:
@@ -55,7 +63,12 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
     check_comparable(before, after)
     alignment = align(before.ops, after.ops)
     limit = np.log1p(tolerances.total)
-    total, steady = _total_effects(before.total, after.total, paired)
+    if before.exact and after.exact:
+        total = steady = _exact_effect(_log(before.total.low), _log(after.total.low))
+    elif not tolerances.total:
+        raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
+    else:
+        total, steady = _total_effects(before.total, after.total, paired)
     overall = _finding(total, float(np.median(before.total.median)))
     ops, suspect = _op_findings(before, after, alignment, tolerances.op, paired)
     findings = sorted(
@@ -73,7 +86,7 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
             suspect |= bool(tail.estimate > max(np.log1p(4 * tolerances.total), 0.2 * tail.margin))
     types = {finding.type for finding in findings}
     verdict = INCONCLUSIVE
-    cleared = steady.high < np.log1p(2 * tolerances.total) and total.estimate <= limit
+    cleared = steady.high <= np.log1p(2 * tolerances.total) and total.estimate <= limit
     if types & {"slower", "fell_back"}:
         verdict = REGRESSED
         findings.sort(key=lambda finding: finding.type in ("faster", "removed"))
@@ -103,12 +116,16 @@ def _sure(effect: Effect, limit: float) -> Flags:
     return (effect.low > 0) & (effect.estimate > limit)
 
 
+def _exact_effect(before: Floats, after: Floats) -> Effect:
+    change = after[..., 0] - before[..., 0]
+    return Effect(change, np.zeros_like(change))
+
+
 def _total_effects(before: Series, after: Series, paired: bool) -> tuple[Effect, Effect]:
     """The effect that has to be sure for a change, and the one that has to be small for none."""
     old, new = _log(before.low), _log(after.low)
     if paired:
-        effect = paired_effect(new - old, _ALPHA_TOTAL)
-        return effect, effect
+        return paired_effect(new - old, _ALPHA_TOTAL), paired_effect(new - old, _ALPHA_CLEARING)
     # Rounds whose median is far from their fastest times were taken on a busy board.
     unrest = max(np.median(_log(side.median) - _log(side.low)) for side in (before, after))
     return (
@@ -134,9 +151,11 @@ def _op_findings(
     old, new = _log(old + tick / 2), _log(new + tick / 2)
     parents = {op.parent for op in after.ops}
     leaf = np.array([after.ops[index].id not in parents for index in now])
-    effects = _op_effects(
-        old, new, usual >= max(2 * tick, 0.002 * whole), leaf, tick / (usual + 1), paired
-    )
+    if before.exact and after.exact:
+        effects = [_exact_effect(old, new)]
+    else:
+        sizeable = usual >= max(2 * tick, 0.002 * whole)
+        effects = _op_effects(old, new, sizeable, leaf, tick / (usual + 1), paired)
     gain = effects[0].estimate
     large = np.abs(np.expm1(gain)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
     limit = np.log1p(tolerance)
@@ -146,7 +165,7 @@ def _op_findings(
     hinted = (relative.estimate > limit) | (relative.estimate > 0.4 * relative.margin) & (
         relative.high > 2 * limit
     )
-    suspect = large & hinted & ~slower
+    suspect = large & hinted & ~slower & (relative.margin > 0)
     explained = {after.ops[index].parent for index in now[slower | faster]}
     findings = []
     for row in np.flatnonzero(slower | faster):

@@ -12,6 +12,8 @@ def headline(comparison: Comparison, board: str) -> str:
     start, total = f"{comparison.verdict} on {board}", comparison.total
     if total is None or total.interval is None:
         return start
+    if total.interval[0] == total.interval[1]:
+        return f"{start}: total {_span(total, comparison.unit)} ({total.change:+.1%})"
     evidence = f"{comparison.rounds} paired rounds" if comparison.paired else "unpaired"
     low, high = total.interval
     return (
@@ -59,7 +61,9 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
 
 def _row(finding: Finding, unit: str) -> tuple[str, ...]:
     times = ("-" if t is None else str(Quantity(t, unit)) for t in (finding.before, finding.after))
-    change = _WORDS.get(finding.type) or f"{finding.change:+.0%}"
+    change = _WORDS.get(finding.type) or (
+        "" if finding.change is None else f"{finding.change:+.0%}"
+    )
     where = remark(finding.source, finding.basis)
     return finding.layer or "-", finding.op or "", *times, change, where
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pytest_edgeperf.capture.job import Job
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison
+from pytest_edgeperf.compare.estimates import with_estimates
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, check_comparable, judge
 from pytest_edgeperf.compare.message import explain
@@ -52,6 +53,8 @@ class Experiment:
         self.runtime = self._profile.runtime
         self.unit = self._profile.unit
         self.ops = self._profile.ops
+        self.health = self._profile.health
+        self.incidents = self._profile.incidents
         self.notes = self._profile.notes
         self.total = self._measure("total", self.unit)
         self.load_time = self._measure("load_time", self.unit)
@@ -125,13 +128,11 @@ class Experiment:
         op_tolerance: str = "10%",
     ) -> Comparison:
         """Compare with another profile, or by default with this test's baseline."""
-        limits = [Quantity.parse(text, "%").value / 100 for text in (tolerance, op_tolerance)]
-        if not all(limits):
-            raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
+        tolerances = Tolerances.parse(tolerance, op_tolerance)
         if against is not None:
-            comparison = self._against(against, Tolerances(*limits))
+            comparison = self._against(against, tolerances)
         elif self._yardstick:
-            comparison = self._yardstick.compare(Tolerances(*limits))
+            comparison = self._yardstick.compare(tolerances)
         else:
             raise CheckFailed("baselines belong to tests: outside one, pass against=")
         self._ledger.comparisons.append(comparison)
@@ -192,7 +193,7 @@ class Experiment:
             functools.partial(job.round, iterations=self._profile.iterations)
             for job in (theirs, ours)
         )
-        return compare_live(ours.board, old, new, tolerances)[0]
+        return with_estimates(compare_live(ours.board, old, new, tolerances)[0], before, after)
 
 
 def read_trace(

@@ -4,6 +4,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,10 @@ class Lab:
 
     def board(self, settings: BoardSettings) -> Board:
         if settings.name not in self._boards:
-            transport = self.registry.transport(settings)
-            self._boards[settings.name] = Board(settings, transport, self._progress)
+            # Each xdist worker starts at another member of a pool.
+            worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+            pool = list(map(self.registry.transport, settings.members(worker)))
+            self._boards[settings.name] = Board(settings, pool, self._progress)
         return self._boards[settings.name]
 
     def capture(
@@ -44,9 +47,11 @@ class Lab:
         model: str | os.PathLike[str],
         arguments: Mapping[str, Any],
         folder: Path,
+        defaults: bool = True,
     ) -> tuple[Job, Profile]:
         """Profile a model, unless an identical request has been captured already."""
-        request = build_request(model, arguments, folder, board.settings, self.registry.runtimes)
+        settings = board.settings if defaults else replace(board.settings, defaults={})
+        request = build_request(model, arguments, folder, settings, self.registry.runtimes)
         for job, profile in self._captures:
             if job.board is board and job.request == request:
                 return job, profile

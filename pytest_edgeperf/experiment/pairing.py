@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.compare.comparison import Comparison
@@ -36,7 +37,8 @@ def compare_live(
                 comparison = judge(figures, Figures.of(join_rounds(after)), tolerances, paired=True)
                 if last or comparison.settled:
                     break
-    return comparison, figures
+    notes = (text for profile in before + after for text in profile.incidents)
+    return replace(comparison, notes=tuple(dict.fromkeys(notes))), figures
 
 
 def _balanced_order() -> Iterator[bool]:

@@ -21,6 +21,8 @@ PathLike = str | os.PathLike[str]
 _BUILT_IN = (
     "boards.local",
     "boards.ssh",
+    "boards.adb",
+    "boards.labgrid",
     "runtimes.executorch",
     "runtimes.litert",
     "runtimes.onnxruntime",

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pytest_edgeperf.boards.info import BoardInfo
-from pytest_edgeperf.capture.job import Job, MissingRuntime
+from pytest_edgeperf.capture.agent_call import MissingRuntime
+from pytest_edgeperf.capture.job import Job
 from pytest_edgeperf.compare.align import align
 from pytest_edgeperf.compare.comparison import (
     INCONCLUSIVE,
@@ -19,6 +20,7 @@ from pytest_edgeperf.compare.comparison import (
     UNCHANGED,
     Comparison,
 )
+from pytest_edgeperf.compare.estimates import with_estimates
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, check_comparable, judge
 from pytest_edgeperf.compare.structure import structural_findings
@@ -125,8 +127,8 @@ class Yardstick:
     def _keep_reference(self, job: Job) -> None:
         if job.request.etrecord:
             # The board has no use for it, but its cache is a place to recover references from.
-            with job.board.hold():
-                job.board.cache.deploy([job.request.etrecord])
+            records = [job.request.etrecord]
+            job.board.link.persist(lambda: job.board.cache.deploy(records))
         try:
             for artifact in job.request.artifacts():
                 self._lab.store.keep(artifact)
@@ -176,6 +178,7 @@ class Yardstick:
             job.board, reference_round, lambda: job.round(iterations=iterations), tolerances
         )
         stored = self._baseline.figures
+        comparison = with_estimates(comparison, stored, figures)
         # A change on the board can make both sides fall back alike.
         placement = structural_findings(stored, figures, align(stored.ops, figures.ops))
         seen = {(f.layer, f.op) for f in comparison.findings if f.type == "fell_back"}
@@ -185,7 +188,7 @@ class Yardstick:
                 comparison, verdict=REGRESSED, findings=(*lost, *comparison.findings)
             )
         drift = float(np.median(fresh.total.low) / np.median(stored.total.low)) - 1
-        notes = [self._board_changes(job.board.info)]
+        notes = [self._board_changes(job.board.info), *comparison.notes]
         if abs(drift) > _NOTABLE_DRIFT:
             notes.insert(
                 0, f"The baseline's own model now runs at {drift:+.0%} of its stored time."

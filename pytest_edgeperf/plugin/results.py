@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.plugin.unused import Usage
 from pytest_edgeperf.settings import Settings
 
 #: The attribute of a test report that carries results, from a worker too.
@@ -23,11 +25,21 @@ class Results:
         self._spoilt: set[str] = set()
         self._written = self._withheld = 0
         self._problems: list[str] = []
+        self._usage = Usage(settings)
+        self._unused: list[Path] = []
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._usage.excused.add(report.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if payload := getattr(report, ATTRIBUTE, None):
             self._results += payload["results"]
             self._pending.setdefault(report.nodeid, {}).update(payload["baselines"])
+            self._usage.used.update(payload["used"])
+            self._usage.boards.add(payload["board"])
+            if not report.passed:
+                self._usage.excused.add(payload["test"])
         if not report.passed:
             self._spoilt.add(report.nodeid)
         if report.when == "teardown":
@@ -40,6 +52,7 @@ class Results:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._results.sort(key=lambda result: result["test"])
+        self._unused = list(self._usage.unused(session))
         for path in self._settings.report:
             results = [{k: v for k, v in r.items() if k != "slowest"} for r in self._results]
             report = json.dumps({"format": 1, "results": results}, indent=1)
@@ -48,7 +61,7 @@ class Results:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if not (self._results or self._problems):
+        if not (self._results or self._problems or self._unused):
             return
         from pytest_edgeperf.reports.summary import summary
 
@@ -63,6 +76,12 @@ class Results:
             terminalreporter.line(
                 f"Baselines not written, as their tests did not pass: {self._withheld}"
             )
+        if self._unused:
+            terminalreporter.line(
+                "No test used these baselines; delete them if that is as intended:"
+            )
+            for path in self._unused:
+                terminalreporter.line(f"  {os.path.relpath(path)}")
         for problem in self._problems:
             terminalreporter.line(problem, red=True)
 

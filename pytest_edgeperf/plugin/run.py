@@ -77,6 +77,16 @@ class Run:
             )
         return f"choose a board with --edgeperf-board: {', '.join(self._settings.boards)}"
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: object) -> object:
+        # The tests of a pool are better spread, as each worker takes another of its boards.
+        single = [b.name for b in self._boards if not b.pool and not b.url.startswith("labgrid:")]
+        if len(single) < 2 or config.getoption("dist") != "load":
+            return None
+        from pytest_edgeperf.plugin.scheduling import ByBoard
+
+        return ByBoard(config, log, single)
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if "edge_board" not in metafunc.fixturenames:
             return
@@ -120,7 +130,7 @@ class Run:
             trouble = {"type": kind.__name__, "message": str(error)}
             item.user_properties.append(("edgeperf_error", kind.__name__))
             report.user_properties = list(item.user_properties)
-        if trouble or (call.when == "call" and BENCH in item.stash):
+        if "edge_board" in getattr(item, "fixturenames", ()) and (call.when == "call" or error):
             setattr(report, ATTRIBUTE, self._payload(item, trouble))
         return report
 
@@ -152,6 +162,9 @@ class Run:
         }
         results = [blank | ledger.to_json() for ledger in bench.ledgers] if bench else []
         return {
+            "test": blank["test"],
+            "board": blank["board"],
+            "used": list(map(str, bench.claims.owners)) if bench else [],
             "results": results or ([blank] if trouble else []),
             "baselines": {str(p): text for p, text in bench.claims.updates.items()}
             if bench

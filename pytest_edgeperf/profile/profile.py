@@ -34,10 +34,16 @@ class Profile:
     outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
     #: Each input as text, such as "float32[1,3,224,224]".
     inputs: tuple[str, ...] | None = None
+    #: Whether the same model always gives the same figures, as a compiler's estimates do.
+    exact: bool = False
     #: How many input sets took turns.
     cycle: int = 1
     #: What identifies the runtime that ran: its version, and digests of its libraries.
     software: Mapping[str, str] = field(default_factory=dict, repr=False)
+    #: The board's governor, clock, temperature and load at the end of each round.
+    health: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
+    #: Rounds that were throttled or repeated, in words.
+    incidents: tuple[str, ...] = ()
     native: NativeProfile | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
 
@@ -100,6 +106,8 @@ class Profile:
             "load_time": _figures(self.load_time),
             "first_inference": _figures(self.first_inference),
             "peak_memory": _figures(self.peak_memory),
+            "health": list(self.health),
+            "incidents": list(self.incidents),
             "native": self.native.to_json() if self.native else None,
             "notes": list(self.notes),
             "ops": [self._op_json(op) for op in self.ops],
@@ -147,6 +155,8 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
             replace(op, samples=op.samples and Samples.joined(samples_in(p, op) for p in rounds))
             for op in ops
         ),
+        health=tuple(reading for profile in rounds for reading in profile.health),
+        incidents=tuple(dict.fromkeys(text for profile in rounds for text in profile.incidents)),
         total=joined("total"),
         traced_total=joined("traced_total"),
         load_time=joined("load_time"),

@@ -28,7 +28,7 @@ def show(profile: Profile) -> str:
             for function in profile.native.functions[:15]
         ]
         tables.append(table([("self", "with callees", "native function"), *functions], indent=""))
-    return "\n\n".join([heading, *tables, *profile.notes])
+    return "\n\n".join([heading, *tables, *profile.notes, *profile.incidents])
 
 
 def _rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[tuple[str, ...]]:

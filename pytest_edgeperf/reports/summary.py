@@ -28,6 +28,8 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
         if result["verdict"] not in (None, RECORDED):
             yield f"  {result['summary']}", result["verdict"] == REGRESSED
             yield from ((f"  {note}", False) for note in result["notes"])
+        if result["profile"]:
+            yield from ((f"  {text}", False) for text in result["profile"]["incidents"])
         if budgets := result["budgets"]:
             lines = table(map(_budget_row, budgets)).splitlines()
             yield from zip(lines, (not budget["passed"] for budget in budgets), strict=True)

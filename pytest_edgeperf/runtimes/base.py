@@ -55,6 +55,10 @@ class Runtime(Protocol):
     def tested_version(self) -> str:
         """The version that messages suggest for `runtimes`."""
 
+    @property
+    def sample(self) -> Path | str:
+        """A tiny model that `edgeperf doctor` traces, or else the name of a module to import."""
+
     def packages(self, version: str) -> Packages: ...
 
     def plan(self, request: Request) -> Plan:

@@ -1,5 +1,6 @@
 """Baseline files: small JSON, one line to an op, to commit and review."""
 
+import contextlib
 import hashlib
 import json
 import math
@@ -60,6 +61,7 @@ class Baseline:
             "reference": self.reference and self.reference.data,
             "inputs": figures.inputs,
             "unit": figures.unit,
+            "exact": figures.exact,
             "total": _series(figures.total),
             "traced_total": _series(figures.traced_total),
         }
@@ -74,6 +76,12 @@ class Baseline:
                 f'  "{key}": [' + ",".join(f"\n    {json.dumps(r)}" for r in rows) + "\n  ]"
             )
         return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def is_baseline(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return re.search(rb'"format":\s*\d+,\s*"test":', file.read(100)) is not None
+    return False
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -100,6 +108,7 @@ def _baseline(data: Any) -> Baseline:
         entry["nodes"] = tuple(nodes[key] for key in entry["nodes"])
     figures = Figures(
         unit=data["unit"],
+        exact=bool(data["exact"]),
         inputs=tuple(data["inputs"]) if data["inputs"] else None,
         ops=tuple(Op(**_typed(entry)) for entry in data["ops"]),
         total=Series(**{k: np.array(v, float) for k, v in data["total"].items()}),

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pytest_edgeperf.cli import main
-from tests.support.tools import DATA
+from tests.support.tools import DATA, MODELS
 
 SPLIT = DATA / "executorch" / "split_xnnpack"
 
@@ -57,3 +57,25 @@ def test_bad_input_exits_2_with_one_line_on_stderr(project, capsys, argv, why):
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert why in err
+
+
+def test_compare_pairs_two_models_and_exits_1_for_a_regression(project, capfd):
+    models = (str(MODELS / f"mv2_{name}.pte") for name in ("xnnpack", "slow"))
+    assert main(["compare", *models, "--rounds", "1", "--json"]) == 1
+    shown = json.loads(capfd.readouterr().out)
+    assert (shown["paired"], shown["findings"][0]["layer"]) == (True, "features.3.conv.1.0")
+
+
+def test_compare_takes_two_traces(capsys):
+    assert main(["compare", f"{SPLIT}.etdp", f"{SPLIT}.etdp", "--model", f"{SPLIT}.pte"]) == 0
+    assert "unpaired" in capsys.readouterr().out
+
+
+def test_compare_takes_two_baselines_from_one_kind_of_hardware(record, tmp_path, capsys):
+    old = record(MODELS / "mv2_xnnpack.pte").rename(tmp_path / "old.json")
+    new = record(MODELS / "mv2_fallback.pte")
+    assert main(["compare", str(old), str(new)]) == 1
+    assert "fell back to the CPU" in capsys.readouterr().out
+    old.write_text(old.read_text().replace('"cpu": "', '"cpu": "other '))
+    assert main(["compare", str(old), str(new)]) == 2
+    assert "different hardware" in capsys.readouterr().err

@@ -70,3 +70,15 @@ def test_a_baseline_that_cannot_be_written_fails_the_run(project):
     result = project.run("-k", "two", "--edgeperf-update")
     result.stdout.fnmatch_lines(["cannot write *"])
     assert result.ret == 1
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+def test_a_full_run_lists_the_baselines_that_no_test_used(project, workers):
+    project.run("--edgeperf-update")
+    skipped = SUITE.replace("    def test_two", "    @pytest.mark.skip\n    def test_two")
+    project.write(skipped.replace('["a/b", "a_b"]', '["a_b"]'))
+    lines = project.run(*workers).stdout.get_lines_after("No test used these baselines*")
+    assert len([line for line in lines if line.endswith(".json")]) == 1
+    assert "test_good" in lines[0]
+    for narrowed in (["-k", "good"], ["test_it.py::test_good"]):
+        project.run(*narrowed).stdout.no_fnmatch_line("No test used*")

@@ -1,10 +1,15 @@
 """Host keys, checked against known_hosts files as OpenSSH writes them."""
 
+import base64
 import contextlib
 import fnmatch
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 
 import paramiko
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
 
 from pytest_edgeperf.boards.ssh.target import Target
 from pytest_edgeperf.errors import BoardError
@@ -15,34 +20,68 @@ class KnownKeys:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        entries = list(self._entries())
-        self._trusted = {(kind, key) for marker, kind, key in entries if not marker}
-        self._revoked = {key for marker, _, key in entries if marker == "@revoked"}
+        keys = defaultdict(set)
+        for marker, key in self._entries():
+            keys[marker].add(key)
+        self._trusted, self._revoked = keys[""], keys["@revoked"]
+        self._authorities = keys["@cert-authority"]
 
     def prefer(self, algorithms: tuple[str, ...]) -> tuple[str, ...]:
         """Ask first for a kind of key that is on record: a board has several."""
-        kinds = {kind for kind, _ in self._trusted}
+        kinds = {key.split()[0] for key in self._trusted}
         if "ssh-rsa" in kinds:
             kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
-        return tuple(sorted(algorithms, key=lambda name: name not in kinds))
+        usable = (name for name in algorithms if self._authorities or "-cert-" not in name)
+        return tuple(sorted(usable, key=lambda name: (name not in kinds, "-cert-" not in name)))
 
     def verify(self, key: paramiko.PKey) -> None:
         target, offered = self._target, f"{key.get_name()} {key.fingerprint}"
-        if key.get_base64() in self._revoked:
+        line = f"{key.get_name()} {key.get_base64()}"
+        if line in self._revoked:
             raise BoardError(f"the host key of {target} has been revoked ({offered})")
-        if (key.get_name(), key.get_base64()) in self._trusted:
+        if line in self._trusted or self._certified(key):
             return
         if self._trusted:
             raise BoardError(
                 f"the host key of {target} has changed: it offers {offered}. If the board was "
                 f"reflashed, remove the old key with: ssh-keygen -R '{target.key_name}'"
             )
-        raise BoardError(
-            f"the host key of {target} is not in {target.known_hosts[0]}: it offers {offered}. "
-            f"Check and accept it with: ssh -p {target.port} {target.user}@{target.host}"
+        file = target.known_hosts[0]
+        if not target.accept_new_host_key:
+            raise BoardError(
+                f"the host key of {target} is not in {file}: it offers {offered}. Log in once "
+                "with ssh to check it, or set accept_new_host_key = true for the board."
+            )
+        try:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with file.open("a") as known:
+                known.write(f"\n{target.key_name} {line}\n")
+        except OSError as error:
+            raise BoardError(f"cannot add the host key to {file}: {error.strerror}") from error
+
+    def _certified(self, key: paramiko.PKey) -> bool:
+        if not key.public_blob:
+            return False
+        line = f"{key.public_blob.key_type} ".encode() + base64.b64encode(key.public_blob.key_blob)
+        try:
+            certificate = serialization.load_ssh_public_identity(line)
+            assert isinstance(certificate, serialization.SSHCertificate)
+            certificate.verify_cert_signature()
+        except (ValueError, InvalidSignature, UnsupportedAlgorithm):
+            return False
+        signer = certificate.signature_key().public_bytes(
+            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+        )
+        names = {self._target.host.encode(), self._target.key_name.encode()}
+        return (
+            signer.decode() in self._authorities - self._revoked
+            and certificate.type == serialization.SSHCertificateType.HOST
+            and certificate.valid_after <= time.time() < certificate.valid_before
+            and not certificate.critical_options
+            and bool(names & set(certificate.valid_principals))
         )
 
-    def _entries(self) -> Iterator[tuple[str, str, str]]:
+    def _entries(self) -> Iterator[tuple[str, str]]:
         for path in self._target.known_hosts:
             text = ""
             with contextlib.suppress(OSError):
@@ -50,7 +89,7 @@ class KnownKeys:
             for words in map(str.split, text.splitlines()):
                 marker = words.pop(0) if words and words[0].startswith("@") else ""
                 if len(words) >= 3 and self._names_target(words[0]):
-                    yield marker, words[1], words[2]
+                    yield marker, f"{words[1]} {words[2]}"
 
     def _names_target(self, hosts: str) -> bool:
         name = self._target.key_name.lower()

@@ -4,7 +4,7 @@ import getpass
 import shutil
 import subprocess
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -13,6 +13,7 @@ import paramiko
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.settings import BoardSettings
 
+_MOST_JUMPS = 8
 _DEFAULT_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"]
 
 
@@ -26,14 +27,16 @@ class Target:
     known_hosts: list[Path]
     identities: list[Path]
     identities_only: bool
-    proxy_command: list[str] | str | None
-    connect_timeout: float
+    password_env: str | None
+    accept_new_host_key: bool
+    jump: "Target | None"
+    proxy_command: str | None
 
     def __str__(self) -> str:
         return f"{self.user}@{self.host}:{self.port}"
 
 
-def resolve(settings: BoardSettings) -> Target:
+def resolve(settings: BoardSettings, depth: int = 0) -> Target:
     url = urlsplit(settings.url)
     if not url.hostname or url.path.strip("/") or url.query:
         raise UsageError(f"the URL of {settings.name} must look like ssh://user@host:port")
@@ -53,35 +56,38 @@ def resolve(settings: BoardSettings) -> Target:
     files = f"{option('userknownhostsfile', '')} {option('globalknownhostsfile', '')}".split()
     known_hosts = [Path(file).expanduser() for file in [*files, "~/.ssh/known_hosts"]]
     identities = [Path(file).expanduser() for file in options["identityfile"] or _DEFAULT_KEYS]
-    proxy: list[str] | str | None = option("proxycommand", "") or None
-    if isinstance(proxy, str):
-        proxy = proxy.replace("%h", host).replace("%p", str(port)).replace("%r", user)
-    elif jumps := option("proxyjump", ""):
-        *earlier, last = jumps.split(",")
-        proxy = ["ssh", "-o", "BatchMode=yes", *_config_flag(config), "-W", f"[{host}]:{port}"]
-        proxy += [*(["-J", ",".join(earlier)] if earlier else []), f"ssh://{last}"]
+    proxy = option("proxycommand", "")
+    jump = None
+    if jumps := settings.jump or option("proxyjump", ""):
+        if depth > _MOST_JUMPS:
+            raise UsageError(f"the jump hosts of {settings.name} lead in a circle")
+        earlier, _, last = jumps.rpartition(",")
+        hop = f"ssh://{last.removeprefix('ssh://')}"
+        # The board's password is not for the hosts on the way.
+        jump = resolve(replace(settings, url=hop, jump=earlier, password_env=None), depth + 1)
     return Target(
         host=host,
         port=port,
         user=user,
         key_name=option("hostkeyalias", host if port == 22 else f"[{host}]:{port}"),
         known_hosts=[settings.known_hosts] if settings.known_hosts else known_hosts,
-        identities=[settings.identity] if settings.identity else identities,
+        identities=[settings.identity, *identities * bool(depth)]
+        if settings.identity
+        else identities,
         identities_only=option("identitiesonly", "no") == "yes",
-        proxy_command=proxy,
-        connect_timeout=float(option("connecttimeout", "10")),
+        password_env=settings.password_env,
+        accept_new_host_key=settings.accept_new_host_key,
+        jump=jump,
+        proxy_command=proxy.replace("%h", host).replace("%p", str(port)).replace("%r", user)
+        or None,
     )
-
-
-def _config_flag(config: Path) -> list[str]:
-    return ["-F", str(config)] if config.is_file() else []
 
 
 def _options(alias: str, config: Path) -> defaultdict[str, list[str]]:
     options: defaultdict[str, list[str]] = defaultdict(list)
     if shutil.which("ssh"):
         # Only OpenSSH itself follows Include and every kind of Match.
-        argv = ["ssh", "-G", *_config_flag(config), "--", alias]
+        argv = ["ssh", "-G", *["-F", str(config)] * config.is_file(), "--", alias]
         try:
             done = subprocess.run(
                 argv, capture_output=True, text=True, timeout=30, stdin=subprocess.DEVNULL

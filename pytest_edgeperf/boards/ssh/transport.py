@@ -11,11 +11,11 @@ import paramiko
 from pytest_edgeperf.boards.ssh.hostkeys import KnownKeys
 from pytest_edgeperf.boards.ssh.login import log_in
 from pytest_edgeperf.boards.ssh.target import Target, resolve
+from pytest_edgeperf.boards.transport import LinkLost
 from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.settings import BoardSettings
 
 _LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
-_ANSWER_TIMEOUT = 20
 # paramiko logs a traceback for each failure that it also raises.
 _LOG = "pytest_edgeperf.ssh"
 logging.getLogger(_LOG).addHandler(logging.NullHandler())
@@ -46,14 +46,19 @@ class SshProcess:
             return self._channel.recv_stderr(1 << 20)
         return b""
 
-    def wait(self) -> int | None:
-        status = self._channel.recv_exit_status()
-        return None if status == -1 else status
-
     def close(self) -> None:
         self.close_stdin()
         with contextlib.suppress(*_LINK_ERRORS):
             self._channel.close()
+
+
+class _Link(paramiko.Transport):
+    #: paramiko would always ask for a certificate last, and so never be shown one.
+    wanted_keys: tuple[str, ...] = ()
+
+    @property
+    def preferred_keys(self) -> tuple[str, ...]:
+        return self.wanted_keys or tuple(super().preferred_keys)
 
 
 class SshTransport:
@@ -61,58 +66,72 @@ class SshTransport:
 
     def __init__(self, settings: BoardSettings) -> None:
         self._settings = settings
-        self._link: paramiko.Transport | None = None
+        #: Each jump host's link, then the board's.
+        self._links: list[paramiko.Transport] = []
 
     def start(self, script: str) -> SshProcess:
-        if self._link is None or not self._link.is_active():
-            self._link = self._connect(resolve(self._settings))
+        if not self._links or not self._links[-1].is_active():
+            self.disconnect()
+            try:
+                self._connect(resolve(self._settings))
+            except BaseException:
+                self.disconnect()
+                raise
+        link, limit = self._links[-1], self._settings.link_timeout
         # exec_command has no deadline of its own; closing the link ends its wait.
-        deadline = threading.Timer(_ANSWER_TIMEOUT, self._link.close)
+        deadline = threading.Timer(limit, link.close)
         deadline.start()
         try:
-            channel = self._link.open_session(timeout=_ANSWER_TIMEOUT)
+            channel = link.open_session(timeout=limit)
             # The login shell may be fish or csh.
             channel.exec_command(f"exec sh -c {shlex.quote(script)}")
         except _LINK_ERRORS as error:
-            self.close()
-            raise BoardError(f"the link to {self._settings.name} was lost: {error}") from error
+            raise LinkLost(f"the link to {self._settings.name} was lost: {error}") from error
         finally:
             deadline.cancel()
         return SshProcess(channel)
 
-    def close(self) -> None:
-        if self._link:
-            self._link.close()
+    def disconnect(self) -> None:
+        links, self._links = self._links, []
+        for link in reversed(links):
+            with contextlib.suppress(*_LINK_ERRORS):
+                link.close()
+
+    close = disconnect
 
     def _connect(self, target: Target) -> paramiko.Transport:
-        known = KnownKeys(target)
-        with contextlib.ExitStack() as on_failure:
-            try:
-                link = paramiko.Transport(_socket(target))
-                on_failure.callback(link.close)
-                link.set_log_channel(_LOG)
-                link.banner_timeout = link.auth_timeout = target.connect_timeout
-                options = link.get_security_options()
-                options.key_types = known.prefer(tuple(options.key_types))
-                link.start_client(timeout=2 * target.connect_timeout)
-                known.verify(link.get_remote_server_key())
-                log_in(link, target)
-            except _LINK_ERRORS as error:
-                why = getattr(error, "strerror", None) or str(error) or "the connection was closed"
-                raise BoardError(
-                    f"cannot reach {self._settings.name} at {target}: {why}. "
-                    "Check that the board is on and that ssh can log in to it."
-                ) from error
-            on_failure.pop_all()
+        known, limit = KnownKeys(target), self._settings.link_timeout
+        try:
+            link = _Link(self._socket(target))
+            self._links.append(link)
+            link.set_log_channel(_LOG)
+            link.banner_timeout = link.auth_timeout = limit
+            link.wanted_keys = known.prefer(link.preferred_keys)
+            link.start_client(timeout=limit)
+            known.verify(link.get_remote_server_key())
+            log_in(link, target)
+        except paramiko.ssh_exception.IncompatiblePeer as error:
+            raise BoardError(
+                f"{target} offers only algorithms that are no longer accepted, such as ssh-rsa "
+                f"with SHA-1 ({error}). Give it an Ed25519 or ECDSA host key, update its SSH "
+                "server, or install paramiko 4."
+            ) from error
+        except _LINK_ERRORS as error:
+            why = getattr(error, "strerror", None) or str(error) or "the connection was closed"
+            raise LinkLost(
+                f"cannot reach {self._settings.name} at {target}: {why}. "
+                "Check that the board is on and that ssh can log in to it."
+            ) from error
         return link
 
-
-def _socket(target: Target) -> socket.socket | paramiko.ProxyCommand:
-    if proxy := target.proxy_command:
-        return paramiko.ProxyCommand(
-            shlex.join(["sh", "-c", proxy] if isinstance(proxy, str) else proxy)
-        )
-    connection = socket.create_connection((target.host, target.port), target.connect_timeout)
-    # paramiko leaves Nagle's algorithm on, which adds 40 ms to every command.
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection
+    def _socket(self, target: Target) -> socket.socket | paramiko.Channel | paramiko.ProxyCommand:
+        address, limit = (target.host, target.port), self._settings.link_timeout
+        if target.jump:
+            jump = self._connect(target.jump)
+            return jump.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=limit)
+        if target.proxy_command:
+            return paramiko.ProxyCommand(shlex.join(["sh", "-c", target.proxy_command]))
+        connection = socket.create_connection(address, limit)
+        # paramiko leaves Nagle's algorithm on, which adds 40 ms to every command.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection

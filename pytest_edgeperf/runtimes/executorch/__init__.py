@@ -1,5 +1,7 @@
 """ExecuTorch: .pte programs, traced with ETDump."""
 
+from pathlib import Path
+
 from pytest_edgeperf.errors import RunnerError, UsageError, suggest
 from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.profile import Profile
@@ -12,6 +14,7 @@ from pytest_edgeperf.runtimes.request import Request
 class ExecuTorch:
     name = "executorch"
     tested_version = "1.6.0"
+    sample = Path(__file__).with_name("sample.pte")
     suffixes = (".pte",)
     arguments = frozenset({"etrecord", "method", "custom_ops", "native"})
 

@@ -1,5 +1,7 @@
 """TFLite and LiteRT: .tflite models, timed through a probe delegate."""
 
+from pathlib import Path
+
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import RunnerError, UsageError, suggest
 from pytest_edgeperf.hookspecs import hookimpl
@@ -14,6 +16,7 @@ from pytest_edgeperf.runtimes.request import DEFAULT, Request
 class LiteRT:
     name = "litert"
     tested_version = "2.4.1"
+    sample = Path(__file__).with_name("sample.tflite")
     suffixes = (".tflite",)
     arguments = frozenset(
         {"method", "custom_ops", "delegate", "delegate_options", "dissect", "native"}

@@ -1,6 +1,7 @@
 """ONNX Runtime: .onnx models, timed by its own profiler."""
 
 import json
+from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
@@ -16,6 +17,7 @@ from pytest_edgeperf.runtimes.request import DEFAULT, Request
 class OnnxRuntime:
     name = "onnxruntime"
     tested_version = "1.32.0"
+    sample = Path(__file__).with_name("sample.onnx")
     suffixes = (".onnx", ".ort")
     arguments = frozenset({"custom_ops", "delegate", "delegate_options", "native"})
 

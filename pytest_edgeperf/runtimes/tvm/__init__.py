@@ -20,6 +20,7 @@ from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 class Tvm:
     name = "tvm"
     tested_version = "0.27.0.post1"
+    sample = "tvm"
     suffixes = (".so",)
     arguments = frozenset({"method", "custom_ops", "delegate", "native"})
 

@@ -9,16 +9,20 @@ from export_litert import Builder
 HERE = Path(__file__).parent
 
 
-def costs():
+def costs(c=1):
     """The test delegate charges by output channel; the LRN splits it in two partitions."""
     net = Builder()
     x = net.input("image", (1, 4, 4, 2))
-    for name, channels in {"a": 3, "b": 12, "c": 1, "d": 6}.items():
+    for name, channels in {"a": 3, "b": 12, "c": c, "d": 6}.items():
         x = net.conv(name, x, channels)
     options = schema.LocalResponseNormalizationOptionsT(radius=1, bias=1.0, alpha=1.0, beta=0.5)
     x = net.op("LOCAL_RESPONSE_NORMALIZATION", "lrn", [x], net.shape(x), options)
     net.conv("f", net.conv("e", x, 9), 2)
     return net
+
+
+def costlier():
+    return costs(c=30)
 
 
 def custom():
@@ -59,5 +63,5 @@ def quantised():
 
 
 if __name__ == "__main__":
-    for build in (costs, custom, signatures, quantised):
+    for build in (costs, costlier, custom, signatures, quantised):
         build().save(HERE / f"{build.__name__}.tflite")

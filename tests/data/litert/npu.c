@@ -1,6 +1,8 @@
 /* A stand-in for an NPU's delegate. It takes each CONV_2D, computes nothing, and spends a known
- * time on it: the option us_per_channel for each of its output channels. It refuses a graph with
- * fewer than min_nodes of them. */
+ * time on it: the option us_per_channel for each of its output channels. It leaves those with
+ * more than max_channels, and refuses a graph with fewer than min_nodes of them. The option file
+ * names a file with one more option in it. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -19,7 +21,7 @@ typedef struct Delegate {
   void *buffer_functions[3];
   int64_t flags;
   void *later_fields[8];
-  long us_per_channel, min_nodes;
+  long us_per_channel, min_nodes, max_channels;
 } Delegate;
 typedef struct { Delegate *delegate; IntArray *nodes; } Partition;
 
@@ -29,6 +31,10 @@ static double now_us(void) {
   return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
 }
 
+static int channels(Context *context, Node *node) {
+  return context->tensors[node->outputs->data[0]].dims->data[3];
+}
+
 static void *init(Context *context, const char *buffer, size_t length) {
   const Partition *partition = (const Partition *)buffer;
   intptr_t us = 0;
@@ -36,7 +42,7 @@ static void *init(Context *context, const char *buffer, size_t length) {
     Node *node;
     Registration *registration;
     context->get_node(context, partition->nodes->data[i], &node, &registration);
-    us += partition->delegate->us_per_channel * context->tensors[node->outputs->data[0]].dims->data[3];
+    us += partition->delegate->us_per_channel * channels(context, node);
   }
   return (void *)us;
 }
@@ -55,7 +61,8 @@ static int prepare(Context *context, Delegate *delegate) {
     Node *node;
     Registration *registration;
     context->get_node(context, plan->data[i], &node, &registration);
-    if (registration->code == CONV_2D) taken->data[taken->size++] = plan->data[i];
+    if (registration->code == CONV_2D && channels(context, node) <= delegate->max_channels)
+      taken->data[taken->size++] = plan->data[i];
   }
   if (taken->size < delegate->min_nodes) taken->size = 0;
   Registration kernel = {.init = init, .invoke = invoke, .name = "TestNpu", .version = 1};
@@ -64,14 +71,24 @@ static int prepare(Context *context, Delegate *delegate) {
   return status;
 }
 
+static void set(Delegate *delegate, const char *key, const char *value) {
+  if (!strcmp(key, "us_per_channel")) delegate->us_per_channel = atol(value);
+  if (!strcmp(key, "min_nodes")) delegate->min_nodes = atol(value);
+  if (!strcmp(key, "max_channels")) delegate->max_channels = atol(value);
+  if (!strcmp(key, "file")) {
+    char words[2][32];
+    FILE *file = fopen(value, "r");
+    if (fscanf(file, "%31s %31s", words[0], words[1]) == 2) set(delegate, words[0], words[1]);
+    fclose(file);
+  }
+}
+
 void *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void *report) {
   Delegate *delegate = calloc(1, sizeof *delegate);
   *delegate = (Delegate){.prepare = prepare, .flags = ALLOWS_DYNAMIC_TENSORS};
   delegate->us_per_channel = US_PER_CHANNEL;
-  for (size_t i = 0; i < count; i++) {
-    if (!strcmp(keys[i], "us_per_channel")) delegate->us_per_channel = atol(values[i]);
-    if (!strcmp(keys[i], "min_nodes")) delegate->min_nodes = atol(values[i]);
-  }
+  delegate->max_channels = 9999;
+  for (size_t i = 0; i < count; i++) set(delegate, keys[i], values[i]);
   return delegate;
 }
 

@@ -1,0 +1,100 @@
+"""Boards behind adb:// URLs, through the user's own adb."""
+
+import contextlib
+import re
+import shlex
+import subprocess
+import tempfile
+from urllib.parse import unquote
+
+from pytest_edgeperf.boards.child import ChildProcess
+from pytest_edgeperf.boards.transport import LinkLost, Transport
+from pytest_edgeperf.errors import BoardError
+from pytest_edgeperf.hookspecs import hookimpl
+from pytest_edgeperf.settings import BoardSettings
+
+
+class AdbTransport:
+    default_python = "python3"
+
+    def __init__(self, settings: BoardSettings) -> None:
+        self._settings = settings
+        self._serial = unquote(settings.url.partition("://")[2].rstrip("/"))
+        self._ready = False
+
+    def start(self, script: str) -> ChildProcess:
+        if not self._ready:
+            self._connect()
+        # adb joins its arguments with spaces and quotes nothing.
+        command = f"exec sh -c {shlex.quote(script)}"
+        return ChildProcess(
+            [self._settings.adb, "-s", self._serial, "shell", "-T", "-e", "none", command]
+        )
+
+    def disconnect(self) -> None:
+        if self._ready and self._over_tcp:
+            with contextlib.suppress(BoardError):
+                self._adb("disconnect", self._serial)
+        self._ready = False
+
+    def close(self) -> None:
+        """The adb server and its connections are the user's, and stay."""
+
+    @property
+    def _over_tcp(self) -> bool:
+        return re.fullmatch(r".+:\d+", self._serial) is not None
+
+    def _connect(self) -> None:
+        # A refused connection exits 0, so only the list of devices is believed.
+        said = self._adb("connect", self._serial).strip() if self._over_tcp else ""
+        devices = dict(re.findall(r"^(\S+)\t(.+?)\s*$", self._adb("devices"), re.MULTILINE))
+        if not self._serial and len(devices) > 1:
+            raise BoardError(
+                f"adb has several devices; name one as adb://SERIAL: {', '.join(devices)}"
+            )
+        # From here on it is this device, even if another takes its place.
+        self._serial = self._serial or next(iter(devices), "")
+        state, name = devices.get(self._serial), self._serial or self._settings.name
+        if state is None:
+            others = f"It has: {', '.join(devices)}." if devices else "It has no device at all."
+            raise LinkLost(f"adb does not see {name}. {others} {said}".strip())
+        if state == "unauthorized":
+            raise BoardError(
+                f"{name} is unauthorised: accept the USB debugging prompt on its screen"
+            )
+        if state.startswith("no permissions"):
+            raise BoardError(f"adb may not open {name}: add a udev rule for it, or join plugdev")
+        if state != "device":
+            if self._over_tcp:
+                self._adb("disconnect", self._serial)
+            raise LinkLost(
+                f"{name} is {state}: plug it in again or restart it, then check adb devices"
+            )
+        self._ready = True
+
+    def _adb(self, *arguments: str) -> str:
+        adb, limit = self._settings.adb, self._settings.link_timeout
+        # Not a pipe: the server that adb may start would inherit it and hold it open.
+        with tempfile.TemporaryFile() as output:
+            try:
+                subprocess.run(
+                    [adb, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    timeout=limit,
+                )
+            except subprocess.TimeoutExpired as error:
+                raise LinkLost(f"adb {arguments[0]} gave no answer in {limit} s") from error
+            except OSError as error:
+                raise BoardError(
+                    f"cannot run {adb} ({error.strerror}): install Android's platform tools, or "
+                    "set adb for the board"
+                ) from error
+            output.seek(0)
+            return output.read().decode(errors="replace")
+
+
+@hookimpl
+def edgeperf_transport(scheme: str, settings: BoardSettings) -> Transport | None:
+    return AdbTransport(settings) if scheme == "adb" else None

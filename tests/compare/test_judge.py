@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pytest_edgeperf import CheckFailed, EdgeperfWarning
+from pytest_edgeperf.compare.effect import paired_effect
+from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.profile.samples import Samples
+from tests.support.made import cpu, held, made, node
+
+
+def model(seed, rounds=12, noise=0.02, **options):
+    costs = dict.fromkeys("abcdefghij", 100) | {"tiny": 2}
+    costs |= {key: options.pop(key) for key in list(options) if key in costs}
+    rows = [cpu(node(name), us) for name, us in costs.items()]
+    return made(rows, rounds=rounds, noise=noise, seed=seed, **options)
+
+
+def compared(before, after, paired=True):
+    return judge(Figures.of(before), Figures.of(after), Tolerances(), paired)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "layers"),
+    [
+        ({}, "unchanged", []),
+        ({"slowdown": 1.03}, "unchanged", []),
+        ({"slowdown": 1.08}, "regressed", [None]),
+        ({"slowdown": 0.92}, "improved", [None]),
+        ({"c": 125}, "regressed", ["c"]),
+        ({"c": 130, "f": 160}, "regressed", ["f", "c", None]),
+        ({"c": 130, "f": 10}, "regressed", ["c", "f", None]),
+        ({"c": 70}, "improved", ["c"]),
+        ({"tiny": 5}, "unchanged", []),
+    ],
+)
+def test_paired_verdicts(change, verdict, layers):
+    comparison = compared(model(0), model(1, **change))
+    assert (comparison.verdict, [finding.layer for finding in comparison.findings]) == (
+        verdict,
+        layers,
+    )
+    assert comparison.settled
+
+
+def test_an_op_that_stayed_as_it_was_is_not_blamed_when_all_others_got_faster():
+    comparison = compared(model(0), model(1, **dict.fromkeys("abcdefgh", 50)))
+    assert comparison.verdict == "improved"
+
+
+def test_a_slow_tail_is_a_regression():
+    after = model(1)
+    slow = after.total.values * np.tile([2, 2] + [1] * 18, 12)
+    (finding,) = compared(
+        model(0), replace(after, total=Samples(slow, after.total.round_sizes))
+    ).findings
+    assert (finding.type, finding.statistic) == ("slower", "p95")
+
+
+def test_a_slowdown_of_one_input_set_is_not_hidden_by_a_cheaper_one():
+    def cycling(seed, factor):
+        profile = model(seed)
+        times = profile.total.values * np.tile([1, 3 * factor], 120)
+        return replace(profile, total=Samples(times, profile.total.round_sizes), cycle=2)
+
+    assert compared(cycling(0, 1), cycling(1, 1.2)).total.change == pytest.approx(0.15, abs=0.02)
+
+
+def test_too_much_noise_is_inconclusive_and_says_what_could_have_been_seen():
+    comparison = compared(model(0, noise=1), model(1, noise=1))
+    assert (comparison.verdict, comparison.settled) == ("inconclusive", False)
+    assert comparison.detectable > 0.1
+    assert f"could have been seen is {comparison.detectable:.0%}" in explain(comparison, "pi4")
+
+
+def test_the_interval_holds_its_error_rate_on_heavy_tailed_noise():
+    ratios = np.random.default_rng(0).standard_t(2, (40_000, 12))
+    assert 0.002 < np.mean(paired_effect(ratios, 0.01).low > 0) < 0.012
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ({}, "unchanged"),
+        ({"slowdown": 1.3}, "inconclusive"),
+        ({"slowdown": 0.7}, "inconclusive"),
+        ({"slowdown": 2.5}, "regressed"),
+        ({"slowdown": 0.7, "c": 200}, "regressed"),
+        ({"noise": 1}, "inconclusive"),
+    ],
+)
+def test_unpaired_verdicts_allow_for_drift(change, verdict):
+    comparison = compared(model(0, rounds=5), model(1, rounds=5, **change), paired=False)
+    assert (comparison.verdict, comparison.paired) == (verdict, False)
+    assert "unpaired" in explain(comparison, "pi4")
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "verdict"), [(1.049, "unchanged"), (1.051, "regressed"), (0.9, "improved")]
+)
+def test_exact_figures_compare_exactly(slowdown, verdict):
+    sides = (replace(model(0, 1, 0, slowdown=s), unit="cycles", exact=True) for s in (1, slowdown))
+    assert compared(*sides, paired=False).verdict == verdict
+
+
+@pytest.mark.parametrize("change", [{"unit": "cycles"}, {"inputs": ("float32[2]",)}])
+def test_other_units_or_inputs_are_refused(change):
+    with pytest.raises(CheckFailed, match="cannot be compared"):
+        compared(replace(model(0), inputs=("float32[1]",)), replace(model(0), **change))
+
+
+def test_inconclusive_warns_and_fails_only_when_strict():
+    before, after = model(0), model(1, slowdown=1.3)
+    with pytest.warns(EdgeperfWarning, match="inconclusive on pi4"):
+        held(after).assert_no_regression(held(before))
+    with pytest.raises(CheckFailed, match="inconclusive on pi4"):
+        held(after, strict=True).assert_no_regression(held(before))
+
+
+def test_a_comparison_has_no_truth_value():
+    with pytest.raises(TypeError, match="no truth value"):
+        bool(held(model(0)).compare(held(model(1))))
