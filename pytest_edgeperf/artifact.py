@@ -1,12 +1,16 @@
 """Files known by their content."""
 
+import functools
 import hashlib
 import io
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from pytest_edgeperf.errors import UsageError
+
+_CLOCK_TICK = 2.0
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,12 @@ class Artifact:
     @classmethod
     def from_path(cls, path: Path, name: str | None = None) -> Self:
         try:
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-                return cls(name or path.name, digest, file.tell(), path)
+            stat = path.stat()
+            # A file that changed a moment ago may change again within the same tick of its clock.
+            settled = time.time() - max(stat.st_mtime, stat.st_ctime) > _CLOCK_TICK
+            stamp = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+            digest, size = (_hash if settled else _hash.__wrapped__)(path, stamp)
+            return cls(name or path.name, digest, size, path)
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
@@ -33,3 +40,9 @@ class Artifact:
 
     def open(self) -> BinaryIO:
         return self.origin.open("rb") if isinstance(self.origin, Path) else io.BytesIO(self.origin)
+
+
+@functools.lru_cache(maxsize=1024)
+def _hash(path: Path, stamp: tuple[int, ...]) -> tuple[str, int]:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()

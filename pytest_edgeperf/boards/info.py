@@ -15,7 +15,7 @@ mkdir -p "${workdir:=$usual/edgeperf}/tmp" && cd "$workdir" && [ -w tmp ] || exi
 pwd; uname -s; uname -m; uname -r
 echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/dev/null)"
 echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
-: >tmp/$$ && chmod +x tmp/$$ && ! [ -x tmp/$$ ] && echo noexec || echo; rm -f tmp/$$
+echo : >tmp/$$ && chmod +x tmp/$$ && ! tmp/$$ 2>/dev/null && echo noexec || echo; rm -f tmp/$$
 cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
 """
 

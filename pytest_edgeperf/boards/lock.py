@@ -2,6 +2,7 @@
 
 import os
 import platform
+import secrets
 import shlex
 import threading
 import time
@@ -15,7 +16,8 @@ from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import BoardSettings
 
 # flock works on the folder itself, which any user can open. Without flock, a link to the holder's
-# process id stands in, and is broken once that process is gone.
+# process id stands in, and is broken once that process is gone. Ids are used again after a reboot,
+# so the link also names a token that only the holder's command line has.
 _TAKE = """
 [ -n "$lock" ] || { [ -d /data/local/tmp ] && lock=/data/local; lock=$lock/tmp/edgeperf.lock; }
 mkdir -m 777 "$lock" 2>/dev/null
@@ -25,12 +27,12 @@ if command -v flock >/dev/null; then
   flock -n 9 9<&9 || busy=1
 else
   old=$(readlink pid)
-  if [ -n "$old" ] && ! grep -q edgeperf "/proc/$old/cmdline" 2>/dev/null &&
-      { [ -d /proc/self ] || ! ps -p "$old" >/dev/null; } && mkdir breaking; then
+  if [ -n "$old" ] && ! grep -q "token[=]${old#*-}" "/proc/${old%-*}/cmdline" 2>/dev/null &&
+      { [ -d /proc/self ] || ! ps -p "${old%-*}" >/dev/null; } && mkdir breaking; then
     [ "$(readlink pid)" != "$old" ] || rm -f pid
     rmdir breaking
   fi
-  ln -s $$ pid 2>/dev/null || busy=1
+  ln -s $$-$token pid 2>/dev/null || busy=1
 fi
 if [ -n "$busy" ]; then cat holder 2>/dev/null; exit 75; fi
 rm -f holder beat job
@@ -90,6 +92,7 @@ class Lock:
         self._patience = settings.link_timeout
         variables = {
             "busy": "",
+            "token": secrets.token_hex(8),
             "watchdog": "",
             "lock": settings.lock or "",
             "holder": f"process {os.getpid()} on {platform.node()}",

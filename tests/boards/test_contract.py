@@ -1,22 +1,22 @@
 """What every kind of board has to do."""
 
 import os
-from pathlib import Path
+import secrets
 
 import pytest
 
 from pytest_edgeperf import BoardError
 from pytest_edgeperf.artifact import Artifact
-from tests.support.sshd import eventually
+from tests.support.server import eventually, processes_with
 
 NAMES = ["plain.bin", "two words", 'it\'s "quoted"', "$(touch pwned) `id` *", "-rf", "模型 é"]
 
 
-@pytest.fixture(params=["local", "openssh"])
+@pytest.fixture(params=["local", "sshd", "dropbear", "adbd"])
 def connect(request, make_board, tmp_path):
     keys = {"workdir": str(tmp_path / "work 'dir'")}
-    if request.param == "openssh":
-        keys |= request.getfixturevalue("sshd").settings()
+    if request.param != "local":
+        keys |= request.getfixturevalue(request.param).settings()
     return lambda **more: make_board(**keys | more)
 
 
@@ -89,17 +89,12 @@ def test_pulling_a_missing_file_leaves_the_local_one_alone(board, model):
     assert model.stat().st_size == 3_000_000
 
 
-def alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
-
-
 def test_a_deadline_kills_the_command_and_its_children(board):
-    pidfile = f"{board.workdir}/pid"
+    nap, flag = f"600.{secrets.randbelow(10**9)}", f"{board.workdir}/started"
     with pytest.raises(BoardError, match="timed out after 3 s"):
-        board.run(["sh", "-c", 'sleep 600 & echo $! >"$0"; wait', pidfile], timeout=3)
-    pid = int(board.run(["cat", pidfile]).stdout)
-    eventually(lambda: not alive(pid), "the grandchild is gone")
+        board.run(["sh", "-c", f'sleep {nap} & touch "$0"; wait', flag], timeout=3)
+    assert board.run(["test", "-e", flag]).returncode == 0
+    eventually(lambda: not processes_with(nap), "the grandchild is gone")
 
 
 def test_one_holder_at_a_time(connect):

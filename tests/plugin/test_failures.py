@@ -4,7 +4,7 @@ import shutil
 import xml.etree.ElementTree as ET
 
 from tests.support.native import build
-from tests.support.sshd import free_port
+from tests.support.server import free_port
 from tests.support.tools import DATA, ROOT
 
 LINE = (ROOT / "example_suite/net.py").read_text().splitlines().index(

@@ -14,6 +14,8 @@ from pytest_edgeperf.experiment.bench import Bench
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import BoardSettings, Settings, load_settings
+from tests.support.adbd import Adbd
+from tests.support.dropbear import Dropbear
 from tests.support.sshd import Sshd
 from tests.support.tools import DATA, MODELS, ROOT
 
@@ -38,9 +40,20 @@ def workdir(pytestconfig):
 
 @pytest.fixture(scope="session")
 def sshd(tmp_path_factory):
-    server = Sshd(tmp_path_factory.mktemp("sshd"))
-    yield server
-    server.stop()
+    with Sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def adbd(tmp_path_factory):
+    with Adbd(tmp_path_factory.mktemp("adbd")) as server:
+        yield server
+
+
+@pytest.fixture
+def dropbear(tmp_path_factory):
+    with Dropbear(tmp_path_factory.mktemp("dropbear")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -129,7 +142,8 @@ class Project:
         lines = ["[tool.pytest.ini_options]", "[tool.edgeperf]", head]
         for name, keys in boards.items():
             lines.append(f"[tool.edgeperf.boards.{name}]")
-            lines += [f"{key} = {_toml(value)}" for key, value in (self._board_keys | keys).items()]
+            keys = (self._board_keys | keys).items()
+            lines += [f"{key} = {_toml(value)}" for key, value in keys if value is not None]
         self.pytester.makepyprojecttoml("\n".join(lines))
 
     def use_model(self, stem):
@@ -161,4 +175,5 @@ def project(request, board_keys, monkeypatch):
     # pytester moves HOME, and uv's download cache with it.
     monkeypatch.setenv("UV_CACHE_DIR", str(Path.home() / ".cache" / "uv"))
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest")
     return Project(request.getfixturevalue("pytester"), board_keys)

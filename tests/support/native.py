@@ -1,4 +1,4 @@
-"""Small libraries that the tests compile."""
+"""Small libraries and programs that the tests compile."""
 
 import subprocess
 from pathlib import Path
@@ -11,6 +11,13 @@ def build(source, folder, *flags):
     compiler = tool("g++" if source.suffix == ".cpp" else "gcc")
     subprocess.run([compiler, "-shared", "-fPIC", "-O1", source, "-o", library, *flags], check=True)
     return library
+
+
+def compile_program(source, folder, *flags):
+    program = Path(folder, source.stem)
+    compiler = tool("g++" if source.suffix == ".cpp" else "gcc")
+    subprocess.run([compiler, "-O1", source, "-o", program, *flags], check=True)
+    return program
 
 
 def build_executorch_op(workdir, folder):

@@ -15,7 +15,8 @@ UNPACKED = ROOT / ".tools" / "root"
 
 def tool(name):
     """A program's path. Without it a test skips, except in CI, where it fails."""
-    folders = [UNPACKED / folder for folder in ("usr/sbin", "usr/bin", "sbin", "bin")]
+    places = ("usr/lib/android-sdk/platform-tools", "usr/sbin", "usr/bin", "sbin", "bin")
+    folders = [UNPACKED / folder for folder in places]
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
     return shutil.which(name, path=path) or missing(f"{name} is missing: run make test")
 
@@ -27,7 +28,7 @@ def missing(reason):
 def library_path():
     triplet = sysconfig.get_config_var("MULTIARCH") or ""
     folders = [UNPACKED / prefix / triplet for prefix in ("usr/lib", "lib")]
-    return os.pathsep.join(map(str, folders))
+    return os.pathsep.join(map(str, [*folders, folders[0] / "android"]))
 
 
 def shared(relative):

@@ -1,22 +1,55 @@
 #!/bin/sh
-# Unpack the servers and libraries that the tests use into a folder. Nothing is installed: that would need root,
-# and would start them as services.
+# Unpack the servers and libraries that the tests use into a folder. Nothing is installed: that
+# would need root, and would start them as services.
+#
+#   unpack-tools.sh FOLDER [aarch64]
 set -eu
+mkdir -p "$1"
 if ! command -v apt-get >/dev/null; then
-    mkdir -p "$1"
     echo "No apt-get here: the tests will use the servers on PATH, and skip those that are not."
     exit 0
 fi
-mkdir -p "$1/apt/lists/partial" "$1/apt/archives/partial" "$1/root"
 tools=$(cd "$1" && pwd)
+work=$(mktemp -d "$tools/apt.XXXXXX")
+trap 'rm -r "$work"' EXIT
+mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/sources"
+options=""
 apt() {
-    apt-get -qq -o Dir::State::Lists="$tools/apt/lists" -o Dir::Cache="$tools/apt" \
+    # shellcheck disable=SC2086
+    apt-get -qq -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" $options \
         -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@"
 }
+unpack() {
+    target=$1
+    shift
+    apt install --yes --download-only --reinstall --no-install-recommends "$@"
+    mkdir -p "$target"
+    for package in "$work"/archives/*.deb; do
+        dpkg -x "$package" "$target"
+        rm "$package"
+    done
+}
+
 apt update
-apt install --yes --download-only --reinstall --no-install-recommends \
-    openssh-server openssh-client libgoogle-perftools4
-for package in "$tools"/apt/archives/*.deb; do
-    dpkg -x "$package" "$tools/root"
-done
-rm -r "$tools/apt"
+if [ "${2:-}" = aarch64 ]; then
+    unpack "$tools/root" qemu-user-static
+    : >"$work/status"
+    options="-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::status=$work/status"
+    apt update
+    unpack "$tools/aarch64" python3 libstdc++6
+    exit
+fi
+unpack "$tools/root" openssh-server openssh-client dropbear-bin busybox-static libgoogle-perftools4
+
+# Debian 12 has adbd only in its backports, which are on the same mirror as the release itself.
+# shellcheck source=/dev/null
+. /etc/os-release
+if [ "${VERSION_CODENAME:-}" = bookworm ]; then
+    # shellcheck disable=SC2016
+    mirror=$(apt indextargets --format '$(REPO_URI)' 'Release: bookworm' 'Origin: Debian' | head -n 1)
+    printf 'deb %s %s main\n' "$mirror" bookworm "$mirror" bookworm-backports >"$work/sources.list"
+    options="-o Dir::Etc::SourceList=$work/sources.list -o Dir::Etc::SourceParts=$work/sources"
+    apt update
+    options="$options -t bookworm-backports"
+fi
+unpack "$tools/root" adb adbd || echo "No adbd here: the tests of adb boards will be skipped."

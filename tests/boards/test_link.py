@@ -1,0 +1,138 @@
+import contextlib
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from pytest_edgeperf import BoardError, RunnerError
+from tests.support.server import eventually, free_port, need_root, processes_with
+from tests.support.sshd import Sshd
+from tests.support.tools import MODELS
+from tests.support.wire import Wire
+
+MODEL = MODELS / "mobilenet.tflite"
+
+
+@pytest.fixture
+def stalling_python(tmp_path):
+    """A Python whose second round never ends, and a function that acts during that round."""
+    python, count = tmp_path / "python", tmp_path / "count"
+    nap = f"600.{secrets.randbelow(10**9)}"
+    python.write_text(
+        f'#!/bin/sh\ncase "$*" in *measure*) printf x >>{count}; '
+        f'[ "$(cat {count})" = xx ] && sleep {nap};; esac\nexec {sys.executable} "$@"'
+    )
+    python.chmod(0o755)
+
+    def meanwhile(act):
+        def wait():
+            eventually(lambda: processes_with(f"sleep {nap}"), "the second round runs", 300)
+            act()
+
+        threading.Thread(target=wait, daemon=True).start()
+        return {"python": str(python), "link_timeout": 5}
+
+    yield meanwhile
+    eventually(lambda: not processes_with(nap), "the stalled round is gone from the board")
+
+
+def test_a_round_is_repeated_after_a_silent_cut(make_bench, sshd, stalling_python, tmp_path):
+    with contextlib.closing(Wire(sshd.port)) as wire:
+        bench = make_bench(**wire.through(sshd), **stalling_python(wire.cut))
+        profile = bench.profile(MODEL, rounds=3, iterations=5)
+        assert list(map(len, profile.total.samples)) == [5, 5, 5]
+        assert profile.incidents == ("The link dropped, and a round was repeated.",)
+        # Checked before the link is closed, which would tell the board.
+        assert not processes_with(str(tmp_path / "python"))
+
+
+def test_a_round_is_repeated_after_a_reboot(make_bench, tmp_path, stalling_python):
+    need_root("a board that reboots")
+    with Sshd(tmp_path / "server") as server:
+        keys = stalling_python(lambda: (server.stop(), server.start()))
+        profile = make_bench(**server.settings(), **keys).profile(MODEL, rounds=3, iterations=5)
+    assert list(map(len, profile.total.samples)) == [5, 5, 5]
+    assert profile.incidents
+
+
+def test_a_board_that_stays_dead_is_not_waited_for_twice(make_bench, tmp_path, stalling_python):
+    need_root("a board that dies")
+    with Sshd(tmp_path / "server") as server:
+        bench = make_bench(**server.settings(), **stalling_python(server.stop), reconnect_timeout=2)
+        with pytest.raises(BoardError, match="did not come back in 2 s"):
+            bench.profile(MODEL)
+        server.start()
+        with pytest.raises(BoardError, match="found earlier in this run"):
+            bench.profile(MODEL)
+
+
+def test_a_link_that_keeps_dropping_is_given_up(make_board, dropbear):
+    board = make_board(**dropbear.settings())
+    tries = []
+
+    def work():
+        tries.append(None)
+        board.shell.run(
+            "kill -KILL $(pidof dropbear | tr ' ' '\\n' | grep -vx 1); sleep 9", "working"
+        )
+
+    with pytest.raises(BoardError, match="was lost"):
+        board.link.persist(work)
+    assert len(tries) == 3
+
+
+@pytest.mark.parametrize("kind", ["local", "sshd", "dropbear", "adbd"])
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
+def test_a_client_that_ends_leaves_no_lock_and_no_process(request, project, make_board, kind, blow):
+    keys = {} if kind == "local" else request.getfixturevalue(kind).settings()
+    nap = f"600.{secrets.randbelow(10**9)}"
+    project.configure(**{"local" if kind == "local" else "b": keys})
+    project.write(f"def test_it(edge_board): edge_board.run(['sleep', '{nap}'], timeout=600)")
+    argv = [sys.executable, "-m", "pytest", "--edgeperf-board", "local" if kind == "local" else "b"]
+    with subprocess.Popen(argv, cwd=project.path, stdout=subprocess.DEVNULL) as client:
+        eventually(lambda: f"sleep {nap} " in processes_with(nap), "the command runs")
+        client.send_signal(blow)
+    eventually(lambda: not processes_with(nap), "the command is gone")
+    assert make_board(**keys, lock_timeout=30).run(["true"]).returncode == 0
+
+
+def test_of_many_who_race_for_a_lock_without_flock_one_holds_it(make_board, dropbear):
+    boards = [make_board(**dropbear.settings()) for _ in range(4)]
+    script = "mkdir /tmp/inside && sleep 0.1 && rmdir /tmp/inside"
+    statuses = []
+
+    def compete(board):
+        statuses.extend(board.run(["sh", "-c", script]).returncode for _ in range(3))
+
+    threads = [threading.Thread(target=compete, args=[board]) for board in boards]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert boards[0].run(["which", "flock"]).returncode
+    assert statuses == [0] * 12
+
+
+def test_a_pool_takes_a_member_that_is_up_and_free(make_board, dropbear, sshd, tmp_path):
+    known = tmp_path / "known"
+    known.write_text(sshd.known_hosts.read_text() + dropbear.settings()["known_hosts"].read_text())
+    dead = f"ssh://root@127.0.0.1:{free_port()}"
+    pool = (dropbear.settings()["url"], sshd.url)
+    keys = sshd.settings() | {"url": dead, "pool": pool, "known_hosts": known}
+    (dropbear.folder / tmp_path.relative_to("/")).mkdir(parents=True)
+    with make_board(**dropbear.settings() | {"lock": str(tmp_path / "lock")}).hold():
+        port = make_board(**keys).run(["printenv", "SSH_CONNECTION"]).stdout.split()[-1]
+    assert int(port) == sshd.port
+
+
+def test_a_runtime_killed_for_memory_is_named(make_bench, tmp_path):
+    python = tmp_path / "python"
+    python.write_text(
+        f'#!/bin/sh\ncase "$*" in *measure*) kill -KILL $$;; esac\nexec {sys.executable} "$@"'
+    )
+    python.chmod(0o755)
+    with pytest.raises(RunnerError, match=r"SIGKILL.*ran out of memory"):
+        make_bench(python=str(python)).profile(MODEL)

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+
+from pytest_edgeperf import BoardError, artifact
+from tests.support.tools import MODELS
+
+
+@pytest.fixture
+def file(tmp_path):
+    def make(name, size):
+        (tmp_path / name).write_bytes(os.urandom(size))
+        return tmp_path / name
+
+    return make
+
+
+def test_a_full_disk_is_named_and_left_usable(make_board, dropbear, file):
+    board = make_board(**dropbear.settings() | {"workdir": "/small/work"})
+    with pytest.raises(BoardError, match="its disk is full"):
+        board.deploy(file("large", 3_000_000))
+    assert board.deploy(file("small", 700_000)).endswith("/small")
+
+
+def test_a_noexec_folder_is_named(make_bench, dropbear):
+    with pytest.raises(BoardError, match="/noexec/work on unit is mounted noexec"):
+        make_bench(**dropbear.settings() | {"workdir": "/noexec/work"}).profile(MODELS / "cnn.onnx")
+
+
+def test_the_cache_drops_what_was_used_longest_ago(make_board, dropbear, file):
+    board = make_board(**dropbear.settings(), cache_mb=1)
+    files = {name: file(name, 400_000) for name in "abc"}
+    paths = {name: board.deploy(files[name]) for name in "ab"}
+    board.run(["touch", "-d", "2020-01-01 00:00:00", *paths.values()])
+    board.deploy(files["a"])
+    paths["c"] = board.deploy(files["c"])
+    kept = [name for name, path in paths.items() if not board.run(["test", "-e", path]).returncode]
+    assert kept == ["a", "c"]
+    assert int(board.run(["du", "-sk", board.workdir]).stdout.split()[0]) < 1000
+
+
+def test_what_a_hold_needs_stays_even_past_the_limit(make_board, dropbear, file):
+    board = make_board(**dropbear.settings(), cache_mb=1)
+    with board.hold():
+        paths = [board.deploy(file(name, 700_000)) for name in "ab"]
+        assert board.run(["ls", *paths]).returncode == 0
+
+
+def test_a_file_rewritten_under_its_old_date_is_sent_again(make_board, file, monkeypatch):
+    board, path = make_board(), file("model", 100)
+    monkeypatch.setattr(artifact, "_CLOCK_TICK", 0)
+    stat, first = path.stat(), board.deploy(path)
+    file("model", 100)
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert board.deploy(path) != first

@@ -1,0 +1,65 @@
+"""A board as Yocto builds it: Dropbear and busybox alone, and a root with no password.
+
+Its /sys is a plain folder, which tests fill. /small has room for 1 MB, and /noexec is that.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+
+from tests.support.server import OWN_MACHINE, Server, free_port, need_root
+from tests.support.tools import library_path, tool
+
+_BOOT = """set -e
+mount -t proc proc proc
+mount -t tmpfs dev dev
+mknod -m 666 dev/null c 1 3; mknod -m 666 dev/zero c 1 5; mknod -m 666 dev/urandom c 1 9
+mount -t tmpfs -o size=1m small small
+mount -t tmpfs -o noexec noexec noexec
+LD_LIBRARY_PATH=/lib exec chroot . /bin/dropbear -F -E -B -r /etc/host_key -p 127.0.0.1:$0
+"""
+
+
+def _output(*argv):
+    env = os.environ | {"LD_LIBRARY_PATH": library_path()}
+    return subprocess.run(argv, env=env, check=True, capture_output=True, text=True).stdout
+
+
+class Dropbear(Server):
+    def __init__(self, folder):
+        need_root("Dropbear")
+        self.folder, self.port = folder, free_port()
+        for name in ("bin", "etc", "lib", "tmp", "proc", "dev", "sys", "root", "small", "noexec"):
+            (folder / name).mkdir()
+        for program in ("busybox", "dropbear"):
+            shutil.copy(tool(program), folder / "bin")
+        for applet in set(_output(tool("busybox"), "--list").split()) - {"busybox"}:
+            (folder / "bin" / applet).symlink_to("busybox")
+        for arrow, library in re.findall(r"(=> )?(/\S+) \(0x", _output("ldd", tool("dropbear"))):
+            target = folder / ("lib" if arrow else os.path.dirname(library)[1:])
+            target.mkdir(exist_ok=True)
+            shutil.copy(library, target)
+        (folder / "etc" / "passwd").write_text("root::0:0::/root:/bin/sh\n")
+        (folder / "etc" / "group").write_text("root:x:0:\n")
+        made = _output(tool("dropbearkey"), "-t", "ed25519", "-f", folder / "etc" / "host_key")
+        key = re.search(r"ssh-ed25519 \S+", made)[0]
+        (folder / "known_hosts").write_text(f"[127.0.0.1]:{self.port} {key}\n")
+        self.command = [*OWN_MACHINE, "sh", "-c", _BOOT, str(self.port)]
+        self.start()
+
+    def put(self, path, text, mode=0o644):
+        file = self.folder / path.lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        file.chmod(mode)
+        return file
+
+    def settings(self):
+        return {
+            "url": f"ssh://root@127.0.0.1:{self.port}",
+            "known_hosts": self.folder / "known_hosts",
+            "workdir": "/tmp/work 'dir'",
+            "lock": None,
+            "python": None,
+        }
