@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +41,10 @@ class Artifact:
 
     def open(self) -> BinaryIO:
         return self.origin.open("rb") if isinstance(self.origin, Path) else io.BytesIO(self.origin)
+
+    def save_in(self, folder: Path) -> None:
+        with self.open() as source, (folder / self.name).open("wb") as target:
+            shutil.copyfileobj(source, target)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -9,7 +9,8 @@ import pluggy
 if TYPE_CHECKING:
     from pytest_edgeperf.boards.transport import Transport
     from pytest_edgeperf.profile.profile import Profile
-    from pytest_edgeperf.runtimes.base import Runtime, TraceFile
+    from pytest_edgeperf.runtimes.base import Runtime
+    from pytest_edgeperf.runtimes.trace import TraceFile
     from pytest_edgeperf.settings import BoardSettings
 
 PROJECT = "edgeperf"
@@ -28,4 +29,4 @@ class Hooks:
 
     @hookspec(firstresult=True)
     def edgeperf_read_trace(self, trace: TraceFile) -> Profile | None:
-        """Return the profile in a trace, or None if `trace.head` is not of your format."""
+        """Return the profile in a trace, or None if its `head` or `text` is not of your format."""

@@ -1,18 +1,23 @@
 """The agent, deployed for one request and run in the board's Python."""
 
+import io
 import json
 import secrets
 import shlex
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from pytest_edgeperf.agent.protocol import read_reply
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, Measured, exported
 from pytest_edgeperf.capture.launch import Launcher
 from pytest_edgeperf.capture.managed import install, no_python
-from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.runtimes.base import AGENT, Plan, Runtime
+from pytest_edgeperf.errors import RunnerError, TraceError
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.runtimes.base import AGENT, Plan, PythonRuntime
 from pytest_edgeperf.runtimes.request import Library, Request
 
 _PACKAGE = "edgeperf_agent"
@@ -32,15 +37,46 @@ class Reply:
 
 
 class AgentCall:
-    def __init__(self, board: Board, runtime: Runtime, request: Request, plan: Plan) -> None:
+    def __init__(self, board: Board, runtime: PythonRuntime, request: Request, plan: Plan) -> None:
         self._board = board
         self._runtime = runtime
         self._request = request
         self._plan = plan
         self._exports = exported({**_QUIET, **plan.env, **request.env})
         self._launcher = Launcher(board, request, self._deploy)
+        self.order = plan.order
 
-    def ask(self, task: str, details: dict[str, Any]) -> Reply:
+    def round(self, first: bool, iterations: int | None) -> Profile:
+        reply = self._ask("measure", {"first": first, "iterations": iterations})
+        facts, (trace, *outputs) = reply.facts, reply.blobs
+        traced = self._plan.read(trace)
+        count = len(facts["total"])
+        if any(op.samples and len(op.samples.values) != count for op in traced.ops):
+            raise TraceError(
+                f"{self._runtime.name} ran {count} inferences but did not trace them all"
+            )
+        return replace(
+            traced,
+            total=Samples.of(facts["total"]),
+            traced_total=traced.traced_total or Samples.of(facts["traced_total"]),
+            load_time=Samples.of([facts["load_time"]]),
+            first_inference=Samples.of([facts["first_inference"]]),
+            peak_memory=Samples.of([facts["peak_memory"]]),
+            outputs=tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in outputs),
+            inputs=tuple(facts["inputs"]),
+            cycle=len(facts["inputs"]),
+            software=facts["software"],
+            health=(asdict(reply.measured.health),),
+            incidents=reply.measured.incidents,
+        )
+
+    def time_prefixes(self, details: dict[str, Any]) -> dict[str, Any]:
+        return self._ask("dissect", details).facts
+
+    def stacks(self) -> dict[str, int]:
+        return dict(self._ask("native", {}).facts["stacks"])
+
+    def _ask(self, task: str, details: dict[str, Any]) -> Reply:
         """Run the agent's module `task` once, with `details` added to what the request says."""
 
         def script(deployed: tuple[str, dict[str, Any]]) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.capture.inputs import pack_inputs, read_shapes
+from pytest_edgeperf.capture.runner_files import runner_files
 from pytest_edgeperf.errors import UsageError, suggest
-from pytest_edgeperf.runtimes.base import Runtime
+from pytest_edgeperf.runtimes.base import Runtime, ToolRuntime
 from pytest_edgeperf.runtimes.request import Library, Request
 from pytest_edgeperf.settings import BoardSettings
 
@@ -34,6 +35,7 @@ OPTIONAL = (
     "delegate_options",
     "dissect",
     "native",
+    "driver_log",
     "runner",
     "runner_args",
 )
@@ -74,6 +76,9 @@ def build_request(
         on_host = not isinstance(name, str) or (folder / text).is_file()
         return file(name) if on_host else text.removeprefix(_ON_BOARD)
 
+    def host_tool(name: str | os.PathLike[str]) -> str:
+        return str(folder / name) if (folder / name).is_file() else os.fspath(name)
+
     readers: dict[str, Callable[[Any], Any]] = {
         "etrecord": file,
         "files": lambda names: tuple(map(file, _listed(names))),
@@ -82,17 +87,25 @@ def build_request(
         "delegate_options": _texts,
         "env": _texts,
         "shapes": read_shapes,
+        "runner": library if isinstance(runtime, ToolRuntime) else host_tool,
+        "runner_args": _words,
     }
     samples = pack_inputs(arguments.pop("inputs", None), arguments.pop("samples", None), folder)
     if samples and arguments.get("shapes"):
         raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
     if "etrecord" in runtime.arguments and path.with_suffix(".etrecord").is_file():
         arguments.setdefault("etrecord", path.with_suffix(".etrecord"))
-    fields = {key: _read(key, value, readers) for key, value in arguments.items()}
+    fields: dict[str, Any] = {}
+    managed = board.runtimes.get(runtime.name)
+    if runner := arguments.get("runner"):
+        managed, place = None, folder / Path(runner).expanduser()
+        if isinstance(runtime, ToolRuntime) and _on_host(runner, place):
+            fields["runner"], fields["runner_libraries"] = runner_files(place, runtime.program)
+    fields |= {key: _read(key, v, readers) for key, v in arguments.items() if key not in fields}
     return Request(
         runtime=runtime.name,
         model=Artifact.from_path(path),
-        managed=board.runtimes.get(runtime.name),
+        managed=managed,
         samples=samples,
         **fields,
     )
@@ -125,6 +138,17 @@ def _runtime_called(name: str, runtimes: Mapping[str, Runtime]) -> Runtime:
     if name not in runtimes:
         raise UsageError(f"no runtime is called {name!r}. {suggest(name, runtimes)}")
     return runtimes[name]
+
+
+def _on_host(runner: str | os.PathLike[str], place: Path) -> bool:
+    """A string that names nothing on the host is a program on the board."""
+    return not isinstance(runner, str) or place.exists()
+
+
+def _words(arguments: Any) -> tuple[str, ...]:
+    if isinstance(arguments, str):
+        raise UsageError('runner_args takes a list, such as ["--flag", "value"]')
+    return tuple(map(str, arguments))
 
 
 def _listed(value: Any) -> list[Any]:

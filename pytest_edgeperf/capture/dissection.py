@@ -11,7 +11,7 @@ import numpy as np
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, Node, Op
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.profile.selector import common_layer
 from pytest_edgeperf.runtimes.request import Request
 
@@ -90,7 +90,7 @@ def _estimates(partition: Op, groups: list[tuple[list[Node], list[Floats]]]) -> 
                 basis="estimated",
                 nodes=tuple(nodes),
                 interval=(float(low * median), float(high * median)),
-                samples=Samples(partition.samples.values * share, partition.samples.round_sizes),
+                samples=partition.samples.scaled(share),
             )
         )
     return ops

@@ -1,5 +1,6 @@
 """Running a request's command on its board: again if the link drops, and explained if it dies."""
 
+import re
 import signal
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +10,10 @@ from pytest_edgeperf.boards.board import Board, Measured
 from pytest_edgeperf.boards.shell import Result, Timeout
 from pytest_edgeperf.errors import BoardError, RunnerError
 from pytest_edgeperf.runtimes.request import Request
+from pytest_edgeperf.runtimes.text import without_secrets
 
 T = TypeVar("T")
+_COMPLAINT = re.compile("ERROR|Fatal")
 
 
 class Launcher(Generic[T]):
@@ -68,9 +71,8 @@ class Launcher(Generic[T]):
             return BoardError(
                 f"the disk of {self._board.name} is full: free some space in {self._board.workdir}"
             )
-        for name, value in self._request.env.items():
-            # Short values, such as 1 or true, are no secrets and would match all over.
-            if len(value) > 5:
-                text, log = text.replace(value, f"${name}"), log.replace(value, f"${name}")
-        lines = log.strip().splitlines()[-6:]
+        text, log = (without_secrets(each, self._request.env) for each in (text, log))
+        lines = log.strip().splitlines()
+        # A tool's complaint may be followed by many lines of shutting down.
+        lines = [*filter(_COMPLAINT.match, lines[:-6]), *lines[-6:]][-9:]
         return RunnerError(text[:1500] + "".join(f"\n  | {line[:300]}" for line in lines))

@@ -13,7 +13,8 @@ from pathlib import Path
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.runtimes.base import Runtime
+from pytest_edgeperf.runtimes.base import PythonRuntime
+from pytest_edgeperf.runtimes.text import without_secrets
 
 _PROBE = """
 import json, os, struct, sys
@@ -26,7 +27,7 @@ _MANYLINUX = (17, 28, *range(31, 41))
 _INSTALL_TIMEOUT = 1800
 
 
-def install(board: Board, runtime: Runtime, version: str) -> str:
+def install(board: Board, runtime: PythonRuntime, version: str) -> str:
     """The folder on the board that holds this version, which is installed if it is not there."""
     if not re.fullmatch(r"\d[\w.+!]*", version):
         raise UsageError(f'runtimes needs an exact version of {runtime.name}, such as "1.6.0"')
@@ -53,7 +54,8 @@ def install(board: Board, runtime: Runtime, version: str) -> str:
 
 def no_python(board: Board) -> RunnerError:
     return RunnerError(
-        f"{board.name} cannot run {board.python!r}: install Python there, or set python for it"
+        f"{board.name} cannot run {board.python!r}: install Python there, or set python for it. "
+        "A board without Python takes a native runner=."
     )
 
 
@@ -94,7 +96,4 @@ def _uv_install(arguments: list[str]) -> str | None:
         )
     except subprocess.TimeoutExpired:
         return f"uv did not finish in {_INSTALL_TIMEOUT} s"
-    # An index's URL can hold a password or a token.
-    return (
-        re.sub(r"//[^/\s]+@", "//", done.stderr.strip()) or "uv failed" if done.returncode else None
-    )
+    return without_secrets(done.stderr.strip(), {}) or "uv failed" if done.returncode else None

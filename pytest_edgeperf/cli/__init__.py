@@ -36,6 +36,11 @@ def _parser() -> argparse.ArgumentParser:
     common.add_argument("--json", action="store_true", help="print JSON, and nothing else")
     common.add_argument("--method", help="the method, signature or function")
     common.add_argument("--warmup", type=int, metavar="N", help="inferences to leave out first")
+    common.add_argument("--clock", metavar="RATE", help="turn cycles into time, as in 400MHz")
+    common.add_argument("--runner", help="a native tool, its folder or its archive")
+
+    stored = argparse.ArgumentParser(add_help=False)
+    stored.add_argument("--unit", choices=["cycles"], help="for an ETDump from a microcontroller")
 
     single = argparse.ArgumentParser(add_help=False)
     single.add_argument("--etrecord", help="the ETRecord, if it is not beside the model")
@@ -56,16 +61,22 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--delegate-option", action="append", metavar="KEY=VALUE")
     live.add_argument("--dissect", action="store_true", help="estimate the layers inside delegates")
     live.add_argument("--native", action="store_true", help="add a native call profile")
+    live.add_argument("--driver-log", action="store_true", help="read the Vivante driver's log")
+    live.add_argument("--runner-arg", action="append", dest="runner_args", metavar="WORD")
 
-    show = commands.add_parser("show", parents=[common, single], help="print the ops of a trace")
-    show.add_argument("trace")
+    show = commands.add_parser(
+        "show", parents=[common, single, stored], help="print the ops of a trace"
+    )
+    show.add_argument("trace", nargs="+", help="several are the rounds of one profile")
     show.add_argument("--model", help="the model that was traced")
     profile = commands.add_parser(
         "profile", parents=[common, single, live], help="run a model on a board and print its ops"
     )
     profile.add_argument("model")
     compare = commands.add_parser(
-        "compare", parents=[common, live], help="compare two traces, two baselines or two models"
+        "compare",
+        parents=[common, live, stored],
+        help="compare two traces, two baselines or two models",
     )
     compare.add_argument("before")
     compare.add_argument("after")

@@ -13,15 +13,16 @@ from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.capture.arguments import COMMON, OPTIONAL
 from pytest_edgeperf.compare.comparison import REGRESSED
 from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.experiment.doctor import PROBLEM, examine
 from pytest_edgeperf.experiment.experiment import Experiment
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.ledger import Ledger
+from pytest_edgeperf.experiment.loading import Loading, at_clock
 from pytest_edgeperf.experiment.registry import Registry
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import CUT_SHORT, Profile
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.reports.show import show as as_text
 from pytest_edgeperf.settings import load_settings
@@ -29,14 +30,17 @@ from pytest_edgeperf.store.baseline import is_baseline, read_baseline
 
 
 def show(given: Namespace) -> int:
-    files = given.trace, given.model, given.etrecord
-    _print(Registry().read(Path(), *files, given.method, given.warmup or 0), given.json)
+    loaded = _loading(given, given.model, given.etrecord).read(Registry(), Path(), given.trace)
+    if loaded.cut_short:
+        print(f"edgeperf: warning: {CUT_SHORT}", file=sys.stderr)
+    _print(loaded, given.json)
     return 0
 
 
 def profile(given: Namespace) -> int:
     with _lab(given.board) as (lab, board):
-        _print(lab.capture(board, given.model, _profile_arguments(given), Path())[1], given.json)
+        _, captured = lab.capture(board, given.model, _profile_arguments(given), Path())
+    _print(at_clock(captured, given.clock), given.json)
     return 0
 
 
@@ -65,14 +69,12 @@ def compare(given: Namespace) -> int:
             raise UsageError(
                 "these baselines are from different hardware, so they cannot be compared"
             )
-        before, after = (
-            baseline.figures
-            if baseline
-            else Figures.of(registry.read(Path(), *files, given.method, given.warmup or 0))
-            for baseline, files in zip(
-                baselines, zip(paths, models, records, strict=True), strict=True
-            )
-        )
+        stored = [
+            baseline or _loading(given, model, record).read(registry, Path(), path)
+            for baseline, path, model, record in zip(baselines, paths, models, records, strict=True)
+        ]
+        check_target(stored[0].software, stored[1].software)
+        before, after = (Figures.of(s) if isinstance(s, Profile) else s.figures for s in stored)
         comparison = judge(before, after, tolerances, paired=False)
     data = {"format": 1} | comparison.to_json()
     print(json.dumps(data, indent=1) if given.json else explain(comparison, place))
@@ -100,6 +102,11 @@ def doctor(given: Namespace) -> int:
             f"{board.name} has a problem with its {problems[0].topic}: {problems[0].found}"
         )
     return 0
+
+
+def _loading(given: Namespace, model: str | None, etrecord: str | None) -> Loading:
+    details = given.method, given.warmup or 0, given.unit, given.clock, given.runner
+    return Loading(model, etrecord, *details)
 
 
 def _for_each_side(values: list[str] | None) -> Sequence[str | None]:

@@ -35,17 +35,20 @@ class Figures:
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
-        if profile.total is None:
-            raise CheckFailed("this trace has no total, so it cannot be compared")
+        profile.check_whole()
+        total = profile.total or profile.traced_total
+        if total is None:
+            why = " ".join(profile.remarks)
+            raise CheckFailed(f"this trace has no total, so it cannot be compared. {why}".strip())
         like = next(op.samples for op in profile.ops if op.samples)
         unknown = np.full_like(like.values, np.nan)
         rows = np.stack([op.samples.values if op.samples else unknown for op in profile.ops])
-        traced = profile.traced_total or profile.total
+        traced = profile.traced_total or total
         return cls(
             unit=profile.unit,
             inputs=profile.inputs,
             ops=tuple(replace(op, samples=None) for op in profile.ops),
-            total=_series(profile.total.values, profile.total, profile.cycle),
+            total=_series(total.values, total, profile.cycle),
             traced_total=_series(traced.values, traced, profile.cycle),
             exact=profile.exact,
             op_times=_series(rows, like, profile.cycle),

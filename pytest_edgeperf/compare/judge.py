@@ -1,5 +1,6 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +57,12 @@ def check_comparable(before: Figures, after: Figures) -> None:
     if before.inputs and after.inputs and before.inputs != after.inputs:
         was, now = "; ".join(before.inputs), "; ".join(after.inputs)
         raise CheckFailed(f"the inputs changed from {was} to {now}, so times cannot be compared")
+
+
+def check_target(before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    was, now = before.get("target"), after.get("target")
+    if was and now and was != now:
+        raise CheckFailed(f"figures for {now} cannot be compared with ones for {was}")
 
 
 def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool) -> Comparison:

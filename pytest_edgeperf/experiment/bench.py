@@ -9,6 +9,7 @@ from pytest_edgeperf.capture.job import Job
 from pytest_edgeperf.experiment.experiment import Experiment
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.ledger import Ledger
+from pytest_edgeperf.experiment.loading import Loading, Traces, at_clock
 from pytest_edgeperf.experiment.registry import PathLike
 from pytest_edgeperf.experiment.yardstick import Claims, Yardstick
 from pytest_edgeperf.profile.profile import Profile
@@ -53,29 +54,35 @@ class Bench:
         env: Mapping[str, object] | None = None,
         dissect: bool | None = None,
         native: bool | None = None,
+        driver_log: bool | None = None,
+        clock: str | None = None,
     ) -> Experiment:
         """Deploy a model, run it and trace it. docs/tests.md describes the arguments."""
         given = {key: value for key, value in locals().items() if value is not None}
-        for key in ("self", "model", "name", "delegate"):
+        for key in ("self", "model", "name", "delegate", "clock"):
             given.pop(key, None)
         if delegate != DEFAULT:
             given["delegate"] = delegate
         job, profile = self._lab.capture(self._board, model, given, self._folder)
-        return self._experiment(profile, name, job)
+        # A compiler's figures need no pairing.
+        return self._experiment(at_clock(profile, clock), name, None if profile.exact else job)
 
     def load(
         self,
-        trace: PathLike,
+        trace: Traces,
         *,
         name: str | None = None,
         model: PathLike | None = None,
         etrecord: PathLike | None = None,
         method: str | None = None,
         warmup: int = 0,
+        unit: str | None = None,
+        clock: str | None = None,
+        runner: PathLike | None = None,
     ) -> Experiment:
-        """Read a trace that was captured elsewhere, dropping its first `warmup` inferences."""
-        profile = self._lab.registry.read(self._folder, trace, model, etrecord, method, warmup)
-        return self._experiment(profile, name, None)
+        """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
+        loading = Loading(model, etrecord, method, warmup, unit, clock, runner)
+        return self._experiment(loading.read(self._lab.registry, self._folder, trace), name, None)
 
     def _experiment(self, profile: Profile, name: str | None, job: Job | None) -> Experiment:
         self.ledgers.append(Ledger(profile, self._board.name, name))

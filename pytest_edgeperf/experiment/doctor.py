@@ -13,7 +13,7 @@ from pytest_edgeperf.capture.agent_call import MissingRuntime
 from pytest_edgeperf.capture.managed import install
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.experiment.lab import Lab
-from pytest_edgeperf.runtimes.base import Runtime
+from pytest_edgeperf.runtimes.base import PythonRuntime
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 _NOISE_ROUNDS = 12
@@ -45,7 +45,9 @@ def examine(lab: Lab, board: Board) -> Iterator[Observation]:
                 advice = "Set python for the board, or profile with a native runner=."
                 yield Observation("python", NOTE, f"{board.python} does not run", advice)
                 return
-            yield from (_runtime(lab, board, runtime) for runtime in lab.registry.runtimes.values())
+            for runtime in lab.registry.runtimes.values():
+                if isinstance(runtime, PythonRuntime):
+                    yield _runtime(lab, board, runtime)
             yield _noise(board)
     except EdgeperfError as error:
         yield Observation("connection", PROBLEM, str(error))
@@ -89,16 +91,16 @@ def _health(board: Board) -> Iterator[Observation]:
         yield Observation("health", OK, found or "the board reports nothing")
 
 
-def _runtime(lab: Lab, board: Board, runtime: Runtime) -> Observation:
+def _runtime(lab: Lab, board: Board, runtime: PythonRuntime) -> Observation:
     managed = board.settings.runtimes.get(runtime.name)
     setting = f'To use it, set runtimes = {{ {runtime.name} = "{runtime.tested_version}" }}.'
     try:
         if isinstance(runtime.sample, Path):
             arguments = {"runtime": runtime.name, "rounds": 1, "iterations": 1}
-            software = lab.capture(board, runtime.sample, arguments, Path(), defaults=False)[
-                1
-            ].software
-            return Observation(runtime.name, OK, f"{software['version']}, and it traces ops")
+            _, profile = lab.capture(board, runtime.sample, arguments, Path(), defaults=False)
+            return Observation(
+                runtime.name, OK, f"{profile.software['version']}, and it traces ops"
+            )
         env = {"PYTHONPATH": install(board, runtime, managed)} if managed else {}
         module = runtime.sample
         result = board.run(

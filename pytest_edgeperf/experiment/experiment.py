@@ -13,10 +13,11 @@ from pytest_edgeperf.capture.job import Job
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison
 from pytest_edgeperf.compare.estimates import with_estimates
 from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.compare.judge import Tolerances, check_comparable, judge
+from pytest_edgeperf.compare.judge import Tolerances, check_comparable, check_target, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.experiment.ledger import Ledger
+from pytest_edgeperf.experiment.loading import Loading, Traces
 from pytest_edgeperf.experiment.pairing import compare_live
 from pytest_edgeperf.experiment.registry import PathLike, Registry
 from pytest_edgeperf.experiment.selection import Measure, Pick, Query, Selection
@@ -24,7 +25,7 @@ from pytest_edgeperf.experiment.yardstick import Yardstick
 from pytest_edgeperf.profile.budget import Budget, Outcome
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import CUT_SHORT, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
@@ -55,11 +56,13 @@ class Experiment:
         self.ops = self._profile.ops
         self.health = self._profile.health
         self.incidents = self._profile.incidents
-        self.notes = self._profile.notes
+        self.notes = self._profile.remarks
         self.total = self._measure("total", self.unit)
         self.load_time = self._measure("load_time", self.unit)
         self.first_inference = self._measure("first_inference", self.unit)
         self.peak_memory = self._measure("peak_memory", "bytes")
+        if self._profile.cut_short:
+            warnings.warn(CUT_SHORT, EdgeperfWarning, stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<profile of {len(self.ops)} {self.runtime} ops on {self._ledger.board}>"
@@ -68,7 +71,7 @@ class Experiment:
     def outputs(self) -> list[NDArray[Any]]:
         """What the model returned for its first set of inputs."""
         if self._profile.outputs is None:
-            raise CheckFailed("a trace file does not hold the model's outputs")
+            raise CheckFailed("neither a trace file nor a runner gives the model's outputs")
         return [array.copy() for array in self._profile.outputs]
 
     @property
@@ -103,6 +106,9 @@ class Experiment:
     def assert_delegated(self, allow: Globs = None) -> None:
         """Fail if an op ran outside a delegate, unless its name, category or layer is allowed."""
         with self._ledger.checking():
+            self._profile.check_whole()
+            if self._profile.left_out and all(op.kind != OPERATOR_CALL for op in self.ops):
+                raise CheckFailed(f"this trace leaves out {self._profile.left_out}")
             if all(op.kind == OPERATOR_CALL for op in self.ops):
                 raise CheckFailed(f"no delegate ran any part of the model on {self._ledger.board}")
             allowed = (*as_globs(allow), "bookkeeping")
@@ -166,7 +172,8 @@ class Experiment:
     def _measure(self, name: str, unit: str) -> Measure:
         def pick(profile: Profile) -> tuple[Samples, Sequence[Op] | None]:
             if (samples := getattr(profile, name)) is None:
-                raise CheckFailed(f"this trace does not hold the {name}")
+                why = " ".join(profile.remarks)
+                raise CheckFailed(f"this trace does not hold the {name}. {why}".strip())
             return samples, None
 
         # A baseline keeps only the times of warm inferences, so it can vouch for no others.
@@ -182,8 +189,9 @@ class Experiment:
             raise CheckFailed("against= takes another profile, from profile() or load()")
         before, after = Figures.of(other._profile), Figures.of(self._profile)
         check_comparable(before, after)
+        check_target(other._profile.software, self._profile.software)
         theirs, ours = other._job, self._job
-        if theirs is None or ours is None:
+        if theirs is None or ours is None or before.exact or after.exact:
             return judge(before, after, tolerances, paired=False)
         if theirs.board is not ours.board:
             raise CheckFailed(
@@ -197,14 +205,17 @@ class Experiment:
 
 
 def read_trace(
-    trace: PathLike,
+    trace: Traces,
     *,
     name: str | None = None,
     model: PathLike | None = None,
     etrecord: PathLike | None = None,
     method: str | None = None,
     warmup: int = 0,
+    unit: str | None = None,
+    clock: str | None = None,
+    runner: PathLike | None = None,
 ) -> Experiment:
-    """Read a trace that was captured elsewhere, dropping its first `warmup` inferences."""
-    profile = Registry().read(Path(), trace, model, etrecord, method, warmup)
-    return Experiment(Ledger(profile, LOCAL, name))
+    """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
+    loading = Loading(model, etrecord, method, warmup, unit, clock, runner)
+    return Experiment(Ledger(loading.read(Registry(), Path(), trace), LOCAL, name))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.experiment.ledger import Ledger
 from pytest_edgeperf.profile.budget import COUNTS, Budget, CountLimit, Limit, Outcome, read_budgets
-from pytest_edgeperf.profile.op import Op, describe, listed
+from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, describe, listed
 from pytest_edgeperf.profile.profile import SPREAD, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats, Samples
@@ -42,10 +42,17 @@ class Measure:
     def _statistic(self, name: str) -> Quantity:
         profile = self._ledger.profile
         samples, ops = self._pick(profile)
-        if name in SPREAD and any(op.basis == "estimated" for op in ops or ()):
-            raise CheckFailed(f"{self._subject} is estimated, so it has no {name}: use median")
+        estimated = not profile.exact and any(op.basis == "estimated" for op in ops or ())
+        if name in SPREAD and estimated:
+            instead = "mean" if profile.averaged else "median"
+            raise CheckFailed(f"{self._subject} is estimated, so it has no {name}: use {instead}")
         if name != "share":
-            return Quantity(samples.statistic(name), self._unit)
+            if (value := samples.held(name)) is None:
+                raise CheckFailed(
+                    f"this trace holds only averages for {self._subject}, so it has no {name}: "
+                    "use mean"
+                )
+            return Quantity(value, self._unit)
         if ops is None:
             raise CheckFailed(f"{self._subject} has no share: that is for selections of ops")
         if (share := profile.share(samples)) is None:
@@ -103,6 +110,13 @@ class Measure:
         limits = {**times, "share": share, "max_count": max_count, "count": count}
         with self._ledger.checking():
             budgets = read_budgets(limits, self._unit, self._ledger.board)
+            profile = self._ledger.profile
+            profile.check_whole()
+            if self._subject == "total" and profile.left_out and not partial:
+                raise CheckFailed(
+                    f"the total leaves out {profile.left_out}. "
+                    "Pass partial=True to budget the known part."
+                )
             if misses := self._hold(budgets, partial):
                 raise CheckFailed(self._explain(misses))
 
@@ -156,16 +170,18 @@ class Query:
             partition = hidden[0][1]
             way = "partial=True to accept the known part, or " if known else ""
             layer = f", layer={hidden[0][0].layer!r}" if hidden[0][0].layer else ""
+            name = partition.op if partition.kind == DELEGATE_CALL else "delegate's"
             raise CheckFailed(
                 f"{self.selector}: the time of {listed(node for node, _ in hidden)} is hidden in "
-                f"a {partition.op} partition: {partition.hidden_because}. "
-                f'Use {way}select("DELEGATE_CALL"{layer}) to budget the whole partition.'
+                f"a {name} partition: {partition.hidden_because}. "
+                f'Use {way}select("{partition.kind}"{layer}) to budget the whole partition.'
             )
         if not ops:
             raise CheckFailed(f"{self.selector} matches no op. {self.selector.near_names(profile)}")
         if len(known) < len(ops) and not (self.partial and known):
             untimed = listed(op for op in ops if not op.samples)
-            raise CheckFailed(f"{self.selector}: the trace holds no time for {untimed}")
+            way = ". Pass partial=True to accept the known part." if known else ""
+            raise CheckFailed(f"{self.selector}: the trace holds no time for {untimed}{way}")
         return known
 
     def __call__(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:

@@ -22,7 +22,7 @@ from pytest_edgeperf.compare.comparison import (
 )
 from pytest_edgeperf.compare.estimates import with_estimates
 from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.compare.judge import Tolerances, check_comparable, judge
+from pytest_edgeperf.compare.judge import Tolerances, check_comparable, check_target, judge
 from pytest_edgeperf.compare.structure import structural_findings
 from pytest_edgeperf.errors import BoardError, CheckFailed, EdgeperfWarning, RunnerError, TraceError
 from pytest_edgeperf.experiment.lab import Lab
@@ -72,10 +72,13 @@ class Yardstick:
         figures = Figures.of(self._profile)
         try:
             check_comparable(self._baseline.figures, figures)
+            check_target(self._baseline.software, self._profile.software)
         except CheckFailed as miss:
             raise CheckFailed(f"{miss}. If that is intended, run {_UPDATE}.") from None
         if self._job is None:
-            return judge(self._baseline.figures, figures, tolerances, paired=False)
+            changes = _differences(self._baseline.software, self._profile.software)
+            comparison = judge(self._baseline.figures, figures, tolerances, paired=False)
+            return replace(comparison, notes=(f"Changed: {changes}.",) if changes else ())
         try:
             return self._paired(self._job, figures, tolerances)
         except CannotPair as obstacle:

@@ -1,7 +1,7 @@
 """The parts of a profile."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
 from pytest_edgeperf.profile.samples import Samples
@@ -64,6 +64,11 @@ class Op:
     def of(cls, node: Node, kind: str) -> "Op":
         """The op that runs one node of the graph."""
         return cls(kind=kind, nodes=(node,), **vars(node))
+
+    def standing_alone(self) -> "Op":
+        """This op as a node of its own, for a trace that names layers but comes with no graph."""
+        node = Node(self.id, self.op, self.category, self.layer, self.source, self.shapes)
+        return replace(self, nodes=(node,))
 
 
 def describe(item: Op | Node) -> str:

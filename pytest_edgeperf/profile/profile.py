@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.errors import CheckFailed, TraceError
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.samples import Samples
@@ -16,6 +16,7 @@ from pytest_edgeperf.profile.samples import Samples
 #: Statistics that an estimate does not have.
 SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
 _SHOWN = ("mean", "median", "p95", "min", "max")
+CUT_SHORT = "This trace is cut short, so ops may be missing and it has no total."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,9 +37,14 @@ class Profile:
     inputs: tuple[str, ...] | None = None
     #: Whether the same model always gives the same figures, as a compiler's estimates do.
     exact: bool = False
+    #: Whether the trace ends early. Its rows can be looked at, but prove nothing.
+    cut_short: bool = False
+    #: What the total leaves out, if anything, such as the ops that a compiler does not estimate.
+    left_out: str | None = None
     #: How many input sets took turns.
     cycle: int = 1
-    #: What identifies the runtime that ran: its version, and digests of its libraries.
+    #: What identifies the runtime that ran: its version, and digests of its libraries. Figures
+    #: with different values under `target` are from different hardware.
     software: Mapping[str, str] = field(default_factory=dict, repr=False)
     #: The board's governor, clock, temperature and load at the end of each round.
     health: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
@@ -48,7 +54,7 @@ class Profile:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not any(op.samples for op in self.ops):
+        if not (any(op.samples for op in self.ops) or self.native or (self.exact and self.ops)):
             raise TraceError("the trace holds no timed op")
 
     @functools.cached_property
@@ -64,9 +70,44 @@ class Profile:
         return children
 
     @property
-    def iterations(self) -> int:
-        """How many inferences the first round holds."""
-        return next(op.samples for op in self.ops if op.samples).round_sizes[0]
+    def averaged(self) -> bool:
+        return any(op.samples and op.samples.stated is not None for op in self.ops)
+
+    @property
+    def iterations(self) -> int | None:
+        """How many inferences the first round holds, unless it holds only their average."""
+        timed = (op.samples for op in self.ops if op.samples and op.samples.stated is None)
+        return next((samples.round_sizes[0] for samples in timed), None)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader of the figures has to know."""
+        standing = {
+            CUT_SHORT: self.cut_short,
+            "This trace holds averages, not the time of each inference.": self.averaged,
+            f"The total leaves out {self.left_out}.": self.left_out,
+        }
+        return (*(text for text, applies in standing.items() if applies), *self.notes)
+
+    def check_whole(self) -> None:
+        if self.cut_short:
+            raise CheckFailed(f"{CUT_SHORT} It cannot pass a check: capture or copy it again.")
+
+    def in_time(self, hertz: float) -> "Profile":
+        """The same figures in microseconds, at a clock rate."""
+
+        def timed(samples: Samples | None) -> Samples | None:
+            return samples and samples.scaled(1e6 / hertz)
+
+        return replace(
+            self,
+            unit="us",
+            ops=tuple(replace(op, samples=timed(op.samples)) for op in self.ops),
+            total=timed(self.total),
+            traced_total=timed(self.traced_total),
+            load_time=timed(self.load_time),
+            first_inference=timed(self.first_inference),
+        )
 
     def ancestors(self, op: Op) -> Iterator[Op]:
         while op.parent is not None:
@@ -93,7 +134,8 @@ class Profile:
         if whole is None or not parts:
             return None
         rest = whole.values - np.nan_to_num(Samples.summed(parts).values)
-        return Samples(np.maximum(rest, 0).round(6), whole.round_sizes)
+        stated = None if whole.stated is None else dict[str, float]()
+        return Samples(np.maximum(rest, 0).round(6), whole.round_sizes, stated)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -109,7 +151,8 @@ class Profile:
             "health": list(self.health),
             "incidents": list(self.incidents),
             "native": self.native.to_json() if self.native else None,
-            "notes": list(self.notes),
+            "notes": list(self.remarks),
+            "cut_short": self.cut_short,
             "ops": [self._op_json(op) for op in self.ops],
         }
 
@@ -146,8 +189,10 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         if twin and twin.samples:
             return twin.samples
         like = next(other.samples for other in profile.ops if other.samples)
-        return Samples(np.full_like(like.values, np.nan), like.round_sizes)
+        return Samples(np.full_like(like.values, np.nan), like.round_sizes, like.stated and {})
 
+    if not rounds[1:]:
+        return rounds[0]
     ops = {op.id: op for profile in rounds for op in profile.ops}.values()
     return replace(
         rounds[0],
@@ -157,6 +202,7 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         ),
         health=tuple(reading for profile in rounds for reading in profile.health),
         incidents=tuple(dict.fromkeys(text for profile in rounds for text in profile.incidents)),
+        cut_short=any(profile.cut_short for profile in rounds),
         total=joined("total"),
         traced_total=joined("traced_total"),
         load_time=joined("load_time"),
@@ -165,7 +211,5 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
     )
 
 
-def _figures(samples: Samples | None) -> dict[str, float] | None:
-    if samples is None:
-        return None
-    return {"n": len(samples.present)} | {name: samples.statistic(name) for name in _SHOWN}
+def _figures(samples: Samples | None) -> dict[str, float | None] | None:
+    return {name: samples.held(name) for name in ("n", *_SHOWN)} if samples else None

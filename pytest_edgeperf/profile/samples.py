@@ -1,6 +1,6 @@
 """Repeated measurements of one thing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +19,7 @@ STATISTICS: dict[str, Callable[[Floats], np.floating]] = {
     "min": np.min,
     "max": np.max,
 }
+_COMBINED: dict[str, Callable[[Iterable[float]], float]] = {"n": sum, "min": min, "max": max}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class Samples:
 
     values: Floats
     round_sizes: tuple[int, ...]
+    #: Not None if the values are only averages: then it has what else the tool said of the
+    #: inferences, such as their number `n` or their `max`.
+    stated: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
@@ -40,15 +44,29 @@ class Samples:
         return cls(np.concatenate(arrays), tuple(map(len, arrays)))
 
     @classmethod
+    def average(cls, mean: float, **stated: float) -> Self:
+        return cls(np.array([mean], np.float64), (1,), stated)
+
+    @classmethod
     def joined(cls, parts: Iterable["Samples"]) -> Self:
-        return cls.of(*(values for part in parts for values in part.rounds))
+        parts = list(parts)
+        whole = cls.of(*(values for part in parts for values in part.rounds))
+        if all(part.stated is None for part in parts):
+            return whole
+        stated = {
+            name: combine(part.held(name) or 0 for part in parts)
+            for name, combine in _COMBINED.items()
+            if all(part.held(name) is not None for part in parts)
+        }
+        return cls(whole.values, whole.round_sizes, stated if parts[1:] else parts[0].stated)
 
     @classmethod
     def summed(cls, parts: Sequence["Samples"]) -> Self:
         """The sum per inference of things measured in the same inferences."""
         stacked = np.stack([part.values for part in parts])
         sums = np.where(np.isnan(stacked).all(axis=0), np.nan, np.nansum(stacked, axis=0))
-        return cls(sums, parts[0].round_sizes)
+        averaged = any(part.stated is not None for part in parts)
+        return cls(sums, parts[0].round_sizes, {} if averaged and parts[1:] else parts[0].stated)
 
     @property
     def rounds(self) -> list[Floats]:
@@ -60,3 +78,13 @@ class Samples:
 
     def statistic(self, name: str) -> float:
         return float(STATISTICS[name](self.present))
+
+    def held(self, name: str) -> float | None:
+        """A statistic of the inferences, or their number `n`, if the trace holds it."""
+        if self.stated is not None and name != "mean":
+            return self.stated.get(name)
+        return len(self.present) if name == "n" else self.statistic(name)
+
+    def scaled(self, factor: float) -> "Samples":
+        stated = self.stated and {k: v if k == "n" else v * factor for k, v in self.stated.items()}
+        return Samples(self.values * factor, self.round_sizes, stated)

@@ -12,6 +12,7 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, KINDS, Node, 
 from pytest_edgeperf.profile.profile import Profile
 
 Globs = str | Iterable[str] | None
+_UNKNOWN = Node("", "whatever the partition holds", "other")
 
 
 def as_globs(globs: Globs) -> tuple[str, ...]:
@@ -96,6 +97,14 @@ class Selector:
                 chosen.append(op)
             elif self._wants(DELEGATE_OP):
                 hidden += [(node, op) for node in self._untimed(op, profile)]
+        if (self.layer or self.source) and self._wants(DELEGATE_OP):
+            # Some tools list a delegate's events with no partition, and with no layer.
+            nameless = [op for op in profile.children[None] if op.kind == DELEGATE_OP]
+            hidden += [(_UNKNOWN, op) for op in nameless if op.hidden_because][:1]
+        own = {op.layer.lower() for op in chosen if op.layer}
+        if self.layer and own.issuperset(map(str.lower, self.layer)):
+            # An op's own full name has nothing under it that a partition could hold.
+            hidden = [pair for pair in hidden if pair[0] is not _UNKNOWN]
         return Match(tuple(chosen), tuple(hidden))
 
     def near_names(self, profile: Profile) -> str:
@@ -144,9 +153,9 @@ class Selector:
         if not partition.nodes:
             # Nothing says what is inside: only an op's own name can be trusted to be complete.
             if self.layer or self.source or not inner:
-                yield Node(partition.id, "whatever the partition holds", "other")
+                yield _UNKNOWN
             return
-        timed = {node.id for op in inner for node in op.nodes}
+        timed = {node.id for op in (*inner, *profile.leaves(inner)) for node in op.nodes}
         for node in _working(partition.nodes):
             if node.id not in timed and self._fits(node):
                 yield node
@@ -162,7 +171,7 @@ class Selector:
         for key, names in known.items():
             for glob in getattr(self, key):
                 if not names:
-                    why = " ".join(profile.notes)
+                    why = " ".join(profile.remarks)
                     raise CheckFailed(f"{key}={glob!r}: this profile names no {key}s. {why}")
                 if not matches([glob], set(names)):
                     raise CheckFailed(f"the model has no {key} {glob!r}. {suggest(glob, names)}")

@@ -34,11 +34,12 @@ def remark(source: Source | None, basis: str | None) -> str:
 
 def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool = True) -> str:
     """A table of the slowest of `ops`, or of the finest rows under them."""
-    ops = profile.leaves(ops) if descend else ops
+    ops = list(profile.leaves(ops) if descend else ops)
     timed = [(op.samples.statistic("median"), op) for op in ops if op.samples]
-    rows = [("layer", "op", "median", "share", "")]
+    rows = [("layer", "op", "mean" if profile.averaged else "median", "share", "")]
     for median, op in sorted(timed, key=lambda pair: -pair[0])[:limit]:
         share = profile.share(op.samples) if op.samples else None
         figures = (str(Quantity(median, profile.unit)), "-" if share is None else f"{share:.1f}%")
         rows.append((layer_cell(op), op.op, *figures, remark(op.source, op.basis)))
-    return table(rows)
+    rows += [(layer_cell(op), op.op, "unknown", "-", "") for op in ops if not op.samples]
+    return table(rows[: limit + 1])

@@ -6,11 +6,11 @@ from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.profile.table import layer_cell, remark, table
+from pytest_edgeperf.profile.table import layer_cell, printable, remark, table
 
 
 def show(profile: Profile) -> str:
-    facts = []
+    facts, middle = [], "mean" if profile.averaged else "median"
     for title, samples, unit in (
         ("total", profile.total, profile.unit),
         ("load time", profile.load_time, profile.unit),
@@ -19,16 +19,16 @@ def show(profile: Profile) -> str:
     ):
         if samples:
             facts.append(f"{title} {Quantity(samples.statistic('median'), unit)}")
-    heading = f"{profile.runtime}, medians: {', '.join(facts)}"
-    rows = [("kind", "op", "layer", "median", "p95", "share", ""), *_rows(profile, None, "")]
-    tables = [table(rows, indent="")]
+    heading = f"{profile.runtime}, {middle}s: {', '.join(facts) or 'total unknown'}"
+    rows = [("kind", "op", "layer", middle, "p95", "share", ""), *_rows(profile, None, "")]
+    tables = [table(rows, indent="")] if profile.ops else []
     if profile.native:
         functions = [
             (f"{function.self_share:.1f}%", f"{function.share:.1f}%", function.name[:100])
             for function in profile.native.functions[:15]
         ]
         tables.append(table([("self", "with callees", "native function"), *functions], indent=""))
-    return "\n\n".join([heading, *tables, *profile.notes, *profile.incidents])
+    return "\n\n".join([heading, *tables, *map(printable, (*profile.remarks, *profile.incidents))])
 
 
 def _rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[tuple[str, ...]]:
@@ -47,5 +47,6 @@ def _figures(profile: Profile, samples: Samples | None) -> tuple[str, ...]:
     if samples is None:
         return "?", "?", "?"
     share = profile.share(samples)
-    times = (str(Quantity(samples.statistic(name), profile.unit)) for name in ("median", "p95"))
+    values = samples.held("median" if samples.stated is None else "mean"), samples.held("p95")
+    times = ("?" if value is None else str(Quantity(value, profile.unit)) for value in values)
     return *times, "?" if share is None else f"{share:.1f}%"

@@ -1,15 +1,17 @@
-"""What a runtime or a trace reader has to provide."""
+"""What a runtime has to provide."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.runtimes.request import Request
 
 AGENT = Path(__file__).parents[1] / "agent"
+#: The defaults of a round that a tool or a server runs.
+WARMUP, ITERATIONS = 5, 30
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,63 @@ class Plan:
     order: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class ToolRun:
+    """What a round asks of a native tool. It runs in the folder of the deployed files."""
+
+    model: str
+    #: None leaves it to the tool's plan.
+    iterations: int | None
+    #: A path for the tool to write its trace to.
+    output: str
+    #: What the tool printed for --help, if its plan asked.
+    help: str
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    #: Both of its streams.
+    log: str
+    #: What it wrote to `ToolRun.output`.
+    file: bytes
+
+
+#: Runs the tool once with these arguments and this extra environment. Raises if it fails.
+Call = Callable[[Sequence[str], Mapping[str, str]], ToolOutput]
+
+
+@dataclass(frozen=True)
+class ToolPlan:
+    """How to run one request with a native tool, on a board that needs no Python."""
+
+    round: Callable[[ToolRun, Call], Profile]
+    files: Sequence[Artifact] = ()
+    wants_help: bool = False
+    dissector: "Dissector | None" = None
+
+
+class Dissector(Protocol):
+    @property
+    def order(self) -> Sequence[str]:
+        """The ids of the graph's nodes, in the order in which its prefixes grow."""
+
+    def prefix(self, count: int) -> Artifact:
+        """The model, cut after `count` nodes."""
+
+    def time(self, run: ToolRun, call: Call, count: int, delegated: list[int]) -> float | None:
+        """A prefix's time in its delegate; None unless that took just the `delegated` nodes."""
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    """How to run one request from the host: through a server on the board, or in a compiler."""
+
+    #: Given the number of iterations, or None for the default.
+    round: Callable[[int | None], Profile]
+    #: Whether every round would give the same figures. Then there is one, and no board is held.
+    exact: bool = False
+
+
 class Runtime(Protocol):
     @property
     def name(self) -> str: ...
@@ -51,6 +110,14 @@ class Runtime(Protocol):
     def arguments(self) -> frozenset[str]:
         """The optional arguments of `profile()` that it honours; any other is refused."""
 
+    def plan(self, request: Request) -> Plan | ToolPlan | HostPlan:
+        """Check the request on the host, before a board is touched."""
+
+
+@runtime_checkable
+class PythonRuntime(Runtime, Protocol):
+    """One whose plan can be a `Plan`."""
+
     @property
     def tested_version(self) -> str:
         """The version that messages suggest for `runtimes`."""
@@ -61,18 +128,11 @@ class Runtime(Protocol):
 
     def packages(self, version: str) -> Packages: ...
 
-    def plan(self, request: Request) -> Plan:
-        """Check the request on the host, before a board is touched."""
 
+@runtime_checkable
+class ToolRuntime(Runtime, Protocol):
+    """One whose plan can be a `ToolPlan`."""
 
-@dataclass(frozen=True)
-class TraceFile:
-    """A trace captured elsewhere, with what the user gave to explain it."""
-
-    path: Path
-    #: The first few kilobytes, by which a reader recognises its format.
-    head: bytes
-    model: Artifact | None = None
-    etrecord: Artifact | None = None
-    method: str | None = None
-    warmup: int = 0
+    @property
+    def program(self) -> str:
+        """The name by which its tool is found in a folder or an archive."""

@@ -9,11 +9,11 @@ _MACHINES = {3: "i686", 40: "arm", 62: "x86_64", 164: "hexagon", 183: "aarch64",
 _MACH_O = b"\xcf\xfa\xed\xfe"
 
 
-def machine_of(file: Artifact) -> str | None:
+def machine_of(file: Artifact, library: bool = True) -> str | None:
     """The loader's own word for a file of the wrong kind is "No such file or directory"."""
     with file.open() as stream:
         header = stream.read(64)
-    if header.startswith(_MACH_O):
+    if header.startswith(_MACH_O) or (header.startswith(b"#!") and not library):
         return None
     if not header.startswith(b"\x7fELF") or len(header) < 64:
         raise RunnerError(f"{file.name} is not a compiled library or program")

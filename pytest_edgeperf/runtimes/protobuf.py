@@ -35,6 +35,9 @@ class Message:
     def texts(self, field: int) -> list[str]:
         return [str(view, "utf-8", "replace") for view in self._views(field)]
 
+    def number(self, field: int) -> int:
+        return int(self._fields[field][-1]) if self._fields[field] else 0
+
     def text(self, field: int) -> str:
         return "".join(self.texts(field)[-1:])
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import UsageError
 
 #: The value of `delegate` that leaves the choice to the runtime.
 DEFAULT = "default"
@@ -38,12 +39,31 @@ class Request:
     timeout: float = 300.0
     dissect: bool = False
     native: bool = False
+    driver_log: bool = False
+    #: A native tool, with the libraries that came in its folder or archive.
+    runner: Library | None = None
+    runner_libraries: tuple[Artifact, ...] = ()
+    runner_args: tuple[str, ...] = field(default=(), repr=False)
 
     def deployed(self) -> Iterator[Artifact]:
         """The files that the board needs."""
-        for item in (self.model, *self.files, *self.custom_ops, *self.samples, self.delegate):
+        libraries = (*self.custom_ops, self.delegate, self.runner, *self.runner_libraries)
+        for item in (self.model, *self.files, *self.samples, *libraries):
             if isinstance(item, Artifact):
                 yield item
 
     def artifacts(self) -> list[Artifact]:
         return [*self.deployed(), *filter(None, [self.etrecord])]
+
+    def refuse(self, who: str, *names: str) -> None:
+        """Raise UsageError if any of these arguments was given."""
+        plain = Request(runtime=self.runtime, model=self.model)
+        for name in names:
+            if getattr(self, name) != getattr(plain, name):
+                shown = "inputs or samples" if name == "samples" else name
+                raise UsageError(f"{who} cannot honour the argument {shown}")
+
+
+def local_name(library: Library) -> str:
+    """What a tool that runs among the deployed files calls a library."""
+    return f"./{library.name}" if isinstance(library, Artifact) else library

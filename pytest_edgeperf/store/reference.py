@@ -10,7 +10,17 @@ from typing import Any, Self
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.runtimes.request import Request
 
-_FILE_FIELDS = ("model", "etrecord", "files", "custom_ops", "samples", "delegate")
+_FILE_FIELDS = (
+    "model",
+    "etrecord",
+    "files",
+    "custom_ops",
+    "samples",
+    "delegate",
+    "runner",
+    "runner_libraries",
+)
+_TODAYS = "today's"
 _SECRET = re.compile(r"token|secret|passw|credential|licen[sc]e|auth|(^|_|api)key", re.IGNORECASE)
 
 
@@ -42,6 +52,11 @@ class Reference:
             name: None if _SECRET.search(name) else value
             for name, value in request.delegate_options.items()
         }
+        if any(map(_SECRET.search, request.runner_args)):
+            data["runner_args"] = None
+        if isinstance(request.runner, str) and "://" in request.runner:
+            # A server's address belongs to the lab, not to the model.
+            data["runner"] = _TODAYS
         return cls(data)
 
     @classmethod
@@ -83,6 +98,10 @@ class Reference:
             name: options.get(name, "") if value is None else value
             for name, value in self.data["delegate_options"].items()
         }
+        if self.data["runner"] == _TODAYS:
+            data["runner"] = today.runner if today else None
+        words = self.data["runner_args"]
+        data["runner_args"] = today.runner_args if words is None and today else tuple(words or ())
         return Request(**data)
 
 

@@ -11,7 +11,7 @@ def test_doctor_tells_working_runtimes_from_absent_ones(project, sshd, capsys):
     assert main(["doctor", "pi", "--json"]) == 0
     checks = {check["topic"]: check for check in json.loads(capsys.readouterr().out)["checks"]}
     assert (checks["connection"]["status"], checks["litert"]["status"]) == ("ok", "ok")
-    assert checks["litert"]["found"] == "2.4.1, and it traces ops"
+    assert checks["litert"]["found"] == "ai_edge_litert 2.4.1, and it traces ops"
     assert 'runtimes = { onnxruntime = "' in checks["onnxruntime"]["advice"]
     assert "a fixed workload changes by" in checks["noise"]["found"]
 

@@ -5,10 +5,14 @@ from pathlib import Path
 from pytest_edgeperf.errors import RunnerError, UsageError, suggest
 from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, TraceFile
+from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, ToolPlan
 from pytest_edgeperf.runtimes.executorch.etdump import is_etdump
+from pytest_edgeperf.runtimes.executorch.inspector import is_inspector_table, read_inspector_table
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
+from pytest_edgeperf.runtimes.executorch.runner import runner_plan
+from pytest_edgeperf.runtimes.executorch.serial import etdump_in_log
 from pytest_edgeperf.runtimes.request import Request
+from pytest_edgeperf.runtimes.trace import TraceFile
 
 
 class ExecuTorch:
@@ -16,14 +20,15 @@ class ExecuTorch:
     tested_version = "1.6.0"
     sample = Path(__file__).with_name("sample.pte")
     suffixes = (".pte",)
-    arguments = frozenset({"etrecord", "method", "custom_ops", "native"})
+    arguments = frozenset({"etrecord", "method", "custom_ops", "native", "runner", "runner_args"})
+    program = "executor_runner"
 
     def packages(self, version: str) -> Packages:
         # The wheel declares torch, which it runs without, and links libcudart even with no GPU.
         cuda = "nvidia-cuda-runtime>=13,<14; sys_platform == 'linux'"
         return Packages([f"executorch=={version}", "numpy", cuda], with_dependencies=False)
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: Request) -> Plan | ToolPlan:
         reader = EtdumpReader(request.model, request.etrecord, RunnerError)
         name = request.method or (
             next(iter(reader.methods)) if len(reader.methods) == 1 else "forward"
@@ -43,10 +48,14 @@ class ExecuTorch:
             spec | {"name": names[index] if len(names) == len(method.inputs) else ""}
             for index, spec in enumerate(method.inputs)
         ]
+        data_file = next(iter(data_files), None)
+        if request.runner:
+            return runner_plan(request, reader, name, inputs, data_file)
+        request.refuse("executorch without a runner", "runner_args")
         return Plan(
             driver=AGENT / "executorch_driver.py",
             read=lambda trace: reader.read(trace, "the runtime's ETDump", name),
-            options={"method": name, "inputs": inputs, "data_file": next(iter(data_files), None)},
+            options={"method": name, "inputs": inputs, "data_file": data_file},
             env={"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"},
         )
 
@@ -56,9 +65,14 @@ def edgeperf_runtimes() -> list[Runtime]:
     return [ExecuTorch()]
 
 
-@hookimpl
+@hookimpl(tryfirst=True)
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
-    if not is_etdump(trace.head):
-        return None
+    if is_etdump(trace.head):
+        data, unit = trace.path.read_bytes(), trace.unit or "us"
+    elif data := etdump_in_log(trace.text, trace.path.name):
+        unit = "cycles"
+    else:
+        return read_inspector_table(trace) if is_inspector_table(trace.text) else None
+    trace.takes("an ETDump", "model", "etrecord", "method", "warmup", "unit")
     reader = EtdumpReader(trace.model, trace.etrecord)
-    return reader.read(trace.path.read_bytes(), trace.path.name, trace.method, trace.warmup)
+    return reader.read(data, trace.path.name, trace.method, trace.warmup, unit)

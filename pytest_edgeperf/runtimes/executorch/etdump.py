@@ -43,7 +43,7 @@ def is_etdump(head: bytes) -> bool:
     return head[8:12] == b"ED00"
 
 
-def read_etdump(data: bytes, name: str) -> list[Runs]:
+def read_etdump(data: bytes, name: str, cycles: bool = False) -> list[Runs]:
     if not is_etdump(data):
         raise TraceError(f"{name} is not an ETDump")
     expected = struct.unpack_from("<I", data)[0] + 4
@@ -57,6 +57,9 @@ def read_etdump(data: bytes, name: str) -> list[Runs]:
         for place, block in enumerate(Reader(data).root(4).tables(1)):
             events = columns.profile_events(*block.span(3))
             starts, ends = columns.number(events, 6, "<i8"), columns.number(events, 7, "<i8")
+            if cycles:
+                # A microcontroller's counter has 32 bits, and wraps.
+                ends = np.where(ends < starts, ends + 2**32, ends)
             if (ends < starts).any() or (starts < 0).any():
                 raise ValueError("an event ends before it starts")
             identity = _Identity(columns, events)

@@ -16,8 +16,9 @@ from pytest_edgeperf.runtimes.executorch.etrecord import read_etrecord
 from pytest_edgeperf.runtimes.executorch.naming import Namer
 from pytest_edgeperf.runtimes.executorch.pte import read_pte
 from pytest_edgeperf.runtimes.tally import Tally
+from pytest_edgeperf.runtimes.trace import after_warmup
 
-_TICKS_PER_US = 1000
+_TICKS = {"us": 1000, "cycles": 1}
 _NO_RECORD = (
     "Layer names and source lines come from an ETRecord: export with generate_etrecord=True and "
     "save it beside the model, or pass etrecord=."
@@ -58,19 +59,18 @@ class EtdumpReader:
                     f"{self._record} does not belong to {self._model}: {why}. Export both together."
                 )
 
-    def read(self, data: bytes, name: str, method: str | None = None, warmup: int = 0) -> Profile:
-        blocks = read_etdump(data, name)
+    def read(
+        self, data: bytes, name: str, method: str | None = None, warmup: int = 0, unit: str = "us"
+    ) -> Profile:
+        blocks, ticks = read_etdump(data, name, cycles=unit == "cycles"), _TICKS[unit]
         groups = self._inferences(blocks, name, method)
         places = sorted(place for group in groups for place in group.runs.places)
-        if not places[warmup:]:
-            raise TraceError(
-                f"{name} holds {len(places)} inferences: none is left after warmup={warmup}"
-            )
+        after_warmup(len(places), warmup, name)
         index = {place: position - warmup for position, place in enumerate(places)}
         tally, whole = Tally(len(places) - warmup), np.zeros(len(places))
         for group in groups:
             at = np.array([index[place] for place in group.runs.places])
-            times = np.array(group.runs.ticks) / _TICKS_PER_US
+            times = np.array(group.runs.ticks) / ticks
             whole[at + warmup] = times[:, -1]
             if kept := at[at >= 0].tolist():
                 namer = Namer(
@@ -83,10 +83,11 @@ class EtdumpReader:
         notes = [] if self.graphs else [_NO_RECORD]
         if len(methods := sorted({group.method for group in groups})) > 1:
             notes.append(f"The total mixes the methods {', '.join(methods)}: pass method= for one.")
-        loads = _load_times(blocks)
+        loads = [time / ticks for time in _load_ticks(blocks)]
         total = Samples.of(whole[warmup:])
         profile = Profile(
             runtime="executorch",
+            unit=unit,
             ops=tally.ops(),
             total=total,
             traced_total=total,
@@ -131,9 +132,9 @@ class EtdumpReader:
         return [method for method, reason in why.items() if not reason]
 
 
-def _load_times(blocks: list[Runs]) -> list[float]:
+def _load_ticks(blocks: list[Runs]) -> list[float]:
     return [
-        ticks[column] / _TICKS_PER_US
+        ticks[column]
         for runs in blocks
         for column, event in enumerate(runs.events)
         if event.name == "Program::load_method"

@@ -3,14 +3,18 @@
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import RunnerError, UsageError, suggest
+from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
+from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, ToolPlan
+from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
+from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
+from pytest_edgeperf.runtimes.litert.benchmark.table import read_proto
 from pytest_edgeperf.runtimes.litert.model import read_model
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
 from pytest_edgeperf.runtimes.request import DEFAULT, Request
+from pytest_edgeperf.runtimes.trace import TraceFile
 
 
 class LiteRT:
@@ -20,21 +24,21 @@ class LiteRT:
     suffixes = (".tflite",)
     arguments = frozenset(
         {"method", "custom_ops", "delegate", "delegate_options", "dissect", "native"}
+        | {"runner", "runner_args", "driver_log"}
     )
+    program = "benchmark_model"
     modules: tuple[str, ...] = ("ai_edge_litert", "tflite_runtime")
 
     def packages(self, version: str) -> Packages:
         return Packages([f"ai-edge-litert=={version}"])
 
-    def plan(self, request: Request) -> Plan:
+    def plan(self, request: Request) -> Plan | ToolPlan:
         model = read_model(request.model, RunnerError)
-        if request.method and request.method not in model.signatures:
-            raise UsageError(
-                f"{request.model.name} has no signature {request.method!r}. "
-                + suggest(request.method, model.signatures)
-            )
-        index = model.signatures.get(request.method or "", 0)
+        index = model.index_of(request.method)
         subgraph = model.subgraphs[index]
+        if request.runner:
+            return BenchmarkModel(request, subgraph).plan()
+        request.refuse(f"{self.name} without a runner", "runner_args", "driver_log")
         delegate = (
             request.delegate.name if isinstance(request.delegate, Artifact) else request.delegate
         )
@@ -92,3 +96,16 @@ class TfliteRuntime(LiteRT):
 @hookimpl
 def edgeperf_runtimes() -> list[Runtime]:
     return [LiteRT(), TfliteRuntime()]
+
+
+@hookimpl
+def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
+    # A protocol buffer has no marker, but this one starts with one of its three fields.
+    may_be_proto = trace.head.startswith((b"\x0a", b"\x12", b"\x1a"))
+    table = read_proto(trace.path.read_bytes()) if may_be_proto else None
+    if not (table or is_log(trace.text)):
+        return None
+    trace.takes("benchmark_model's output", "model", "method")
+    model = read_model(trace.model, TraceError) if trace.model else None
+    graph = model.subgraphs[model.index_of(trace.method)] if model else None
+    return read_log("" if table else trace.text, trace.path.name, graph, table)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import EdgeperfError
+from pytest_edgeperf.errors import EdgeperfError, UsageError, suggest
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node
 from pytest_edgeperf.runtimes.flatbuffer import Reader, Table, contents, damage_as
@@ -59,6 +59,13 @@ class Model:
     #: The subgraph of each signature.
     signatures: dict[str, int]
     custom_ops: list[str]
+
+    def index_of(self, signature: str | None) -> int:
+        if signature and signature not in self.signatures:
+            raise UsageError(
+                f"the model has no signature {signature!r}. {suggest(signature, self.signatures)}"
+            )
+        return self.signatures.get(signature or "", 0)
 
 
 def read_model(model: Artifact, error: type[EdgeperfError]) -> Model:
@@ -113,7 +120,7 @@ def _subgraph(
             id=f"{index}:{position}",
             op=op,
             category=categorise(op),
-            layer=_layer(tensors[outputs[0]].text(3)) if outputs else None,
+            layer=layer_of(tensors[outputs[0]].text(3)) if outputs else None,
             shapes=tuple(shapes[tensor] for tensor in read + outputs[:1]),
         )
         anchor = _ANCHORS.get(op)
@@ -129,6 +136,7 @@ def _subgraph(
     inputs = [
         {
             "name": names.get(tensor) or tensors[tensor].text(3),
+            "tensor": tensors[tensor].text(3),
             "index": tensor,
             "dtype": _DTYPES.get(tensors[tensor].number(1, "B"), "object"),
             "shape": shapes[tensor],
@@ -147,7 +155,7 @@ def _subgraph(
     return Subgraph(steps, written, inputs, list(table.numbers(2)), cutting)
 
 
-def _layer(tensor_name: str) -> str | None:
+def layer_of(tensor_name: str) -> str | None:
     """A converter joins the names of fused ops with semicolons, and throws in other layers' too.
 
     Only the first is sure to be this node's.

@@ -1,6 +1,7 @@
 """ONNX Runtime: .onnx models, timed by its own profiler."""
 
 import json
+import re
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
@@ -12,6 +13,8 @@ from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
 from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events
 from pytest_edgeperf.runtimes.request import DEFAULT, Request
+from pytest_edgeperf.runtimes.text import documents
+from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
 
 
 class OnnxRuntime:
@@ -70,3 +73,15 @@ def _read(data: bytes, graph: Graph) -> Profile:
 @hookimpl
 def edgeperf_runtimes() -> list[Runtime]:
     return [OnnxRuntime()]
+
+
+@hookimpl
+def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
+    if not re.search(r'"cat"\s*:\s*"(Session|Node)"', trace.text):
+        return None
+    trace.takes("ONNX Runtime's profile", "model", "warmup")
+    name = trace.path.name
+    (events,) = documents(trace.text, r'\[\s*\{\s*"(cat|args|name|dur|ts|ph)"', name)
+    after_warmup(len(model_runs(events)), trace.warmup, name)
+    graph = read_graph(trace.model, TraceError) if trace.model else Graph()
+    return read_events(events, graph, trace.warmup)

@@ -37,8 +37,9 @@ def read_events(
     kernels: list[list[Event]] = [[] for _ in runs]
     for event in events:
         index = bisect.bisect(starts, event["ts"]) - 1
-        if event["name"].endswith(_KERNEL) and index >= 0:
-            kernels[index].append(event)
+        inside = index >= 0 and event["ts"] <= starts[index] + runs[index]["dur"]
+        if inside and event["name"].endswith(_KERNEL):
+            kernels[index].append(event if "args" in event else event | {"args": _guessed(event)})
     alike = defaultdict(list)
     for index, own in enumerate(kernels):
         alike[tuple(event["name"] for event in own)].append(index)
@@ -49,6 +50,13 @@ def read_events(
             tally.add(op, indices, times[:, column])
     total = Samples.of([run["dur"] for run in runs])
     return Profile(runtime="onnxruntime", ops=tally.ops(), total=total, traced_total=total)
+
+
+def _guessed(event: Event) -> dict[str, str]:
+    """Some builds write no arguments, which leaves the node's name to go by."""
+    name = event["name"].removesuffix(_KERNEL)
+    provider = "DmlExecutionProvider" if name.startswith("DmlFusedNode") else CPU
+    return {"op_name": name.rpartition("/")[2], "provider": provider}
 
 
 def _ops(

@@ -14,7 +14,9 @@ from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
 from pytest_edgeperf.runtimes.machine import machine_of
 from pytest_edgeperf.runtimes.request import DEFAULT, Request
 from pytest_edgeperf.runtimes.tally import Tally
+from pytest_edgeperf.runtimes.trace import TraceFile
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
+from pytest_edgeperf.runtimes.tvm.reports import read_report
 
 
 class Tvm:
@@ -70,3 +72,8 @@ def _read(data: bytes, back_ends: list[str]) -> Profile:
 @hookimpl
 def edgeperf_runtimes() -> list[Runtime]:
     return [Tvm()]
+
+
+@hookimpl
+def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
+    return read_report(trace)

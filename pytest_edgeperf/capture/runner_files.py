@@ -1,0 +1,57 @@
+"""A native tool and its libraries, out of the folder or release archive that they came in."""
+
+import functools
+import re
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import UsageError
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|xz|bz2))$")
+_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+
+
+def runner_files(path: Path, program: str) -> tuple[Artifact, tuple[Artifact, ...]]:
+    if path.is_dir():
+        folder = path
+    elif _ARCHIVE.search(path.name):
+        folder = Path(_unpacked(Artifact.from_path(path), path).name)
+    else:
+        return Artifact.from_path(path), ()
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    programs = [file for file in files if file.name.endswith(program)]
+    if len(programs) != 1:
+        found = ", ".join(str(file.relative_to(folder)) for file in programs) or "none"
+        raise UsageError(f"{path.name} must hold exactly one {program}, and has {found}")
+    libraries = dict.fromkeys(Artifact.from_path(f) for f in files if _LIBRARY.search(f.name))
+    return Artifact.from_path(programs[0]), tuple(libraries)
+
+
+@functools.cache
+def _unpacked(content: Artifact, path: Path) -> tempfile.TemporaryDirectory[str]:
+    """The folder lasts as long as the process."""
+
+    def check(size: int) -> None:
+        if size > MAX_UNPACKED_BYTES:
+            raise UsageError(f"{path.name} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB")
+
+    folder = tempfile.TemporaryDirectory(prefix="edgeperf-")
+    try:
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as bundle:
+                check(sum(entry.file_size for entry in bundle.infolist()))
+                bundle.extractall(folder.name)
+        else:
+            with tarfile.open(path) as tar:
+                size = 0
+                for member in tar:
+                    check(size := size + member.size)
+                    tar.extract(member, folder.name, filter="data")
+    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
+        raise UsageError(f"cannot unpack {path.name}: {error}") from error
+    return folder

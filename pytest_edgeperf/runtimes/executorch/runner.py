@@ -1,0 +1,48 @@
+"""Rounds through ExecuTorch's executor_runner."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.runtimes.base import ITERATIONS, WARMUP, Call, ToolPlan, ToolRun
+from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
+from pytest_edgeperf.runtimes.raw_inputs import RawInputs
+from pytest_edgeperf.runtimes.request import Request
+
+_TRACED = "executor_runner cannot turn tracing off, so the total includes what tracing costs."
+
+
+def runner_plan(
+    request: Request,
+    reader: EtdumpReader,
+    method: str,
+    specs: Sequence[dict[str, Any]],
+    data_file: str | None,
+) -> ToolPlan:
+    request.refuse("executor_runner", "custom_ops", "native", "shapes")
+    # It sizes each input by the program, so a dynamic one at its upper bound.
+    sized = [spec | {"shape": spec.get("bound", spec["shape"])} for spec in specs]
+    inputs = RawInputs(request, sized, "executor_runner")
+    files = inputs.files()
+    # Older runners lack the newer flags, so each is passed only where it matters.
+    flags = [f"--cpu_threads={request.threads}"]
+    flags += [f"--method_name={method}"] if len(reader.methods) > 1 else []
+    flags += [f"--data_path={data_file}"] if data_file else []
+    flags += [f"--inputs={','.join(file.name for file in files)}"] if files else []
+    warmup = 1 + (WARMUP if request.warmup is None else request.warmup)
+
+    def one_round(run: ToolRun, call: Call) -> Profile:
+        count = warmup + (run.iterations or ITERATIONS)
+        own = [f"--model_path={run.model}", f"--etdump_path={run.output}"]
+        output = call([*own, f"--num_executions={count}", *flags], {})
+        if not output.file:
+            raise TraceError(
+                "the runner wrote no ETDump. Build it with -DEXECUTORCH_BUILD_DEVTOOLS=ON "
+                "-DEXECUTORCH_ENABLE_EVENT_TRACER=ON."
+            )
+        profile = reader.read(output.file, "the runner's ETDump", method, warmup)
+        return replace(profile, inputs=inputs.described, notes=(*profile.notes, _TRACED))
+
+    return ToolPlan(one_round, files)

@@ -1,0 +1,135 @@
+"""Vela's three reports: the table of layers, the summary, and what it printed."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.runtimes.text import Sheet, cleaned
+from pytest_edgeperf.runtimes.vela.estimates import Estimate, estimated_profile, npu_call
+
+_TARGET = {
+    "accelerator_configuration": "Accelerator configuration",
+    "system_config": "System configuration",
+    "memory_mode": "Memory mode",
+}
+_UNLISTED = "any operators on the CPU, which only Vela's log lists: keep it beside this file"
+_SMALL = 2**24
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Reports:
+    """Each is empty where it is not at hand."""
+
+    layers: str = ""
+    summary: str = ""
+    log: str = ""
+
+
+def kind_of(text: str) -> str | None:
+    """Which field of Reports a text is."""
+    if "Network summary for " in text or "\nPerformance for NPU " in text:
+        return "log"
+    if "NNG Operator" in text and "Op Cycles" in text:
+        return "layers"
+    return "summary" if "accelerator_configuration" in text and "nn_tops" in text else None
+
+
+def gather(path: Path, text: str) -> Reports | None:
+    """The reports in a folder, or one report and those of the same network beside it."""
+    own = {kind: text} if (kind := kind_of(text)) else {}
+    if not (own or path.is_dir()):
+        return None
+    folder = path if path.is_dir() else path.parent
+    tables = [file.name for file in folder.glob("*_per-layer.csv")]
+    named = re.match(r"(.+?)_(per-layer|summary_)", "".join(tables) if path.is_dir() else path.name)
+    named = re.search(r"Network summary for (.+)", text) or named
+    if path.is_dir() and len(tables) > 1:
+        raise TraceError(f"{path.name} holds Vela's reports of several networks: name one file")
+    network = named[1].strip() if named else None
+    for file in sorted(folder.iterdir()) if network else ():
+        table = file.name.startswith((f"{network}_per-layer", f"{network}_summary_"))
+        if (table or file.suffix in (".txt", ".log")) and 0 < file.stat().st_size < _SMALL:
+            other = cleaned(file.read_text("utf-8-sig", "replace")) if file.is_file() else ""
+            if (kind := kind_of(other)) and (table or f"summary for {network}\n" in other):
+                own.setdefault(kind, other)
+    return Reports(**own) if own else None
+
+
+def read_reports(reports: Reports, name: str) -> Profile:
+    summary, total = _summary(reports)
+    if reports.layers:
+        sheet = Sheet(reports.layers, "NNG Operator")
+        rows = [_with_numbers(row, sheet) for row in sheet.records()]
+    else:
+        rows = _logged_rows(reports.log)
+    target = "/".join(filter(None, map(summary.get, _TARGET)))
+    software = {"target": target} if target else {}
+    if not rows:
+        if not total:
+            raise TraceError(f"{name} has no cycles: it is cut short, or nothing runs on the NPU")
+        whole = Samples.of([total])
+        ops = (npu_call("network", total),)
+        bare = Profile(runtime="vela", unit="cycles", ops=ops, total=whole, traced_total=whole)
+        return replace(bare, exact=True, left_out=_UNLISTED, software=software)
+    estimates = list(map(_estimate, rows))
+    # The older table has no rows for the CPU. Where the newer has, the log also lists fused ops.
+    listed = "Target" in rows[0] or "CPU operators = " in reports.log
+    if "Target" not in rows[0]:
+        on_cpu = re.findall(r"^\s*CPU: (\w+) = (.*?) \((?:in|out)puts", reports.log, re.MULTILINE)
+        stated = re.search(r"CPU operators = (\d+)", reports.log)
+        on_cpu += [("unnamed", "")] * ((int(stated[1]) if stated else 0) - len(on_cpu))
+        estimates += [Estimate(op, tensor, None) for op, tensor in on_cpu[:10_000]]
+    profile = estimated_profile(estimates, _checked_total(rows, total, reports), "vela")
+    return replace(profile, software=software, left_out=profile.left_out if listed else _UNLISTED)
+
+
+def _summary(reports: Reports) -> tuple[Row, float | None]:
+    if reports.summary:
+        sheet = Sheet(reports.summary, "accelerator_configuration")
+        (row,) = sheet.records()
+        # The total is the last cell, so nothing else would show that it lost digits.
+        total, by_time = sheet.number(row["cycles_total"]), sheet.number(row["inference_time"])
+        if abs(total - by_time * sheet.number(row["core_clock"])) > 1 + total / 20:
+            raise ValueError("its total does not agree with its inference time")
+        return row, total
+    found = {key: re.search(rf"{title} +(\S+)\n", reports.log) for key, title in _TARGET.items()}
+    return {key: match[1] for key, match in found.items() if match}, None
+
+
+def _with_numbers(row: Row, sheet: Sheet) -> Row:
+    share = row.get("Network% (cycles)") or row["Network%"]
+    return row | {"Op Cycles": str(sheet.number(row["Op Cycles"])), "%": str(sheet.number(share))}
+
+
+def _logged_rows(log: str) -> list[Row]:
+    rows = []
+    for cells in map(str.split, log.split("\n")):
+        target = {"Target": cells.pop(2)} if cells[2:3] in (["NPU"], ["CPU"]) else {}
+        if len(cells) > 14 and all(re.fullmatch(r"[\d.]+", cell) for cell in cells[2:14]):
+            keys = "Original Operator", "NNG Operator", "Op Cycles", "%", "Name"
+            values = *cells[:2], *cells[4:6], " ".join(cells[14:])
+            rows.append(dict(zip(keys, values, strict=True)) | target)
+    return rows
+
+
+def _estimate(row: Row) -> Estimate:
+    if row.get("Target") == "CPU":
+        return Estimate(row["Original Operator"], row["Name"], None)
+    return Estimate(row["NNG Operator"], row["Name"], float(row["Op Cycles"]))
+
+
+def _checked_total(rows: list[Row], total: float | None, reports: Reports) -> float | None:
+    """None if rows are missing. Each row's percentage is of the total, which may be less."""
+    cycles, shares = (sum(float(row[key]) for row in rows) for key in ("Op Cycles", "%"))
+    if not reports.layers and "NPU operators = " not in reports.log:
+        return None
+    if reports.layers and shares < 99.999:
+        return None
+    if total is None and cycles:
+        return cycles if abs(shares - 100) < 0.5 else round(100 * cycles / shares)
+    return total or 0
