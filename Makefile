@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := $(BIN)/pytest example_suite --edgeperf-baselines build/demo/baselines --edgeperf-store build/demo/store
+DEMO := $(BIN)/pytest example_suite --edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
 .PHONY: demo test test-all lint
@@ -12,7 +12,7 @@ demo: .venv/installed example_suite/models/cnn.so
 	@echo "=== 2. Run against them"
 	$(DEMO) -q
 	@echo "=== 3. A colleague slows one layer down: this run is meant to fail"
-	! $(DEMO) -q -k test_mobilenet --variant slow --edgeperf-report build/demo/slow.json
+	! $(DEMO) -q -k test_mobilenet --variant slow --edgeperf-report=build/demo/slow.json
 	@grep -q '"verdict": "regressed"' build/demo/slow.json
 	@echo "=== The planted regression was caught, as it should be."
 

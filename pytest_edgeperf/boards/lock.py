@@ -68,7 +68,7 @@ _HOLD = """
     [ -e beat ] || break
     rm -f beat
   done
-  read job <job && slay "$job"
+  read job frame <job && { slay "$job"; kill -s KILL "$frame"; }
   kill -0 $$ && release && kill -s KILL $$
 ) >/dev/null 2>&1 9<&- &
 watchdog=$!

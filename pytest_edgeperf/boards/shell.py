@@ -41,7 +41,8 @@ class Shell:
         self.name = name
         self.transport = transport
         self.last_heard = 0.0
-        #: While the board is held, where each script leaves its group for the lock's watchdog.
+        #: While the board is held, where each script leaves its group for the lock's watchdog, and
+        #: the shell around it, which would block on its last line once a dead link's pipe is full.
         self.job_file: str | None = None
         self._running: weakref.WeakSet[Command] = weakref.WeakSet()
 
@@ -75,7 +76,7 @@ class Shell:
     def _start_job(self, script: str) -> Command:
         if self.job_file:
             file = shlex.quote(self.job_file)
-            script = f"echo $group >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
+            script = f"echo $group $PPID >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
         return self.start(script)
 
     def _check(self, result: Result, doing: str) -> Result:

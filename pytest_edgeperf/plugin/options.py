@@ -1,11 +1,16 @@
 """Command-line options, laid over their twins in pyproject.toml."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.settings import ALLOWANCES, Settings, load_settings
+
+_PATH_OPTIONS = {"--edgeperf-baselines", "--edgeperf-store", "--edgeperf-report"}
+_ROOT_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -53,8 +58,25 @@ def read_settings(config: pytest.Config) -> Settings:
         given[key] = typed(given[key])
     if "report" in given:
         given["report"] = list(map(typed, given["report"]))
-    settings = replace(load_settings(config.rootpath), **given)
+    settings = replace(load_settings(_root(config)), **given)
     for path in settings.report:
         if not path.endswith(".json"):
             raise UsageError(f"cannot write the report {path}: its name must end in .json")
     return settings
+
+
+def _root(config: pytest.Config) -> Path:
+    """The root folder, as it would be without our options.
+
+    pytest chooses its own before it knows them, and so takes the value in `--edgeperf-store DIR`
+    for a place to test as soon as it exists. Every test's id would change from run to run.
+    """
+    words = {*map(str, config.invocation_params.args), *os.getenv("PYTEST_ADDOPTS", "").split()}
+    chosen = config.getoption("rootdir") or config.getoption("inifilename")
+    if chosen or not words & _PATH_OPTIONS:
+        return config.rootpath
+    here = config.invocation_params.dir
+    tested = (here / word.partition("::")[0] for word in config.getoption("file_or_dir"))
+    start = Path(os.path.commonpath([os.path.abspath(p) for p in tested if p.exists()] or [here]))
+    marked = (f for f in (start, *start.parents) if any((f / n).is_file() for n in _ROOT_FILES))
+    return next(marked, None) or Path(os.path.commonpath([here, start]))

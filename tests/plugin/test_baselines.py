@@ -82,3 +82,9 @@ def test_a_full_run_lists_the_baselines_that_no_test_used(project, workers):
     assert "test_good" in lines[0]
     for narrowed in (["-k", "good"], ["test_it.py::test_good"]):
         project.run(*narrowed).stdout.no_fnmatch_line("No test used*")
+
+
+def test_a_folder_elsewhere_does_not_move_the_root_once_it_exists(project, tmp_path):
+    options = ["-k", "two", "--edgeperf-baselines", str(tmp_path / "elsewhere")]
+    project.run(*options, "--edgeperf-update").assert_outcomes(passed=1)
+    project.run(*options).assert_outcomes(passed=1)

@@ -1,6 +1,9 @@
 """Small libraries and programs that the tests compile."""
 
+import shlex
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.support.tools import DATA, tool
@@ -20,11 +23,35 @@ def compile_program(source, folder, *flags):
     return program
 
 
-def build_executorch_op(workdir, folder):
+def _executorch_sdk(workdir):
     """Needs the managed ExecuTorch to be installed in `workdir`: its wheel has the headers."""
     sdk = next(Path(workdir).glob("trees/executorch-1.6.0-*")) / "executorch"
     includes = [f"-I{sdk}/include", f"-I{sdk}/include/executorch/runtime/core/portable_type/c10"]
-    flags = ["-std=c++17", "-DC10_USING_CUSTOM_GENERATED_MACROS", *includes]
-    return build(
-        DATA / "executorch" / "custom_op.cpp", folder, *flags, f"-L{sdk}/lib", "-lexecutorch"
-    )
+    return sdk, ["-std=c++17", "-DC10_USING_CUSTOM_GENERATED_MACROS", *includes, f"-L{sdk}/lib"]
+
+
+def build_executorch_op(workdir, folder):
+    flags = _executorch_sdk(workdir)[1]
+    return build(DATA / "executorch" / "custom_op.cpp", folder, *flags, "-lexecutorch")
+
+
+def build_executor_runner(workdir, folder):
+    """A folder with the program and the wheel's libraries, which need no Python."""
+    sdk, flags = _executorch_sdk(workdir)
+    parts = ["", "_etdump", "_threadpool", "_kernels_optimized", "_backend_xnnpack"]
+    flags += ["-DET_EVENT_TRACER_ENABLED", f"-Wl,-rpath-link,{sdk}/lib", "-Wl,--no-as-needed"]
+    flags += [f"-lexecutorch{part}" for part in parts]
+    compile_program(DATA / "executorch" / "executor_runner.cpp", folder, *flags)
+    for library in (sdk / "lib").glob("*.so*"):
+        if "cuda" not in library.name:
+            shutil.copy(library, folder)
+    return folder
+
+
+def stand_in(name, folder):
+    """A program of this name that runs the script of this name in stand_ins/."""
+    script = Path(__file__).with_name("stand_ins") / f"{name}.py"
+    program = Path(folder, name)
+    program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"\n')
+    program.chmod(0o755)
+    return program

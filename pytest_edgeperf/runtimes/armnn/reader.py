@@ -33,7 +33,8 @@ def is_output(text: str) -> bool:
 def logged_times(text: str, name: str, title: str = "Inference") -> Floats:
     if complaints := lines_with(_FAILED, text):
         raise failed_run(name, complaints)
-    return (1000 * np.array(re.findall(rf"{title} time: ([\d.]+) ms", text), float)).round(6)
+    found = re.findall(rf"{title} time: ([\d.]+) ms", text)
+    return np.array([round(1000 * float(time), 6) for time in found])
 
 
 def read_output(text: str, name: str, model: Model | None, warmup: int) -> Profile:

@@ -43,7 +43,7 @@ def read_inspector_table(trace: TraceFile) -> Profile:
 
     def times(row: Row) -> Floats:
         if raw:
-            return np.array(_list(row["raw"]), float) * _UNITS[unit]
+            return np.array([float(time) * _UNITS[unit] for time in _list(row["raw"])])
         return np.full(len(_list(row["start_time"])), figure(row, "avg"))
 
     def stating(samples: Samples | None, row: Row) -> Samples | None:

@@ -1,7 +1,7 @@
 """What TVM's own profilers wrote while it had them. Each holds one inference, or an average."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from pytest_edgeperf.profile.op import Shapes
@@ -31,7 +31,7 @@ Report = tuple[list[Row], float | None]
 
 def read_report(trace: TraceFile) -> Profile | None:
     text, name = trace.text, trace.path.name
-    readers = {
+    readers: dict[str, Callable[[], Report]] = {
         r'\{\s*"calls"\s*:': lambda: _json(text, name),
         r'\{\s*"displayTimeUnit"\s*:\s*"ns",\s*"traceEvents"': lambda: _timeline(text, name),
         r"Name\s+Duration \(us\)\s+Percent": lambda: _table(text),
@@ -99,7 +99,10 @@ def _csv(text: str) -> Report:
         for row in records
     ]
     covered = sum(sheet.number(row["Percent"]) for row in records)
-    return rows, 100 * sum(row.time for row in rows) / covered if covered > _LEAST_COVERED else None
+    in_mid_row = not text.endswith("\n") and len(sheet.rows[-1]) < len(sheet.header)
+    if in_mid_row or covered <= _LEAST_COVERED:
+        return rows, None
+    return rows, 100 * sum(row.time for row in rows) / covered
 
 
 def _table(text: str) -> Report:
@@ -131,9 +134,9 @@ def _debug_table(text: str) -> Report:
             nodes[cells[0]] = Row(cells[1], float(cells[2])), cells[3]
     rows = [row for row, _ in nodes.values()]
     shares = [share for _, share in nodes.values()]
-    # A table in running order has no total, but its percentages add up.
+    # The oldest table has no total, but its percentages add up.
     rounding = len(shares) * 0.5 / 10 ** max((len(s.partition(".")[2]) for s in shares), default=0)
-    if stated is None and abs(sum(map(float, shares)) - 100) <= rounding:
+    if stated is None and "Start Time" in text and abs(sum(map(float, shares)) - 100) <= rounding:
         stated = sum(row.time for row in rows)
     return rows, stated
 

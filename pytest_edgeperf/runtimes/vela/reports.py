@@ -130,6 +130,12 @@ def _checked_total(rows: list[Row], total: float | None, reports: Reports) -> fl
         return None
     if reports.layers and shares < 99.999:
         return None
+    # Rows for the CPU hold no cycles, so the percentages do not show that they are missing.
+    on_cpu = sum(row.get("Target") == "CPU" for row in rows)
+    if "Target" in rows[0] and reports.log.count("CPU: Passthrough") > on_cpu:
+        return None
+    if total and cycles and abs(total * shares / cycles - 100) > 0.5:
+        raise ValueError("its summary and its layers are not from the same compilation")
     if total is None and cycles:
         return cycles if abs(shares - 100) < 0.5 else round(100 * cycles / shares)
     return total or 0

@@ -1,0 +1,96 @@
+"""One small sample of each trace format, and what has to be read from it."""
+
+import base64
+import json
+import textwrap
+from dataclasses import dataclass
+
+from tests.support.stand_ins import benchmark_model, modelrunner
+from tests.support.tools import DATA
+
+TRACES = DATA / "traces"
+ETDUMP = (DATA / "executorch" / "split_xnnpack.etdp").read_bytes()
+ROWS = [
+    ("CONV_2D", "[stem/conv]:0", 1200),
+    ("Vx Delegate", "[boxes, scores]:9", 2500),
+    ("Convolution (NHWC, F32) IGEMM", "Delegate/Convolution (NHWC, F32) IGEMM:0", 300),
+]
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: bytes
+    ops: int
+    #: The mean total.
+    total: float | None
+    binary: bool = False
+
+
+def serial_log(etdump):
+    lines = "\n".join(textwrap.wrap(base64.b64encode(etdump).decode(), 76))
+    return f'I [runner] done\n#[RUN THIS]\necho "{lines}" | base64 -d >etdump.bin\n#[END]\n'
+
+
+def _message(*fields):
+    def varint(value):
+        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+    return b"".join(
+        varint(key << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(key << 3 | 2) + varint(len(value)) + value
+        for key, value in fields
+    )
+
+
+def _proto():
+    def op(order, kind, name, us):
+        times = _message((3, us), (6, us - 1), (7, us + 5), (8, 50 * us), (9, 50))
+        return _message((1, kind.encode()), (2, times), (4, 1), (5, name.encode()), (6, order))
+
+    ops = [(3, op(order, *row)) for order, row in enumerate(ROWS, 1)]
+    return _message((1, b"model"), (3, _message((1, _message((1, b"main"), *reversed(ops))))))
+
+
+def _file(name, ops, total):
+    return Sample((TRACES / name).read_bytes(), ops, total)
+
+
+def _text(text, ops, total):
+    return Sample(text.encode(), ops, total)
+
+
+_VM_TABLE = """#OpName\t#InvokeCount\t#Duration(us): Sum/Mean/Min/Max
+fused_nn_conv2d\t2\t900.5/450.25/400/500.5
+fused_nn_relu\t1\t20/20/20/20
+Total Duration 1000 us
+"""
+_VIVANTE = benchmark_model.driver_log([300, 40], 1) + "Run the 1 time: 0.40ms or 400.00us\n"
+_LAYERS = [("stem", "CONV_2D", 900_000), ("out", "SOFTMAX", 95_000)]
+
+SAMPLES = {
+    "etdump": Sample(ETDUMP, 14, 175.02, binary=True),
+    "serial log": _text(serial_log(ETDUMP), 14, 175_020),
+    "inspector": _file("executorch/split_xnnpack.inspector.tsv", 14, 175.02),
+    "inspector with samples": _file("executorch/split_xnnpack.inspector_full.tsv", 14, 175.02),
+    "benchmark_model": _text(benchmark_model.log(ROWS), 3, 4010),
+    "litert benchmark_model": _text(benchmark_model.log(ROWS, litert=True), 3, 4010),
+    "benchmark_model csv": _text(benchmark_model.table(ROWS, csv=True), 3, None),
+    "benchmark_model proto": Sample(_proto(), 3, None, binary=True),
+    "vivante": _text(_VIVANTE * 3, 2, 400),
+    "modelrunner": _text(json.dumps(modelrunner.reply(_LAYERS)), 2, 1000),
+    "armnn": _file("armnn/en2308_kws_cpuacc_qemu_3it.txt", 12, 48840.8),
+    "armnn delegate": _file("armnn/delegate_v33.2_two_subgraphs_2it.txt", 27, 61175),
+    "vela csv": _file("vela/5.2/model_ToyCar_quant_fullint_per-layer.csv", 22, 201184),
+    "old vela csv": _file("vela/4.3/model_ToyCar_quant_fullint_per-layer.csv", 11, 201248),
+    "vela log": _file("vela/5.2/stdout.txt", 22, 201184),
+    "mlia": _file("mlia/ethosu85_toycar_compat_and_perf.json", 13, 62705),
+    "nx": _file("mlia/mlia_output_g2.json", 6, 4250),
+    "tvm table": _file("tvm/graph_report_table.txt", 14, 15758.99),
+    "tvm csv": _file("tvm/graph_report.csv", 15, 15758.99),
+    "tvm json": _file("tvm/graph_report.json", 15, 15758.99),
+    "tvm debug table": _file("tvm/debug_run_stdout.txt", 15, 14647.298),
+    "tvm debug trace": _file("tvm/_tvmdbg_execution_trace.json", 15, 14647.298),
+    "tvm vm table": _text(_VM_TABLE, 2, 1000),
+    "onnxruntime": _file("onnxruntime/ort124_openvino_fallback_3runs.json", 5, 411),
+}

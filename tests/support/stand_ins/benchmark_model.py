@@ -1,0 +1,128 @@
+"""Stands in for benchmark_model: takes its real flags, and prints in its formats.
+
+A layer costs 100 us for each place that it is down the graph. STAND_IN picks a behaviour:
+"litert" for the newer tool, "idle" for a delegate that takes nothing, or a log to replay.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+SHARED_FLAGS = """graph num_runs min_secs max_secs warmup_runs warmup_min_secs num_threads run_delay
+    signature_to_run_for report_peak_memory_footprint"""
+TFLITE_FLAGS = """enable_op_profiling max_profiling_buffer_entries op_profiling_output_mode
+    input_layer input_layer_shape input_layer_value_files use_xnnpack use_gpu use_nnapi use_hexagon
+    external_delegate_path external_delegate_options gpu_precision_loss_allowed"""
+LITERT_FLAGS = "use_profiler use_cpu use_gpu use_npu"
+PARTITIONS = {
+    "use_gpu": "TfLiteGpuDelegateV2",
+    "use_npu": "DISPATCH_OP",
+    "use_nnapi": "TfLiteNnapiDelegate",
+    "external_delegate_path": "Vx Delegate",
+}
+UNSUPPORTED = "LOCAL_RESPONSE_NORMALIZATION"
+
+
+def table(rows, csv=False):
+    """Each row is a type, a name and microseconds."""
+    total, done = sum(us for *_, us in rows), 0
+    titles = ["node type", "first", "avg ms", "%", "cdf%", "mem KB", "times called", "Name"]
+    lines = [f"{'=' * 30} Run Order {'=' * 30}", "".join(f"\t{f'[{t}]':>12}" for t in titles)]
+    if csv:
+        lines[1] = "node type, first, avg_ms, %, cdf%, mem KB, times called, name"
+    for kind, name, us in rows:
+        done += us
+        shares = [f"{100 * part / total:.3f}%" for part in (us, done)]
+        cells = [kind, *[f"{us / 1000:.3f}"] * 2, *shares, "0.000", "1"]
+        if csv:
+            lines.append(", ".join([*cells, name.replace(",", "\t")]))
+        else:
+            lines.append("".join(f"\t{cell:>12}" for cell in cells) + f"\t{name}")
+    lines += ["", f"Number of nodes executed: {len(rows)}", ""]
+    return "\n".join([*lines, f"Timings (microseconds): {figures(50, total)}", ""])
+
+
+def figures(count, us):
+    return f"count={count} first={us} curr={us} min={us - 2} max={us + 9} avg={us} std=3"
+
+
+def log(rows, runs=50, litert=False, traced=True, before=()):
+    total = sum(us for *_, us in rows) + 10
+    lines = ["STARTING!", *before, figures(6, 2 * total), figures(runs, total)]
+    if litert:
+        headlines = {"Model initialization": 4480, "Warmup (first)": 9000, "Inference (avg)": total}
+        lines += [f"{title}:   {us / 1000:.2f} ms" for title, us in headlines.items()]
+    else:
+        lines.append(
+            "Inference timings in us: Init: 4480, First inference: 9000, Warmup (avg): 8.4e+03, "
+            f"Inference (avg): {total}"
+        )
+    if traced and not litert:
+        lines += ["Profiling Info for Benchmark Initialization:"]
+        lines += [table([("AllocateTensors", "AllocateTensors/0", 85)])]
+        lines += ["Operator-wise Profiling Info for Regular Benchmark Runs:"]
+    return "".join(f"INFO: {line}\n" for line in lines) + (table(rows) if traced else "")
+
+
+def driver_log(times, runs):
+    blocks = (
+        f"layer id: {index} layer name:ConvolutionReluPoolingLayer2 operation[0]:"
+        "VXNNE_OPERATOR_CONVOLUTION target:VXNNE_OPERATION_TARGET_NN.\n"
+        f"uid: {index}\nop_abs_id: {index}\nexecution time:   {us} us\n[ 1] GPUTOTALCYCLES: 16697\n"
+        for index, us in enumerate(times)
+    )
+    return ("".join(blocks) + "vxProcessGraph execution time:  99999 us\n") * runs
+
+
+def rows_of(model, partition, xnnpack):
+    from pytest_edgeperf.artifact import Artifact
+    from pytest_edgeperf.runtimes.litert.model import read_model
+
+    steps = read_model(Artifact.from_path(Path(model)), Exception).subgraphs[0].steps
+    rows = []
+    for index, node in enumerate(step.node for step in steps):
+        us = 100 * (index + 1)
+        if node.op == UNSUPPORTED or not (partition or xnnpack):
+            rows.append((node.op, f"[{node.layer}]:{index}", us))
+        elif partition:
+            us += rows.pop()[2] if rows and rows[-1][0] == partition else 0
+            rows.append((partition, f"[{node.layer}]:{len(steps) + len(rows)}", us))
+        else:
+            rows.append(("Copy (NC, X32)", f"Delegate/Copy (NC, X32):{index}", us))
+    return rows
+
+
+def main(words):
+    mode = os.environ.get("STAND_IN", "")
+    known = f"{SHARED_FLAGS} {LITERT_FLAGS if mode == 'litert' else TFLITE_FLAGS}".split()
+    if words == ["--help"]:
+        sys.exit("Flags:\n" + "\n".join(f"\t--{name}=\t" for name in known))
+    flags = dict(word.removeprefix("--").partition("=")[::2] for word in words)
+    if unknown := [f"--{name}" for name in flags if name not in known]:
+        print(f"WARN: Unconsumed cmdline flags: {' '.join(unknown)}")
+    if record := os.environ.get("RECORD"):
+        files = [
+            pair.rpartition(":")[2] for pair in flags.get("input_layer_value_files", "").split(",")
+        ]
+        sizes = [f"{os.path.getsize(file)}B" for file in files if file]
+        with open(record, "a") as file:
+            print(*words, *sizes, file=file)
+    if "/" in mode:
+        return print(Path(mode).read_text())
+    partition = next((name for flag, name in PARTITIONS.items() if flag in flags), None)
+    before, xnnpack = [], flags.get("use_xnnpack") != "false"
+    if mode == "idle":
+        partition = None
+        before.append("The model graph will not be executed by the delegate.")
+    if xnnpack:
+        before.append("Created TensorFlow Lite XNNPACK delegate for CPU.")
+    rows, runs = rows_of(flags["graph"], partition, xnnpack), int(flags["num_runs"])
+    if os.environ.get("VIV_VX_DEBUG_LEVEL") and os.environ.get("CNN_PERF"):
+        before.append("\n" + driver_log([900, 900], int(flags["warmup_runs"])))
+        before.append("\n" + driver_log([300, 40], runs))
+    traced = "enable_op_profiling" in flags or "use_profiler" in flags
+    return print(log(rows, runs, mode == "litert", traced, before))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
