@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := $(BIN)/pytest example_suite --edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
+DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
+	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
 .PHONY: demo test test-all lint
@@ -8,13 +9,16 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint 
 demo: .venv/installed example_suite/models/cnn.so
 	rm -rf build/demo
 	@echo "=== 1. Record baselines"
-	$(DEMO) -q --edgeperf-update
+	$(DEMO) --edgeperf-update
 	@echo "=== 2. Run against them"
-	$(DEMO) -q
-	@echo "=== 3. A colleague slows one layer down: this run is meant to fail"
-	! $(DEMO) -q -k test_mobilenet --variant slow --edgeperf-report=build/demo/slow.json
-	@grep -q '"verdict": "regressed"' build/demo/slow.json
-	@echo "=== The planted regression was caught, as it should be."
+	$(DEMO) -k executorch
+	@echo "=== 3. A colleague slows one layer down and drops one off its delegate: this is meant to fail"
+	! $(DEMO) -k "not tvm and not opaque" --planted \
+		--edgeperf-report=build/demo/report.json --edgeperf-report=build/demo/report.html
+	@grep -q '"type": "slower", "layer": "features.3.conv.1.0"' build/demo/report.json
+	@grep -q '"type": "fell_back", "layer": "features.2.conv.1.1"' build/demo/report.json
+	@echo "=== Both were caught. Open the report:"
+	@echo "$(CURDIR)/build/demo/report.html"
 
 test: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
 	$(BIN)/pytest -n 2 $(ARGS)

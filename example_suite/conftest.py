@@ -3,14 +3,19 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--variant",
-        choices=["xnnpack", "slow", "fallback"],
-        default="xnnpack",
-        help="stand in a changed model for the usual one, to see what a failure looks like",
+        "--planted",
+        action="store_true",
+        help="stand in changed models for the usual ones, to see what failures look like",
     )
 
 
+# In a real project each of these is one file, which changes from commit to commit.
 @pytest.fixture
 def mobilenet(request):
-    """In a real project this is one file, which changes from commit to commit."""
-    return f"models/mv2_{request.config.getoption('variant', 'xnnpack')}.pte"
+    return f"models/mv2_{'slow' if request.config.getoption('planted', False) else 'xnnpack'}.pte"
+
+
+@pytest.fixture
+def backbone(request):
+    planted = request.config.getoption("planted", False)
+    return f"models/mv2_{'fallback' if planted else 'xnnpack'}.pte"

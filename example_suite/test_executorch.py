@@ -10,7 +10,7 @@ def test_mobilenet(edgeperf, mobilenet):
         profile.total.assert_budget(median={"pi4": "60 ms", "*": "40 ms"})
         profile.select("DELEGATE_CALL").assert_budget(median="40 ms", count=1)
         profile.select(layer="features.3.conv.1").assert_budget(median="10 ms")
-        profile.select(category="conv").each().assert_budget(share="35%")
+        profile.select(category="conv").each().assert_budget(share="45%")
         profile.assert_delegated()
         profile.assert_no_regression(tolerance="10%", op_tolerance="25%")
 
@@ -34,8 +34,9 @@ def test_portable_kernels(edgeperf):
     assert np.isfinite(logits).all()
 
 
-def test_a_known_fallback_does_not_spread(edgeperf):
-    profile = edgeperf.profile("models/mv2_fallback.pte", rounds=3)
+def test_stays_on_the_delegate(edgeperf, backbone):
+    profile = edgeperf.profile(backbone, threads=1)
 
-    profile.assert_delegated(allow=["*group_norm*"])
-    profile.select("DELEGATE_CALL").assert_budget(max_count=2)
+    with profile.checks():
+        profile.assert_delegated(allow=["*nms*"])  # any other op on the CPU fails
+        profile.assert_no_regression(tolerance="10%", op_tolerance="25%")

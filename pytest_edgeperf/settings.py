@@ -10,6 +10,8 @@ from urllib.parse import parse_qsl, urlsplit
 from pytest_edgeperf.errors import UsageError, suggest
 
 LOCAL = "local"
+DEFAULT_STORE = ".edgeperf"
+REPORT_SUFFIXES = (".html", ".md", ".json")
 ALLOWANCES = ("new", "unpaired")
 
 # A one-item list or dict stands for any number of items of that type.
@@ -22,6 +24,9 @@ _KEYS: dict[str, Any] = {
     "allow": [str],
     "strict": bool,
     "report": [str],
+    "against": str,
+    "history": bool,
+    "benchmark_layers": bool,
 }
 _BOARD_KEYS: dict[str, Any] = {
     "url": [str],
@@ -96,10 +101,13 @@ class Settings:
     runtimes: Mapping[str, str] = field(default_factory=dict)
     board: Iterable[str] = ()
     baselines: str = "edgeperf-baselines"
-    store: str = ".edgeperf"
+    store: str = DEFAULT_STORE
     allow: Iterable[str] = ()
     strict: bool = False
     report: Iterable[str] = ()
+    against: str | None = None
+    history: bool = True
+    benchmark_layers: bool = False
     #: These two have no twin in pyproject.toml: a baseline is written only when someone asks.
     update: bool = False
     update_new: bool = False
@@ -160,6 +168,13 @@ def load_settings(root: Path) -> Settings:
         }
         boards[name] = BoardSettings(name, **(shared | keys | paths))
     return Settings(root, boards, **table)
+
+
+def check_report_name(path: str) -> None:
+    if not path.endswith(REPORT_SUFFIXES):
+        raise UsageError(
+            f"cannot write the report {path}: its name must end in .html, .md or .json"
+        )
 
 
 def _name_from(url: str) -> str:

@@ -36,9 +36,9 @@ class BoardInfo:
         own = self.machine.replace("arm64", "aarch64")
         return own.startswith(machine) or (own, machine) == ("aarch64", "arm")
 
-    def same_hardware(self, other: "BoardInfo") -> bool:
-        keys = ("machine", "model", "cpu", "cores")
-        return all(getattr(self, key) == getattr(other, key) for key in keys)
+    @property
+    def hardware(self) -> tuple[object, ...]:
+        return self.machine, self.model, self.cpu, self.cores
 
 
 @dataclass(frozen=True)

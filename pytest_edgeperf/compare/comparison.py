@@ -1,5 +1,6 @@
 """The outcome of a comparison."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NoReturn
 
@@ -49,6 +50,10 @@ class Comparison:
     #: False while more rounds could still change the verdict or name a layer.
     settled: bool = field(default=True, repr=False)
     notes: tuple[str, ...] = ()
+    #: The quantiles of the total, before and after.
+    distributions: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    #: By the id of each op that has a twin, the medians before and after, whether sure or not.
+    op_times: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")

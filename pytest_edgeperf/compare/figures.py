@@ -32,6 +32,8 @@ class Figures:
     traced_total: Series
     op_times: Series
     exact: bool = False
+    #: Of the total, over all rounds, in equal steps from the fastest inference to the slowest.
+    quantiles: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -51,6 +53,7 @@ class Figures:
             total=_series(total.values, total, profile.cycle),
             traced_total=_series(traced.values, traced, profile.cycle),
             exact=profile.exact,
+            quantiles=total.quantiles,
             op_times=_series(rows, like, profile.cycle),
         )
 

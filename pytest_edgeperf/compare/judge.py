@@ -111,7 +111,17 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
         rounds=after.rounds,
         detectable=max(float(np.expm1(total.margin)), tolerances.total),
         settled=verdict != INCONCLUSIVE and (not suspect or (verdict == REGRESSED and named)),
+        distributions=(before.quantiles, after.quantiles),
+        op_times=_op_times(before, after, alignment),
     )
+
+
+def _op_times(
+    before: Figures, after: Figures, alignment: Alignment
+) -> dict[str, tuple[float, float]]:
+    old, new = (np.median(side.op_times.median, axis=1).round(3) for side in (before, after))
+    pairs = ((i, j) for i, j in alignment.pairs if not np.isnan(old[i] + new[j]))
+    return {after.ops[j].id: (float(old[i]), float(new[j])) for i, j in pairs}
 
 
 def _log(times: Floats) -> Floats:

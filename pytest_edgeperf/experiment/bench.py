@@ -11,7 +11,8 @@ from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.ledger import Ledger
 from pytest_edgeperf.experiment.loading import Loading, Traces, at_clock
 from pytest_edgeperf.experiment.registry import PathLike
-from pytest_edgeperf.experiment.yardstick import Claims, Yardstick
+from pytest_edgeperf.experiment.shelf import Claims, Shelf
+from pytest_edgeperf.experiment.yardstick import Yardstick
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.runtimes.request import DEFAULT
 from pytest_edgeperf.store.baseline import Key
@@ -23,7 +24,7 @@ class Bench:
         self._board = board
         self._test = test
         self._folder = folder
-        self.ledgers: list[Ledger] = []
+        self.entries: list[tuple[Ledger, Shelf]] = []
         self.claims = Claims()
 
     def __repr__(self) -> str:
@@ -65,7 +66,9 @@ class Bench:
             given["delegate"] = delegate
         job, profile = self._lab.capture(self._board, model, given, self._folder)
         # A compiler's figures need no pairing.
-        return self._experiment(at_clock(profile, clock), name, None if profile.exact else job)
+        return self._experiment(
+            at_clock(profile, clock), name, model, None if profile.exact else job
+        )
 
     def load(
         self,
@@ -82,10 +85,14 @@ class Bench:
     ) -> Experiment:
         """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
         loading = Loading(model, etrecord, method, warmup, unit, clock, runner)
-        return self._experiment(loading.read(self._lab.registry, self._folder, trace), name, None)
+        profile = loading.read(self._lab.registry, self._folder, trace)
+        return self._experiment(profile, name, model, None)
 
-    def _experiment(self, profile: Profile, name: str | None, job: Job | None) -> Experiment:
-        self.ledgers.append(Ledger(profile, self._board.name, name))
+    def _experiment(
+        self, profile: Profile, name: str | None, model: PathLike | None, job: Job | None
+    ) -> Experiment:
+        ledger = Ledger(profile, self._board.name, name, Path(model).name if model else None)
         key = Key(self._test, self._board.name, name)
-        yardstick = Yardstick(self._lab, key, self.claims, profile, job)
-        return Experiment(self.ledgers[-1], job, yardstick, self._lab.settings.strict)
+        shelf = Shelf(self._lab, key, self.claims, profile, job)
+        self.entries.append((ledger, shelf))
+        return Experiment(ledger, job, Yardstick(self._lab, shelf), self._lab.settings.strict)

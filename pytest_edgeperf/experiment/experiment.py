@@ -29,7 +29,7 @@ from pytest_edgeperf.profile.profile import CUT_SHORT, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
-from pytest_edgeperf.profile.table import slowest
+from pytest_edgeperf.profile.table import costliest, slowest
 from pytest_edgeperf.settings import LOCAL
 
 if TYPE_CHECKING:
@@ -116,9 +116,8 @@ class Experiment:
                 op for op in self.ops if op.kind == OPERATOR_CALL and not named_by(allowed, op)
             ]
             none = Budget("max_count", Quantity(0, "ops"))
-            self._ledger.outcomes.append(
-                Outcome("CPU fallbacks", none, Quantity(len(strays), "ops"))
-            )
+            found = Quantity(len(strays), "ops")
+            self._ledger.outcomes.append(Outcome("CPU fallbacks", none, found, costliest(strays)))
             if strays:
                 raise CheckFailed(
                     f"{len(strays)} of the model's ops fell back to the CPU on {self._ledger.board}"
@@ -155,7 +154,7 @@ class Experiment:
         with self._ledger.checking():
             comparison = self.compare(against, tolerance=tolerance, op_tolerance=op_tolerance)
             if comparison.verdict == REGRESSED:
-                advice = "" if against else "If it is intended, run pytest --edgeperf-update."
+                advice = self._yardstick.advice if self._yardstick and not against else ""
                 raise CheckFailed(explain(comparison, self._ledger.board, advice))
             if comparison.verdict == INCONCLUSIVE:
                 text = explain(comparison, self._ledger.board)

@@ -17,6 +17,8 @@ from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.runtimes.request import Request
 from pytest_edgeperf.settings import BoardSettings, Settings
 from pytest_edgeperf.store.blobs import Store
+from pytest_edgeperf.store.git import Checkout
+from pytest_edgeperf.store.history import History
 from pytest_edgeperf.store.recovery import Recovery
 from pytest_edgeperf.store.reference import CannotPair, Reference
 
@@ -28,10 +30,16 @@ class Lab:
         self.settings = settings
         self.registry = Registry(plugins)
         self.store = Store(settings.store, settings.root)
+        self.history = History(self.store, settings.root)
         self._progress = progress
         self._boards: dict[str, Board] = {}
         self._captures: list[tuple[Job, Profile]] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="edgeperf-", ignore_cleanup_errors=True)
+
+    @functools.cached_property
+    def checkout(self) -> Checkout:
+        root = self.settings.root
+        return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
 
     def board(self, settings: BoardSettings) -> Board:
         if settings.name not in self._boards:

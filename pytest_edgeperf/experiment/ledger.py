@@ -13,10 +13,13 @@ from pytest_edgeperf.profile.table import slowest
 
 
 class Ledger:
-    def __init__(self, profile: Profile, board: str, name: str | None = None) -> None:
+    def __init__(
+        self, profile: Profile, board: str, name: str | None = None, model: str | None = None
+    ) -> None:
         self.profile = profile
         self.board = board
         self.name = name
+        self.model = model
         self.outcomes: list[Outcome] = []
         self.comparisons: list[Comparison] = []
         self._misses: list[str] | None = None
@@ -61,6 +64,7 @@ class Ledger:
             result = comparison.to_json() | {"summary": headline(comparison, self.board)}
         return result | {
             "name": self.name,
+            "model": self.model,
             "budgets": [outcome.to_json() for outcome in self.outcomes],
             "profile": self.profile.to_json(),
             "slowest": slowest(self.profile, self.profile.children[None], 3),

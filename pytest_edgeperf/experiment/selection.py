@@ -11,7 +11,7 @@ from pytest_edgeperf.profile.profile import SPREAD, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.selector import Selector
-from pytest_edgeperf.profile.table import slowest
+from pytest_edgeperf.profile.table import costliest, slowest
 
 #: Finds a figure's samples in a profile, with the ops that they are summed from.
 Pick = Callable[[Profile], tuple[Samples, Sequence[Op] | None]]
@@ -131,7 +131,11 @@ class Measure:
         outcome = Outcome(self._subject, budget, self._statistic(budget.statistic))
         if budget.limit.unit == "us":
             self._witness(outcome, self._pick)
-        return outcome
+        if outcome.passed:
+            return outcome
+        profile = self._ledger.profile
+        ops = self._pick(profile)[1] or self._culprits()
+        return replace(outcome, culprit=costliest(profile.leaves(ops)))
 
     def _culprits(self) -> Sequence[Op]:
         return self._ledger.profile.children[None] if self._subject == "total" else []

@@ -1,10 +1,9 @@
-"""A profile's stored baseline: recording it, comparing with it, and asking it about the board."""
+"""A profile's stored baseline: comparing with it, and asking it about the board."""
 
 import functools
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,47 +27,42 @@ from pytest_edgeperf.errors import BoardError, CheckFailed, EdgeperfWarning, Run
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.pairing import compare_live
 from pytest_edgeperf.experiment.selection import Pick
+from pytest_edgeperf.experiment.shelf import Shelf
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.store.baseline import Baseline, Key, read_baseline
-from pytest_edgeperf.store.reference import CannotPair, Reference
+from pytest_edgeperf.store.baseline import Baseline
+from pytest_edgeperf.store.reference import CannotPair
 
 _UPDATE = "pytest --edgeperf-update"
 _NOTABLE_DRIFT = 0.10
 
 
-@dataclass
-class Claims:
-    """Which profile of a test owns each baseline, and what is to be written if the test passes."""
-
-    owners: dict[Path, "Yardstick"] = field(default_factory=dict)
-    updates: dict[Path, str] = field(default_factory=dict)
-
-
 class Yardstick:
-    def __init__(
-        self, lab: Lab, key: Key, claims: Claims, profile: Profile, job: Job | None
-    ) -> None:
+    def __init__(self, lab: Lab, shelf: Shelf) -> None:
         self._lab = lab
-        self._key = key
-        self._claims = claims
-        self._profile = profile
-        self._job = job
-        self._path = key.path(lab.settings.root / lab.settings.baselines)
+        self._shelf = shelf
+        self._profile = shelf.profile
+        self._job = shelf.job
+        #: What to do about a regression.
+        self.advice = "" if lab.settings.against else f"If it is intended, run {_UPDATE}."
 
     def compare(self, tolerances: Tolerances) -> Comparison:
-        if not self._claim():
+        shelf = self._shelf
+        if not shelf.claim():
             raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
-        if self._record_if_asked():
+        if shelf.update_if_asked():
             return Comparison(verdict=RECORDED)
-        if not self._path.exists():
-            which = f" for {self._key.name!r}" if self._key.name else ""
-            text = f"this test has no baseline{which}. Record one with pytest --edgeperf-update-new"
+        if shelf.stored is None:
+            text = ". ".join(shelf.absence)
             if "new" not in self._lab.settings.allow:
-                raise CheckFailed(f"{text} and commit it, or pass --edgeperf-allow new")
+                raise CheckFailed(f"{text}, or pass --edgeperf-allow new")
             warnings.warn(text, EdgeperfWarning, stacklevel=2)
             return Comparison(verdict=NEW)
+        comparison = self._compare(tolerances)
+        return replace(comparison, notes=(*filter(None, [shelf.origin]), *comparison.notes))
+
+    def _compare(self, tolerances: Tolerances) -> Comparison:
         figures = Figures.of(self._profile)
         try:
             check_comparable(self._baseline.figures, figures)
@@ -86,7 +80,8 @@ class Yardstick:
 
     def witness(self, outcome: Outcome, pick: Pick) -> None:
         """Raise BoardError for a missed time limit that the reference too has started to miss."""
-        if not self._job or not self._claim() or self._record_if_asked() or outcome.passed:
+        shelf = self._shelf
+        if not self._job or not shelf.claim() or shelf.update_if_asked() or outcome.passed:
             return
         try:
             samples, ops = pick(self._reference_now)
@@ -106,46 +101,14 @@ class Yardstick:
                 + self._board_changes(self._job.board.info)
             )
 
-    def _claim(self) -> bool:
-        return self._claims.owners.setdefault(self._path, self)._profile is self._profile
-
-    def _record_if_asked(self) -> bool:
-        settings, job = self._lab.settings, self._job
-        if not (settings.update or (settings.update_new and not self._path.exists())):
-            return False
-        if self._path not in self._claims.updates:
-            baseline = Baseline(
-                key=self._key,
-                runtime=self._profile.runtime,
-                software=self._profile.software,
-                figures=Figures.of(self._profile),
-                board=job.board.info if job else None,
-                reference=Reference.of(job.request) if job else None,
-            )
-            if job:
-                self._keep_reference(job)
-            self._claims.updates[self._path] = baseline.to_text(settings.root)
-        return True
-
-    def _keep_reference(self, job: Job) -> None:
-        if job.request.etrecord:
-            # The board has no use for it, but its cache is a place to recover references from.
-            records = [job.request.etrecord]
-            job.board.link.persist(lambda: job.board.cache.deploy(records))
-        try:
-            for artifact in job.request.artifacts():
-                self._lab.store.keep(artifact)
-        except OSError as error:
-            text = f"the store cannot keep the reference of {self._key.test}: {error.strerror}"
-            warnings.warn(text, EdgeperfWarning, stacklevel=2)
-
-    @functools.cached_property
+    @property
     def _baseline(self) -> Baseline:
-        return read_baseline(self._path)
+        assert self._shelf.stored
+        return self._shelf.stored
 
     @functools.cached_property
     def _reference(self) -> Job:
-        if not self._job or not self._path.exists() or self._baseline.reference is None:
+        if not self._job or not self._shelf.stored or self._baseline.reference is None:
             raise CannotPair("it was recorded from a trace file")
         return self._lab.reference_job(self._baseline.reference, self._job)
 
@@ -206,7 +169,7 @@ class Yardstick:
                 "ones, which is less sure, with --edgeperf-allow unpaired."
             )
         was, now = self._baseline.board, job.board.info
-        if was and not was.same_hardware(now):
+        if was and was.hardware != now.hardware:
             raise CheckFailed(
                 f"{problem}\nIts stored figures are from other hardware. "
                 f"{self._board_changes(now)} Record a new baseline with {_UPDATE}."

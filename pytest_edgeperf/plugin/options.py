@@ -1,15 +1,20 @@
 """Command-line options, laid over their twins in pyproject.toml."""
 
 import os
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
 
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.settings import ALLOWANCES, Settings, load_settings
+from pytest_edgeperf.settings import ALLOWANCES, Settings, check_report_name, load_settings
 
-_PATH_OPTIONS = {"--edgeperf-baselines", "--edgeperf-store", "--edgeperf-report"}
+_PATH_OPTIONS = {
+    "--edgeperf-baselines",
+    "--edgeperf-store",
+    "--edgeperf-report",
+    "--edgeperf-against",
+}
 _ROOT_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 
 
@@ -41,14 +46,32 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--edgeperf-store",
         metavar="URL",
-        help="folder or fsspec URL that keeps each baseline's model (default: .edgeperf)",
+        help="folder or fsspec URL for history and each baseline's model (default: .edgeperf)",
     )
-    add("--edgeperf-report", action="append", metavar="PATH", help="write a .json report")
+    add(
+        "--edgeperf-against",
+        metavar="REF",
+        help="compare with the run recorded for a git commit, branch or tag, not with baselines",
+    )
+    add("--edgeperf-no-history", action="store_true", help="add no record of this run to the store")
+    add(
+        "--edgeperf-report",
+        action="append",
+        metavar="PATH",
+        help="write a .html, .md or .json report (repeatable)",
+    )
+    add(
+        "--edgeperf-benchmark-layers",
+        action="store_true",
+        help="give pytest-benchmark each layer as well as the total",
+    )
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    keys = ("board", "update", "update_new", "allow", "strict", "baselines", "store", "report")
-    given = {key: value for key in keys if (value := config.getoption(f"edgeperf_{key}"))}
+    options = ((f.name, config.getoption(f"edgeperf_{f.name}", None)) for f in fields(Settings))
+    given = {key: value for key, value in options if value}
+    if config.getoption("edgeperf_no_history"):
+        given["history"] = False
 
     # Paths on the command line start where it was typed, those in the file at the root folder.
     def typed(path: str) -> str:
@@ -60,8 +83,9 @@ def read_settings(config: pytest.Config) -> Settings:
         given["report"] = list(map(typed, given["report"]))
     settings = replace(load_settings(_root(config)), **given)
     for path in settings.report:
-        if not path.endswith(".json"):
-            raise UsageError(f"cannot write the report {path}: its name must end in .json")
+        check_report_name(path)
+    if settings.against and (settings.update or settings.update_new):
+        raise UsageError("an update compares nothing, so it cannot go with --edgeperf-against")
     return settings
 
 

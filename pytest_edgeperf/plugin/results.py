@@ -18,22 +18,30 @@ ATTRIBUTE = "edgeperf_results"
 
 
 class Results:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self._config = config
         self._settings = settings
         self._results: list[dict[str, Any]] = []
         self._pending: dict[str, dict[str, str]] = {}
         self._spoilt: set[str] = set()
         self._written = self._withheld = 0
         self._problems: list[str] = []
+        self._warnings: list[str] = []
         self._usage = Usage(settings)
         self._unused: list[Path] = []
+        self._reports: list[Path] = []
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self._usage.excused.add(report.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if payload := getattr(report, ATTRIBUTE, None):
+        if packed := getattr(report, ATTRIBUTE, None):
+            from pytest_edgeperf.plugin.bridge import add_rows
+
+            payload = json.loads(packed)
+            add_rows(self._config, payload["test"], payload["series"])
+            self._warnings += payload["warnings"]
             self._results += payload["results"]
             self._pending.setdefault(report.nodeid, {}).update(payload["baselines"])
             self._usage.used.update(payload["used"])
@@ -54,15 +62,22 @@ class Results:
         self._results.sort(key=lambda result: result["test"])
         self._unused = list(self._usage.unused(session))
         for path in self._settings.report:
-            results = [{k: v for k, v in r.items() if k != "slowest"} for r in self._results]
-            report = json.dumps({"format": 1, "results": results}, indent=1)
-            self._write(self._settings.root / path, f"{report}\n")
+            from pytest_edgeperf.reports.files import render
+
+            if self._write(self._settings.root / path, render(path, self._results)):
+                self._reports.append(self._settings.root / path)
+        if self._results and os.getenv("GITHUB_ACTIONS"):
+            from pytest_edgeperf.reports.github import add_job_summary
+
+            self._warnings += add_job_summary(self._results)
         if self._problems and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not (self._results or self._problems or self._unused):
             return
+        from pytest_edgeperf.profile.table import printable
+        from pytest_edgeperf.reports.github import annotations
         from pytest_edgeperf.reports.summary import summary
 
         terminalreporter.section("edgeperf")
@@ -82,8 +97,14 @@ class Results:
             )
             for path in self._unused:
                 terminalreporter.line(f"  {os.path.relpath(path)}")
+        for warning in dict.fromkeys(self._warnings):
+            terminalreporter.line(f"Warning: {printable(warning)}", yellow=True)
         for problem in self._problems:
             terminalreporter.line(problem, red=True)
+        for path in self._reports:
+            terminalreporter.line(f"Report: {path}")
+        for command in annotations(self._results) if os.getenv("GITHUB_ACTIONS") else ():
+            terminalreporter.line(command)
 
     def _write(self, path: Path, text: str) -> bool:
         from pytest_edgeperf.store.atomic import write_text

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.experiment.bench import Bench
     from pytest_edgeperf.experiment.lab import Lab
+    from pytest_edgeperf.plugin.payload import Packer
 
 RUN: pytest.StashKey[Run] = pytest.StashKey()
 BENCH: pytest.StashKey[Bench] = pytest.StashKey()
@@ -38,7 +39,7 @@ class Run:
             raise pytest.UsageError(f"edgeperf: {error}") from error
         self._is_worker = hasattr(config, "workerinput")
         if not self._is_worker:
-            config.pluginmanager.register(Results(self._settings), "edgeperf-results")
+            config.pluginmanager.register(Results(config, self._settings), "edgeperf-results")
         # Taken now, before capture redirects it, so that progress shows while a test runs.
         self._terminal = os.dup(2)
         config.add_cleanup(lambda: os.close(self._terminal))
@@ -58,6 +59,12 @@ class Run:
         lab = Lab(self._settings, progress, extensions)
         self._config.add_cleanup(lab.close)
         return lab
+
+    @functools.cached_property
+    def _packer(self) -> Packer:
+        from pytest_edgeperf.plugin.payload import Packer
+
+        return Packer(self.lab)
 
     def board(self, settings: BoardSettings | None) -> Board:
         if settings is None and len(self._boards) != 1:
@@ -106,6 +113,17 @@ class Run:
         params = params or [pytest.param(None, id="no-board", marks=unmatched)]
         metafunc.parametrize("edge_board", params, indirect=True)
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        # pytest-benchmark takes only tests with its own fixture for benchmarks.
+        for item in items if self._config.getoption("benchmark_only", False) else ():
+            if "edgeperf" in getattr(item, "fixturenames", ()):
+                item.own_markers = [
+                    mark
+                    for mark in item.own_markers
+                    if "--benchmark-only" not in str(mark.kwargs.get("reason"))
+                ]
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # An xdist worker cannot end the run with a message; its tests fail with this one instead.
         if self._boards or self._is_worker or self._config.getoption("collectonly"):
@@ -129,9 +147,10 @@ class Run:
             )
             trouble = {"type": kind.__name__, "message": str(error)}
             item.user_properties.append(("edgeperf_error", kind.__name__))
-            report.user_properties = list(item.user_properties)
         if "edge_board" in getattr(item, "fixturenames", ()) and (call.when == "call" or error):
-            setattr(report, ATTRIBUTE, self._payload(item, trouble))
+            about = self.test_id(item), item.stash.get(BENCH, None), error, trouble
+            setattr(report, ATTRIBUTE, self._packer.pack(item, report, *about))
+        report.user_properties = list(item.user_properties)
         return report
 
     def _brief(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
@@ -145,31 +164,6 @@ class Run:
         excinfo.traceback = frames or excinfo.traceback[-1:]
         style = self._config.getoption("tbstyle")
         return excinfo.getrepr(style=style if style in ("no", "line") else "short", chain=False)
-
-    def _payload(self, item: pytest.Item, trouble: dict[str, str] | None) -> dict[str, Any]:
-        bench = item.stash.get(BENCH, None)
-        board = getattr(item, "funcargs", {}).get("edge_board")
-        blank: dict[str, Any] = {
-            "test": self.test_id(item),
-            "board": board.name if board else None,
-            "name": None,
-            "verdict": None,
-            "paired": None,
-            "findings": [],
-            "budgets": [],
-            "error": trouble,
-            "profile": None,
-        }
-        results = [blank | ledger.to_json() for ledger in bench.ledgers] if bench else []
-        return {
-            "test": blank["test"],
-            "board": blank["board"],
-            "used": list(map(str, bench.claims.owners)) if bench else [],
-            "results": results or ([blank] if trouble else []),
-            "baselines": {str(p): text for p, text in bench.claims.updates.items()}
-            if bench
-            else {},
-        }
 
 
 def _board_globs(node: pytest.Item) -> list[str]:

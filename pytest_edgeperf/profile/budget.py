@@ -1,10 +1,11 @@
 """Limits, and what came of holding a figure against one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.selector import matches
 
@@ -26,6 +27,8 @@ class Outcome:
     subject: str
     budget: Budget
     measured: Quantity
+    #: For a miss, the op that most of it is owed to.
+    culprit: Op | None = None
 
     @property
     def passed(self) -> bool:
@@ -49,6 +52,7 @@ class Outcome:
         return f"{self.subject}: {statistic} {self.measured} is over its budget of {limit}{over}"
 
     def to_json(self) -> dict[str, Any]:
+        culprit = self.culprit
         return {
             "subject": self.subject,
             "statistic": self.budget.statistic,
@@ -57,6 +61,9 @@ class Outcome:
             "measured": self.measured.value,
             "headroom": self.headroom,
             "passed": self.passed,
+            "layer": culprit and culprit.layer,
+            "op": culprit and culprit.op,
+            "source": asdict(culprit.source) if culprit and culprit.source else None,
         }
 
 

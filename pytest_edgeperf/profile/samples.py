@@ -19,6 +19,7 @@ STATISTICS: dict[str, Callable[[Floats], np.floating]] = {
     "min": np.min,
     "max": np.max,
 }
+_QUANTILES = 51
 _COMBINED: dict[str, Callable[[Iterable[float]], float]] = {"n": sum, "min": min, "max": max}
 
 
@@ -75,6 +76,11 @@ class Samples:
     @property
     def present(self) -> Floats:
         return self.values[~np.isnan(self.values)]
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        levels = np.linspace(0, 1, min(len(self.present), _QUANTILES))
+        return tuple(np.quantile(self.present, levels).round(3).tolist())
 
     def statistic(self, name: str) -> float:
         return float(STATISTICS[name](self.present))

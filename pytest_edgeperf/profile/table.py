@@ -32,6 +32,12 @@ def remark(source: Source | None, basis: str | None) -> str:
     return f"{source or ''} {caveat}".strip()
 
 
+def costliest(ops: Iterable[Op]) -> Op | None:
+    return max(
+        ops, key=lambda op: op.samples.statistic("median") if op.samples else 0, default=None
+    )
+
+
 def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool = True) -> str:
     """A table of the slowest of `ops`, or of the finest rows under them."""
     ops = list(profile.leaves(ops) if descend else ops)

@@ -8,8 +8,7 @@ from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECO
 from pytest_edgeperf.profile.budget import COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
-
-Result = dict[str, Any]
+from pytest_edgeperf.reports.document import Result
 
 _ADVICE = {
     IMPROVED: "A baseline is stale: keep the gain with --edgeperf-update.",

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.store.reference import Reference
 
 FORMAT = 1
+#: What reading a stored file raises if it is not as it was written.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Baseline:
     board: BoardInfo | None
     reference: Reference | None
 
-    def to_text(self, root: Path) -> str:
+    def to_json(self, root: Path) -> dict[str, Any]:
         figures = self.figures
         nodes = {node.id: node for op in figures.ops for node in op.nodes}
         head = {
@@ -64,18 +66,59 @@ class Baseline:
             "exact": figures.exact,
             "total": _series(figures.total),
             "traced_total": _series(figures.traced_total),
+            "quantiles": [round(value, 2) for value in figures.quantiles],
         }
         ops = [
             _fields(op, root)
             | {"nodes": [node.id for node in op.nodes], "times": _series(figures.op_times, row)}
             for row, op in enumerate(figures.ops)
         ]
-        lines = [f'  "{key}": {json.dumps(value)}' for key, value in head.items()]
-        for key, rows in ("ops", ops), ("nodes", [_fields(node, root) for node in nodes.values()]):
-            lines.append(
-                f'  "{key}": [' + ",".join(f"\n    {json.dumps(r)}" for r in rows) + "\n  ]"
-            )
+        return head | {"ops": ops, "nodes": [_fields(node, root) for node in nodes.values()]}
+
+    def to_text(self, root: Path) -> str:
+        lines = []
+        for key, value in self.to_json(root).items():
+            if key in ("ops", "nodes"):
+                rows = ",".join(f"\n    {json.dumps(row)}" for row in value)
+                lines.append(f'  "{key}": [{rows}\n  ]')
+            else:
+                lines.append(f'  "{key}": {json.dumps(value)}')
         return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def from_json(cls, data: Any) -> Self:
+        """Raises one of DAMAGE."""
+        nodes = {entry["id"]: Node(**_typed(entry)) for entry in data["nodes"]}
+        times = [entry.pop("times") for entry in data["ops"]]
+        for entry in data["ops"]:
+            entry["nodes"] = tuple(nodes[key] for key in entry["nodes"])
+        figures = Figures(
+            unit=data["unit"],
+            quantiles=tuple(map(float, data["quantiles"])),
+            exact=bool(data["exact"]),
+            inputs=tuple(data["inputs"]) if data["inputs"] else None,
+            ops=tuple(Op(**_typed(entry)) for entry in data["ops"]),
+            total=Series(**{k: np.array(v, float) for k, v in data["total"].items()}),
+            traced_total=Series(**{k: np.array(v, float) for k, v in data["traced_total"].items()}),
+            op_times=Series(**{k: np.array([row[k] for row in times], float) for k in times[0]}),
+        )
+        totals = np.array([*vars(figures.total).values(), *vars(figures.traced_total).values()])
+        if not (
+            totals.size
+            and (totals >= 0).all()
+            and totals.shape[1:] == figures.op_times.low.shape[1:]
+        ):
+            raise ValueError("its rounds are missing or are not times")
+        if not all(isinstance(data[key] or "", str) for key in ("test", "board", "name", "unit")):
+            raise ValueError("a name is not text")
+        return cls(
+            key=Key(data["test"], data["board"], data["name"]),
+            runtime=data["runtime"],
+            software=dict(data["software"]),
+            figures=figures,
+            board=BoardInfo(**data["hardware"]) if data["hardware"] else None,
+            reference=Reference.checked(data["reference"]) if data["reference"] else None,
+        )
 
 
 def is_baseline(path: Path) -> bool:
@@ -91,43 +134,14 @@ def read_baseline(path: Path) -> Baseline:
             raise UsageError(
                 f"{path} has format {data['format']}: upgrade pytest-edgeperf to read it"
             )
-        return _baseline(data)
+        return Baseline.from_json(data)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except DAMAGE as error:
         raise UsageError(
             f"the baseline {path} is damaged ({type(error).__name__}: {error}). Restore it from "
             "version control, or record it again with --edgeperf-update."
         ) from error
-
-
-def _baseline(data: Any) -> Baseline:
-    nodes = {entry["id"]: Node(**_typed(entry)) for entry in data["nodes"]}
-    times = [entry.pop("times") for entry in data["ops"]]
-    for entry in data["ops"]:
-        entry["nodes"] = tuple(nodes[key] for key in entry["nodes"])
-    figures = Figures(
-        unit=data["unit"],
-        exact=bool(data["exact"]),
-        inputs=tuple(data["inputs"]) if data["inputs"] else None,
-        ops=tuple(Op(**_typed(entry)) for entry in data["ops"]),
-        total=Series(**{k: np.array(v, float) for k, v in data["total"].items()}),
-        traced_total=Series(**{k: np.array(v, float) for k, v in data["traced_total"].items()}),
-        op_times=Series(**{k: np.array([row[k] for row in times], float) for k in times[0]}),
-    )
-    totals = np.array([*vars(figures.total).values(), *vars(figures.traced_total).values()])
-    if not (
-        totals.size and (totals >= 0).all() and totals.shape[1:] == figures.op_times.low.shape[1:]
-    ):
-        raise ValueError("its rounds are missing or are not times")
-    return Baseline(
-        key=Key(data["test"], data["board"], data["name"]),
-        runtime=data["runtime"],
-        software=dict(data["software"]),
-        figures=figures,
-        board=BoardInfo(**data["hardware"]) if data["hardware"] else None,
-        reference=Reference.checked(data["reference"]) if data["reference"] else None,
-    )
 
 
 def _file_name(text: str) -> str:

@@ -10,10 +10,9 @@ from pathlib import Path
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import BoardError, UsageError
-from pytest_edgeperf.store.blobs import Store
+from pytest_edgeperf.store.blobs import Store, StoreError
+from pytest_edgeperf.store.git import TIMEOUT, git
 from pytest_edgeperf.store.reference import CannotPair, Wanted
-
-_GIT_TIMEOUT = 300
 
 
 class Recovery:
@@ -21,6 +20,7 @@ class Recovery:
         self._store = store
         self._root = root
         self._scratch = scratch
+        self._trouble = ""
 
     def find(self, wanted: Wanted, at_hand: Iterable[Artifact], board: Board) -> Artifact:
         for artifact in at_hand:
@@ -31,18 +31,20 @@ class Recovery:
                 if (artifact := Artifact.from_path(path, wanted.name)).sha256 == wanted.sha256:
                     return artifact
         raise CannotPair(
-            f"its {wanted.name} (sha256 {wanted.sha256[:12]}) is not in the store, the working "
-            "tree, git history or the board's cache. Share the store that was written with the "
-            "baseline: point --edgeperf-store at a common folder or URL, or restore it from a cache"
+            f"its {wanted.name} (sha256 {wanted.sha256[:12]}) is not in the store{self._trouble}, "
+            "the working tree, git history or the board's cache. Share the store that was written "
+            "with the baseline: "
+            "point --edgeperf-store at a common folder or URL, or restore it from a cache"
         )
 
     def _copies(self, wanted: Wanted, board: Board) -> Iterator[Path]:
         """Files that may be the wanted one, cheapest first."""
         copy = self._scratch / wanted.sha256
         yield copy
-        with contextlib.suppress(OSError):
-            self._store.fetch(wanted.sha256, copy)
-            yield copy
+        try:
+            yield from [copy] if self._store.fetch(wanted.sha256, copy) else []
+        except StoreError as error:
+            self._trouble = f" ({error})"
         yield from self._in_tree(wanted.size)
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             yield from self._in_git(wanted, copy)
@@ -59,23 +61,14 @@ class Recovery:
                         yield path
 
     def _in_git(self, wanted: Wanted, copy: Path) -> Iterator[Path]:
-        def git(*arguments: str) -> str:
-            return subprocess.check_output(
-                ["git", *arguments],
-                cwd=self._root,
-                stderr=subprocess.DEVNULL,
-                text=True,
-                timeout=_GIT_TIMEOUT,
-            )
-
         digest = wanted.sha256
-        folder = self._root / git("rev-parse", "--git-common-dir").strip()
+        folder = self._root / git(self._root, "rev-parse", "--git-common-dir")
         yield folder / "lfs" / "objects" / digest[:2] / digest[2:4] / digest
-        for line in git("cat-file", "--batch-all-objects", "--batch-check").splitlines():
+        for line in git(
+            self._root, "cat-file", "--batch-all-objects", "--batch-check"
+        ).splitlines():
             if line.endswith(f" blob {wanted.size}"):
                 with copy.open("wb") as file:
                     argv = ["git", "cat-file", "blob", line.split()[0]]
-                    subprocess.run(
-                        argv, cwd=self._root, stdout=file, check=True, timeout=_GIT_TIMEOUT
-                    )
+                    subprocess.run(argv, cwd=self._root, stdout=file, check=True, timeout=TIMEOUT)
                 yield copy

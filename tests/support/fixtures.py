@@ -32,6 +32,12 @@ settings.load_profile("seeded")
 RUNTIMES = load_settings(ROOT / "example_suite").runtimes
 
 
+@pytest.fixture(autouse=True)
+def outside_ci(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("GITHUB_", "CI_COMMIT_"))]:
+        monkeypatch.delenv(name)
+
+
 @pytest.fixture(scope="session")
 def workdir(pytestconfig):
     """A board's work folder that outlives the run, so that runtimes are installed once."""

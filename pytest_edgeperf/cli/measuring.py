@@ -1,16 +1,15 @@
-"""What each subcommand does. Each returns its exit status."""
+"""The commands that measure, or read a trace. Each returns its exit status."""
 
-import contextlib
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.capture.arguments import COMMON, OPTIONAL
+from pytest_edgeperf.cli.project import lab_with
 from pytest_edgeperf.compare.comparison import REGRESSED
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
@@ -18,19 +17,16 @@ from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.experiment.doctor import PROBLEM, examine
 from pytest_edgeperf.experiment.experiment import Experiment
-from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.ledger import Ledger
 from pytest_edgeperf.experiment.loading import Loading, at_clock
 from pytest_edgeperf.experiment.registry import Registry
 from pytest_edgeperf.profile.profile import CUT_SHORT, Profile
-from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.reports.show import show as as_text
-from pytest_edgeperf.settings import load_settings
 from pytest_edgeperf.store.baseline import is_baseline, read_baseline
 
 
 def show(given: Namespace) -> int:
-    loaded = _loading(given, given.model, given.etrecord).read(Registry(), Path(), given.trace)
+    loaded = loading_from(given, given.model, given.etrecord).read(Registry(), Path(), given.trace)
     if loaded.cut_short:
         print(f"edgeperf: warning: {CUT_SHORT}", file=sys.stderr)
     _print(loaded, given.json)
@@ -38,7 +34,7 @@ def show(given: Namespace) -> int:
 
 
 def profile(given: Namespace) -> int:
-    with _lab(given.board) as (lab, board):
+    with lab_with(given.board) as (lab, board):
         _, captured = lab.capture(board, given.model, _profile_arguments(given), Path())
     _print(at_clock(captured, given.clock), given.json)
     return 0
@@ -52,7 +48,7 @@ def compare(given: Namespace) -> int:
     suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
     live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path in paths]
     if all(live):
-        with _lab(given.board) as (lab, board):
+        with lab_with(given.board) as (lab, board):
             sides = []
             for path, record in zip(paths, records, strict=True):
                 arguments = _profile_arguments(Namespace(**vars(given) | {"etrecord": record}))
@@ -65,12 +61,12 @@ def compare(given: Namespace) -> int:
     else:
         baselines = [read_baseline(Path(p)) if is_baseline(Path(p)) else None for p in paths]
         was, now = (baseline.board if baseline else None for baseline in baselines)
-        if was and now and not was.same_hardware(now):
+        if was and now and was.hardware != now.hardware:
             raise UsageError(
                 "these baselines are from different hardware, so they cannot be compared"
             )
         stored = [
-            baseline or _loading(given, model, record).read(registry, Path(), path)
+            baseline or loading_from(given, model, record).read(registry, Path(), path)
             for baseline, path, model, record in zip(baselines, paths, models, records, strict=True)
         ]
         check_target(stored[0].software, stored[1].software)
@@ -83,7 +79,7 @@ def compare(given: Namespace) -> int:
 
 def doctor(given: Namespace) -> int:
     seen = []
-    with _lab(given.board) as (lab, board):
+    with lab_with(given.board) as (lab, board):
         for each in examine(lab, board):
             seen.append(each)
             if not given.json:
@@ -104,7 +100,7 @@ def doctor(given: Namespace) -> int:
     return 0
 
 
-def _loading(given: Namespace, model: str | None, etrecord: str | None) -> Loading:
+def loading_from(given: Namespace, model: str | None, etrecord: str | None) -> Loading:
     details = given.method, given.warmup or 0, given.unit, given.clock, given.runner
     return Loading(model, etrecord, *details)
 
@@ -113,20 +109,6 @@ def _for_each_side(values: list[str] | None) -> Sequence[str | None]:
     if values and len(values) > 2:
         raise UsageError("--model and --etrecord are given once for both sides, or twice")
     return (values[0], values[-1]) if values else (None, None)
-
-
-@contextlib.contextmanager
-def _lab(choice: str | None) -> Iterator[tuple[Lab, Board]]:
-    here = Path.cwd()
-    root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
-    settings = load_settings(root)
-    boards = settings.choose([choice] if choice else [])
-    if len(boards) != 1:
-        raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
-    with contextlib.closing(
-        Lab(settings, Progress(lambda line: print(line, file=sys.stderr)))
-    ) as lab:
-        yield lab, lab.board(boards[0])
 
 
 def _profile_arguments(given: Namespace) -> dict[str, Any]:

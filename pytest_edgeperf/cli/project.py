@@ -1,0 +1,30 @@
+"""The project that a command is run in."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.settings import Settings, load_settings
+
+
+def nearest_settings() -> Settings:
+    here = Path.cwd()
+    return load_settings(
+        next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
+    )
+
+
+@contextlib.contextmanager
+def lab_with(choice: str | None) -> Iterator[tuple[Lab, Board]]:
+    settings = nearest_settings()
+    boards = settings.choose([choice] if choice else [])
+    if len(boards) != 1:
+        raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
+    progress = Progress(lambda line: print(line, file=sys.stderr))
+    with contextlib.closing(Lab(settings, progress)) as lab:
+        yield lab, lab.board(boards[0])

@@ -1,0 +1,59 @@
+"""The HTML report: one file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import files
+
+import jinja2
+
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.reports.document import Result
+from pytest_edgeperf.reports.gist import Gist, Line, happened, tally, worst_first
+from pytest_edgeperf.reports.history import change_in_words
+from pytest_edgeperf.reports.html import breakdowns, charts
+
+
+def page(results: Sequence[Result]) -> str:
+    gists = worst_first(results)
+    matrix: dict[str, dict[str, list[tuple[int, Gist]]]] = {}
+    for index, gist in enumerate(gists):
+        cells = matrix.setdefault(gist.title, {})
+        cells.setdefault(gist.result["board"] or "no board", []).append((index, gist))
+    scripts = [_asset(name) for name in ("vendor/chart.umd.min.js", "charts.js", "page.js")]
+    digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # A lone surrogate in a name could not be written as UTF-8.
+        finalize=lambda value: _encodable(value) if type(value) is str else value,
+    )
+    environment.globals |= {
+        "Quantity": Quantity,
+        "Line": Line,
+        "happened": happened,
+        "change_in_words": change_in_words,
+        "breakdowns": breakdowns,
+        "charts": charts,
+    }
+    return environment.get_template("page.html").render(
+        gists=gists,
+        tally=tally(gists),
+        matrix=matrix,
+        boards=list(dict.fromkeys(gist.result["board"] or "no board" for gist in gists)),
+        style=_asset("page.css"),
+        scripts=scripts,
+        allowed_scripts=" ".join(f"'sha256-{digest}'" for digest in digests),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")
+
+
+def _encodable(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

@@ -1,0 +1,109 @@
+"""Where a profile's time goes: by delegate, module, source line and native function."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_edgeperf.profile.op import OPERATOR_CALL
+from pytest_edgeperf.reports.document import Result
+from pytest_edgeperf.reports.gist import Line, middle
+
+Row = dict[str, Any]
+_MOST_ROWS = 16
+_NARROWEST_FRAME, _DEEPEST_FRAME = 0.3, 60
+
+
+def leaves(profile: Row) -> list[Row]:
+    parents = {op["parent"] for op in profile["ops"]}
+    return [op for op in profile["ops"] if op["id"] not in parents]
+
+
+def strip(profile: Row) -> list[Row]:
+    """The top-level ops in running order, with neighbours on the CPU taken together."""
+    top = [op for op in profile["ops"] if op["parent"] is None]
+    whole, segments = sum(map(middle, top)) or 1, []
+    for _, group in itertools.groupby(top, lambda op: op["kind"] == OPERATOR_CALL or op["id"]):
+        ops = list(group)
+        layers = [name for op in ops for name in op["layers"] or [op["layer"] or op["op"]]]
+        on_cpu = ops[0]["kind"] == OPERATOR_CALL
+        segments.append(
+            {
+                "cpu": on_cpu,
+                "place": "CPU" if on_cpu else ops[0]["delegate"] or ops[0]["op"],
+                "layers": " \N{HORIZONTAL ELLIPSIS} ".join(dict.fromkeys([layers[0], layers[-1]])),
+                "time": sum(map(middle, ops)),
+                "share": 100 * sum(map(middle, ops)) / whole,
+            }
+        )
+    return segments
+
+
+def modules(profile: Row) -> list[Row]:
+    """The costliest modules, each under the one that holds it."""
+    ops, times = leaves(profile), defaultdict[tuple[str, ...], float](float)
+    for op in (op for op in ops if op["layer"]):
+        separator = "/" if "/" in op["layer"] else "."
+        parts = op["layer"].strip("/").split(separator)
+        for depth in range(1, len(parts) + 1):
+            times[tuple(separator.join(parts[: n + 1]) for n in range(depth))] += middle(op)
+    # A module with one timed part says no more than that part.
+    sole = {path[:-1] for path, time in times.items() if times.get(path[:-1]) == time}
+    shown = sorted(times.keys() - sole, key=lambda path: (-times[path], path))[:_MOST_ROWS]
+    shown.sort(key=lambda path: [(-times[path[: n + 1]], path[n]) for n in range(len(path))])
+    whole = sum(map(middle, ops)) or 1
+    return [
+        {
+            "name": path[-1],
+            "depth": sum(path[:n] in shown for n in range(len(path))),
+            "time": times[path],
+            "share": 100 * times[path] / whole,
+        }
+        for path in shown
+    ]
+
+
+def lines(result: Result) -> list[Row]:
+    ops, times = leaves(result["profile"]), defaultdict[Line, float](float)
+    for op in ops:
+        if line := Line.of(op["source"], result):
+            times[line] += middle(op)
+    whole = sum(map(middle, ops)) or 1
+    return [
+        {"line": line, "time": times[line], "share": 100 * times[line] / whole}
+        for line in sorted(times, key=lambda line: -times[line])[:_MOST_ROWS]
+    ]
+
+
+def flames(stacks: dict[str, int]) -> list[Row]:
+    """The frames of a flame graph, with their places in percent."""
+    scale = 100 / sum(stacks.values())
+
+    def frames(tails: list[tuple[list[str], int]], depth: int, left: float) -> Iterator[Row]:
+        widths: Counter[str] = Counter()
+        for stack, count in tails:
+            widths[stack[depth]] += count
+        for name, count in sorted(widths.items()):
+            if count * scale >= _NARROWEST_FRAME and depth < _DEEPEST_FRAME:
+                yield {"name": name, "depth": depth, "left": left, "width": count * scale}
+                deeper = [(s, n) for s, n in tails if s[depth] == name and s[depth + 1 :]]
+                yield from frames(deeper, depth + 1, left)
+            left += count * scale
+
+    return list(frames([(stack.split(";"), count) for stack, count in stacks.items()], 0, 0.0))
+
+
+def health(profile: Row) -> dict[str, str]:
+    """The range of each reading over the rounds."""
+    seen: dict[str, list[Any]] = defaultdict(list)
+    for reading in profile["health"]:
+        for key, value in reading.items():
+            seen[key] += [] if value is None else [value]
+    return {key.replace("_", " "): _span(values) for key, values in seen.items() if values}
+
+
+def _span(values: list[Any]) -> str:
+    if all(type(value) in (int, float) for value in values):
+        return " to ".join(dict.fromkeys(f"{end:g}" for end in (min(values), max(values))))
+    words = ({True: "yes", False: "no"}[v] if type(v) is bool else str(v) for v in values)
+    return ", ".join(dict.fromkeys(words))
