@@ -48,6 +48,8 @@ def processes_with(text):
 class Server:
     """Subclasses set `folder` and `command`, and `port` unless they have their own `ready`."""
 
+    env = None
+
     def ready(self):
         return listening(self.port)
 
@@ -55,7 +57,7 @@ class Server:
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 self.command,
-                env=os.environ | {"LD_LIBRARY_PATH": library_path()},
+                env=os.environ | {"LD_LIBRARY_PATH": library_path()} | (self.env or {}),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -13,12 +13,15 @@ MODELS = ROOT / "example_suite" / "models"
 UNPACKED = ROOT / ".tools" / "root"
 
 
-def tool(name):
+_PLACES = ("usr/lib/android-sdk/platform-tools", "usr/lib/chromium", "usr/sbin", "usr/bin")
+
+
+def tool(*names):
     """A program's path. Without it a test skips, except in CI, where it fails."""
-    places = ("usr/lib/android-sdk/platform-tools", "usr/sbin", "usr/bin", "sbin", "bin")
-    folders = [UNPACKED / folder for folder in places]
+    folders = [UNPACKED / folder for folder in (*_PLACES, "sbin", "bin", "../conda/bin")]
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
-    return shutil.which(name, path=path) or missing(f"{name} is missing: run make test")
+    found = filter(None, (shutil.which(name, path=path) for name in names))
+    return next(found, None) or missing(f"{names[0]} is missing: run make test")
 
 
 def missing(reason):
@@ -28,7 +31,7 @@ def missing(reason):
 def library_path():
     triplet = sysconfig.get_config_var("MULTIARCH") or ""
     folders = [UNPACKED / prefix / triplet for prefix in ("usr/lib", "lib")]
-    return os.pathsep.join(map(str, [*folders, folders[0] / "android"]))
+    return os.pathsep.join(map(str, [*folders, folders[0] / "android", folders[0] / "pulseaudio"]))
 
 
 def shared(relative):

@@ -5,11 +5,15 @@
 #   unpack-tools.sh FOLDER [aarch64]
 set -eu
 mkdir -p "$1"
+tools=$(cd "$1" && pwd)
+if [ $# = 1 ] && [ ! -x "$tools/conda/bin/minio" ]; then
+    micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge minio-server ||
+        echo "MinIO needs micromamba: the tests will use a minio on PATH, or skip object storage."
+fi
 if ! command -v apt-get >/dev/null; then
     echo "No apt-get here: the tests will use the servers on PATH, and skip those that are not."
     exit 0
 fi
-tools=$(cd "$1" && pwd)
 work=$(mktemp -d "$tools/apt.XXXXXX")
 trap 'rm -r "$work"' EXIT
 mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/sources"
@@ -40,6 +44,7 @@ if [ "${2:-}" = aarch64 ]; then
     exit
 fi
 unpack "$tools/root" openssh-server openssh-client dropbear-bin busybox-static libgoogle-perftools4
+unpack "$tools/root" chromium || echo "No Chromium here: the tests will use a Chrome on PATH."
 
 # Debian 12 has adbd only in its backports, which are on the same mirror as the release itself.
 # shellcheck source=/dev/null
