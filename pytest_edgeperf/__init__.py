@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from pytest_edgeperf.compare.comparison import Comparison, Finding
     from pytest_edgeperf.experiment.bench import Bench
     from pytest_edgeperf.experiment.experiment import Experiment, read_trace
+    from pytest_edgeperf.experiment.selection import Selection
     from pytest_edgeperf.profile.op import Op
-    from pytest_edgeperf.profile.profile import Profile
     from pytest_edgeperf.profile.quantity import Quantity
 
 __all__ = [
@@ -34,9 +34,9 @@ __all__ = [
     "Experiment",
     "Finding",
     "Op",
-    "Profile",
     "Quantity",
     "RunnerError",
+    "Selection",
     "TraceError",
     "UsageError",
     "hookimpl",
@@ -51,8 +51,8 @@ _LAZY = {
     "Experiment": "experiment.experiment",
     "Finding": "compare.comparison",
     "Op": "profile.op",
-    "Profile": "profile.profile",
     "Quantity": "profile.quantity",
+    "Selection": "experiment.selection",
     "read_trace": "experiment.experiment",
 }
 

@@ -7,7 +7,8 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.tools import ROOT, tool
+from tests.support.records import commit, git
+from tests.support.tools import ROOT
 
 
 def run(*argv, cwd):
@@ -26,9 +27,8 @@ def test_the_readmes_first_test_passes_in_a_new_environment(project, tmp_path, r
         run(uv, "build", "--wheel", "--python", sys.executable, cwd=source)
         (requirement,) = source.glob("dist/*.whl")
     else:
-        git = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for command in (["init"], ["add", "."], ["commit", "-m", "all"]):
-            run(*git, *command, cwd=source)
+        git(source, "init", "-q")
+        commit(source)
         requirement = f"git+{source.as_uri()}"
     run(uv, "venv", "--python", sys.executable, venv, cwd=tmp_path)
     run(

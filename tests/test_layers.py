@@ -1,7 +1,12 @@
 import ast
+import graphlib
+import inspect
+import re
 import subprocess
 import sys
 
+import pytest_edgeperf
+from pytest_edgeperf import extend, settings
 from tests.support.tools import ROOT
 
 PACKAGE = ROOT / "pytest_edgeperf"
@@ -16,11 +21,13 @@ ORDER = [
     "experiment",
     "reports",
 ]
-RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 99, "cli": 99}
+RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 99, "cli": 99, "extend": 99}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def imports(path, typing=True):
+    tree = ast.parse(path.read_text())
+    tree.body = [node for node in tree.body if typing or not isinstance(node, ast.If)]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -38,6 +45,28 @@ def test_each_folder_imports_only_from_those_below_it():
             if upward or (top == "pytest" and folder != "plugin"):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {top}.{below}")
     assert wrong == []
+
+
+def test_no_modules_import_each_other():
+    modules = {
+        ".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in PACKAGE.rglob("*.py")
+    }
+    needs = {
+        name.removesuffix(".__init__"): {".".join(parts) for parts in imports(path, typing=False)}
+        for name, path in modules.items()
+    }
+    for name, own in needs.items():
+        own.discard(name)
+    assert set(needs) <= set(graphlib.TopologicalSorter(needs).static_order())
+
+
+def test_every_public_name_option_and_setting_is_in_the_manual():
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/**/*.md"))
+    names = {*pytest_edgeperf.__all__, *extend.__all__, *settings._KEYS, *settings._BOARD_KEYS}
+    names |= set(inspect.signature(pytest_edgeperf.Bench.profile).parameters) - {"self"}
+    for front in ("plugin/options.py", "cli/arguments.py"):
+        names |= set(re.findall(r'"(--[\w-]+)"', (PACKAGE / front).read_text()))
+    assert {name for name in names if not re.search(rf"\W{name}\b", manual)} == set()
 
 
 def test_the_agent_is_python_3_8():

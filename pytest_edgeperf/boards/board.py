@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.atomic import replacing
 from pytest_edgeperf.boards.cache import Cache
 from pytest_edgeperf.boards.health import Health, split_health, watched
 from pytest_edgeperf.boards.info import BoardInfo, Survey, survey
@@ -86,9 +87,12 @@ class Board:
     def pull(self, remote: str, local: str | os.PathLike[str]) -> Path:
         """Copy a file from the board. `local` is untouched unless all of it came."""
         script, doing = f"cat <{shlex.quote(remote)}", f"fetching {remote}"
-        Path(local).write_bytes(
-            self.link.persist(lambda: self.shell.output(script, doing)).stdout_bytes
-        )
+
+        def attempt() -> None:
+            with replacing(Path(local)) as file:
+                self.shell.fetch(script, doing, file)
+
+        self.link.persist(attempt)
         return Path(local)
 
     def health(self) -> Health:

@@ -21,14 +21,22 @@ _FRAME = (
     f'else sh -c "group=$$; $script"; fi; echo "{_END} $?"'
 )
 
+Sink = Callable[[bytearray], object]
+
 
 class Command:
     """Both outputs are drained as they come, so neither can block the other.
 
-    The script has the id of its process group in $group.
+    The script has the id of its process group in $group. With a `sink`, all but the last few bytes
+    of its stdout go there as they come.
     """
 
-    def __init__(self, transport: Transport, script: str, heard: Callable[[], None]) -> None:
+    def __init__(
+        self, transport: Transport, script: str, heard: Callable[[], None], sink: Sink | None = None
+    ) -> None:
+        self._sink = sink
+        #: Why the sink took no more.
+        self.sink_error: OSError | None = None
         self._process = transport.start(f"script={shlex.quote(script)}; {_FRAME}")
         self._heard = heard
         self._stdout, self._stderr = bytearray(), bytearray()
@@ -96,8 +104,21 @@ class Command:
         with contextlib.suppress(OSError, ValueError):
             for chunk in iter(read, b""):
                 into += chunk
+                if self._sink and into is self._stdout:
+                    self._spill(self._sink)
                 self._heard()
                 self._activity.put(None)
+
+    def _spill(self, sink: Sink) -> None:
+        if (start := self._stdout.find(f"{_START}\n".encode())) >= 0:
+            body = slice(start + len(_START) + 1, -64)
+            try:
+                sink(self._stdout[body])
+            except OSError as error:
+                self.sink_error = error
+                self.abandon()
+                raise
+            del self._stdout[body]
 
     def _finish(self) -> None:
         self._drain(self._process.read_stdout, self._stdout)

@@ -6,8 +6,9 @@ import time
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import BinaryIO
 
-from pytest_edgeperf.boards.command import Command
+from pytest_edgeperf.boards.command import Command, Sink
 from pytest_edgeperf.boards.transport import LinkLost, Transport
 from pytest_edgeperf.errors import BoardError
 
@@ -46,13 +47,13 @@ class Shell:
         self.job_file: str | None = None
         self._running: weakref.WeakSet[Command] = weakref.WeakSet()
 
-    def start(self, script: str) -> Command:
-        command = Command(self.transport, script, self._heard)
+    def start(self, script: str, sink: Sink | None = None) -> Command:
+        command = Command(self.transport, script, self._heard, sink)
         self._running.add(command)
         return command
 
     def run(self, script: str, doing: str, timeout: float = 60, sliding: bool = False) -> Result:
-        command = self._start_job(f"job={shlex.quote(script)}; {_TETHERED}")
+        command = self._start_job(_tethered(script))
         return self._result(command, doing, timeout, sliding)
 
     def send(self, script: str, doing: str, chunks: Iterable[bytes], timeout: float = 600) -> None:
@@ -60,6 +61,11 @@ class Shell:
         command = self._start_job(f"({script})")
         command.feed(chunks)
         self._check(self._result(command, doing, timeout, sliding=True), doing)
+
+    def fetch(self, script: str, doing: str, file: BinaryIO) -> None:
+        """Write a script's output to a file as it comes. Raises OSError if that fails."""
+        command = self._start_job(_tethered(script), file.write)
+        file.write(self._check(self._result(command, doing, 60, sliding=True), doing).stdout_bytes)
 
     def output(self, script: str, doing: str) -> Result:
         """Run a script that has to succeed."""
@@ -73,11 +79,11 @@ class Shell:
     def _heard(self) -> None:
         self.last_heard = time.monotonic()
 
-    def _start_job(self, script: str) -> Command:
+    def _start_job(self, script: str, sink: Sink | None = None) -> Command:
         if self.job_file:
             file = shlex.quote(self.job_file)
             script = f"echo $group $PPID >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
-        return self.start(script)
+        return self.start(script, sink)
 
     def _check(self, result: Result, doing: str) -> Result:
         if result.returncode:
@@ -91,6 +97,12 @@ class Shell:
         with contextlib.closing(command):
             if not command.wait(lambda: command.finished, timeout, sliding):
                 raise Timeout(f"{self.name} timed out after {timeout:g} s while {doing}")
+            if command.sink_error:
+                raise command.sink_error
             if command.status is None:
                 raise LinkLost(f"the link to {self.name} was lost while {doing}")
             return Result(command.status, command.stdout, command.stderr)
+
+
+def _tethered(script: str) -> str:
+    return f"job={shlex.quote(script)}; {_TETHERED}"

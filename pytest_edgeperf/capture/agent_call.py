@@ -28,6 +28,10 @@ _QUIET = {"OPENBLAS_NUM_THREADS": "1"}
 class MissingRuntime(RunnerError):
     """The board's Python cannot import the runtime."""
 
+    def __init__(self, runtime: PythonRuntime, message: str) -> None:
+        super().__init__(message)
+        self.runtime = runtime
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -153,12 +157,14 @@ class AgentCall:
         setting = f'runtimes = {{ {name} = "{self._runtime.tested_version}" }}'
         if self._request.managed:
             return MissingRuntime(
+                self._runtime,
                 f"{name} {self._request.managed} was installed on {board} but does not "
-                f"import there by itself: {why}\nThe version known to do so: {setting}"
+                f"import there by itself: {why}\nThe version known to do so: {setting}",
             )
         return MissingRuntime(
+            self._runtime,
             f"{facts['python']} on {board} cannot import {name}: {why}\n"
             f"To have the plugin install it, add this to pyproject.toml:\n\n"
             f"  [tool.edgeperf]\n  {setting}\n\n"
-            "Or install it yourself, and set python for the board if it is in another environment."
+            "Or install it yourself, and set python for the board if it is in another environment.",
         )

@@ -9,6 +9,7 @@ from pytest_edgeperf.cli.arguments import parser
 from pytest_edgeperf.errors import CheckFailed, EdgeperfError
 
 _MODULES = {
+    "init": "starting",
     "report": "converting",
     "export": "converting",
     "history": "storing",

@@ -41,6 +41,9 @@ def parser() -> argparse.ArgumentParser:
     live.add_argument("--driver-log", action="store_true", help="read the Vivante driver's log")
     live.add_argument("--runner-arg", action="append", dest="runner_args", metavar="WORD")
 
+    commands.add_parser(
+        "init", parents=[common, single, live], help="measure a model and write a first test for it"
+    ).add_argument("model")
     show = commands.add_parser(
         "show", parents=[printed, common, single, stored], help="print the ops of a trace"
     )

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_edgeperf.atomic import write_text
 from pytest_edgeperf.cli.measuring import loading_from
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, judge
@@ -16,7 +17,6 @@ from pytest_edgeperf.reports import document, exports, github
 from pytest_edgeperf.reports.files import render
 from pytest_edgeperf.reports.gist import worst_first
 from pytest_edgeperf.settings import check_report_name
-from pytest_edgeperf.store.atomic import write_text
 from pytest_edgeperf.store.baseline import DAMAGE, is_baseline, read_baseline
 
 

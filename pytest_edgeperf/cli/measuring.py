@@ -35,7 +35,7 @@ def show(given: Namespace) -> int:
 
 def profile(given: Namespace) -> int:
     with lab_with(given.board) as (lab, board):
-        _, captured = lab.capture(board, given.model, _profile_arguments(given), Path())
+        _, captured = lab.capture(board, given.model, profile_arguments(given), Path())
     _print(at_clock(captured, given.clock), given.json)
     return 0
 
@@ -51,7 +51,7 @@ def compare(given: Namespace) -> int:
         with lab_with(given.board) as (lab, board):
             sides = []
             for path, record in zip(paths, records, strict=True):
-                arguments = _profile_arguments(Namespace(**vars(given) | {"etrecord": record}))
+                arguments = profile_arguments(Namespace(**vars(given) | {"etrecord": record}))
                 job, captured = lab.capture(board, path, arguments, Path())
                 sides.append(Experiment(Ledger(captured, board.name), job))
             limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
@@ -111,7 +111,7 @@ def _for_each_side(values: list[str] | None) -> Sequence[str | None]:
     return (values[0], values[-1]) if values else (None, None)
 
 
-def _profile_arguments(given: Namespace) -> dict[str, Any]:
+def profile_arguments(given: Namespace) -> dict[str, Any]:
     arguments = {k: v for k, v in vars(given).items() if k in COMMON + OPTIONAL and v is not None}
     if (given.delegate or "").lower() == "none":
         arguments["delegate"] = None

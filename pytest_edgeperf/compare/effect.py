@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from pytest_edgeperf.profile.samples import Floats
 
@@ -41,9 +40,7 @@ def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.
     middle = np.sort(ratios)[..., cut : pairs - cut]
     winsorised = np.clip(ratios, middle[..., :1], middle[..., -1:])
     error = np.sqrt(winsorised.var(axis=-1) * pairs / (kept * (kept - 1)))
-    return Effect(
-        middle.mean(axis=-1), stdtrit(kept - 1, 1 - alpha) * np.maximum(error, least_error)
-    )
+    return Effect(middle.mean(axis=-1), _quantile(kept - 1, alpha) * np.maximum(error, least_error))
 
 
 def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats | float) -> Effect:
@@ -52,7 +49,14 @@ def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats |
     estimate = np.median(after, axis=-1) - np.median(before, axis=-1)
     # A median's variance is pi / 2 times a mean's.
     error = np.sqrt(np.pi / 2 * scatter + np.square(drift))
-    return Effect(estimate, stdtrit(np.inf, 1 - alpha) * error)
+    return Effect(estimate, _quantile(np.inf, alpha) * error)
+
+
+def _quantile(freedom: float, alpha: float) -> float:
+    """Student's t. scipy takes longer to import than a trace takes to read."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 1 - alpha))
 
 
 def _spread(logs: Floats) -> Floats:

@@ -164,7 +164,7 @@ def _op_findings(
     whole = float(np.median(before.traced_total.low))
     usual = np.median(old, axis=1)
     # Several profilers count whole microseconds.
-    tick = 1.0 if before.unit == "us" else 0.0
+    tick = 1.0 if before.unit == "us" and not before.exact else 0.0
     old, new = _log(old + tick / 2), _log(new + tick / 2)
     parents = {op.parent for op in after.ops}
     leaf = np.array([after.ops[index].id not in parents for index in now])

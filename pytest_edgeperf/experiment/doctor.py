@@ -109,7 +109,7 @@ def _runtime(lab: Lab, board: Board, runtime: PythonRuntime) -> Observation:
             timeout=300,
         )
         if result.returncode:
-            raise MissingRuntime(result.stderr.strip().rpartition("\n")[2])
+            raise MissingRuntime(runtime, result.stderr.strip().rpartition("\n")[2])
         return Observation(runtime.name, OK, f"{result.stdout.strip()}; tracing was not tried")
     except RunnerError as error:
         if isinstance(error, MissingRuntime) and not managed:

@@ -13,9 +13,9 @@ from pytest_edgeperf.errors import TraceError, UsageError
 from pytest_edgeperf.experiment.registry import PathLike, Registry
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.runtimes.limits import MAX_TRACE_BYTES
 from pytest_edgeperf.runtimes.trace import TraceFile
 
-MAX_TRACE_BYTES = 2 * 2**30
 Traces = PathLike | Sequence[PathLike]
 # What reading a field that is missing, or of another type, raises.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, csv.Error)
@@ -80,7 +80,9 @@ def _head(path: Path) -> bytes:
         if path.is_dir():
             return b""
         if path.stat().st_size > MAX_TRACE_BYTES:
-            raise TraceError(f"{path.name} is over {MAX_TRACE_BYTES >> 30} GiB: trace fewer runs")
+            raise TraceError(
+                f"{path.name} is over {MAX_TRACE_BYTES >> 30} GiB: trace fewer inferences"
+            )
         with path.open("rb") as file:
             return file.read(8192)
     except OSError as error:

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from pytest_edgeperf.capture.job import Job
 from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.errors import EdgeperfWarning
+from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.store.baseline import Baseline, Key, read_baseline
 from pytest_edgeperf.store.blobs import StoreError
 from pytest_edgeperf.store.history import Record
 from pytest_edgeperf.store.reference import Reference
+
+_RECORD_IT = "Check that out, with no uncommitted changes, and run pytest with the same store"
 
 
 @dataclass
@@ -50,6 +52,9 @@ class Shelf:
         record = history.find(self.key, ref)
         while history.damage:
             warnings.warn(history.damage.pop(), EdgeperfWarning, stacklevel=2)
+        if not record and not history.knows(ref):
+            # No allowance for new tests may hide a mistyped ref or store.
+            raise CheckFailed(f"the store has no runs at all at {ref}. {_RECORD_IT}")
         if record:
             commit = (record.checkout.commit or "no commit")[:10]
             self.origin = f"Compared with {ref}: the run of {record.time:%Y-%m-%d} at {commit}."
@@ -60,10 +65,7 @@ class Shelf:
         """What is missing where `stored` is None, and how to get it."""
         which = f" for {self.key.name!r}" if self.key.name else ""
         if ref := self._lab.settings.against:
-            return (
-                f"the store has no run of this test{which} at {ref}",
-                "Check that out, with no uncommitted changes, and run pytest with the same store",
-            )
+            return f"the store has no run of this test{which} at {ref}", _RECORD_IT
         return (
             f"this test has no baseline{which}",
             "Record one with pytest --edgeperf-update-new and commit it",

@@ -107,7 +107,7 @@ class Results:
             terminalreporter.line(command)
 
     def _write(self, path: Path, text: str) -> bool:
-        from pytest_edgeperf.store.atomic import write_text
+        from pytest_edgeperf.atomic import write_text
 
         try:
             write_text(path, text)

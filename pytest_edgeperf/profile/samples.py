@@ -1,5 +1,6 @@
 """Repeated measurements of one thing."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,15 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-STATISTICS: dict[str, Callable[[Floats], np.floating]] = {
-    "mean": np.mean,
-    "median": np.median,
-    "p90": lambda values: np.percentile(values, 90),
-    "p95": lambda values: np.percentile(values, 95),
-    "p99": lambda values: np.percentile(values, 99),
-    "min": np.min,
-    "max": np.max,
-}
+_PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 _QUANTILES = 51
 _COMBINED: dict[str, Callable[[Iterable[float]], float]] = {"n": sum, "min": min, "max": max}
 
@@ -83,13 +76,25 @@ class Samples:
         return tuple(np.quantile(self.present, levels).round(3).tolist())
 
     def statistic(self, name: str) -> float:
-        return float(STATISTICS[name](self.present))
+        return self._statistics[name]
+
+    @functools.cached_property
+    def _statistics(self) -> dict[str, float]:
+        """All from one sort: numpy's own functions are slow to call for thousands of ops."""
+        ordered = np.sort(self.present)
+        count = len(ordered)
+        if not count:
+            return dict.fromkeys(("mean", *_PERCENTILES), np.nan) | {"n": 0}
+        places = [(count - 1) * percent / 100 for percent in _PERCENTILES.values()]
+        values = np.interp(places, np.arange(count), ordered).tolist()
+        ranked = dict(zip(_PERCENTILES, values, strict=True))
+        return ranked | {"n": count, "mean": float(ordered.sum() / count)}
 
     def held(self, name: str) -> float | None:
         """A statistic of the inferences, or their number `n`, if the trace holds it."""
         if self.stated is not None and name != "mean":
             return self.stated.get(name)
-        return len(self.present) if name == "n" else self.statistic(name)
+        return self.statistic(name)
 
     def scaled(self, factor: float) -> "Samples":
         stated = self.stated and {k: v if k == "n" else v * factor for k, v in self.stated.items()}

@@ -17,8 +17,12 @@ def contents(artifact: Artifact) -> Buffer:
     """An artifact's bytes, mapped so that a large model is never read into memory."""
     if not isinstance(artifact.origin, Path):
         return artifact.origin
-    with artifact.open() as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if artifact.size else b""
+    return mapped(artifact.origin)
+
+
+def mapped(path: Path) -> Buffer:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.peek() else b""
 
 
 @contextmanager

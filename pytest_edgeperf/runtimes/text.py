@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pytest_edgeperf.errors import TraceError
@@ -47,12 +47,15 @@ def failed_run(name: str, complaints: list[str]) -> TraceError:
     return TraceError(f"{name} is of a run that failed:{quoted}")
 
 
-def documents(text: str, opening: str, name: str) -> Iterator[Any]:
+def documents(
+    text: str, opening: str, name: str, hook: Callable[[dict[str, Any]], Any] | None = None
+) -> Iterator[Any]:
     """Each JSON document that starts like `opening`, whatever stands around it."""
     start, position = re.compile(opening), 0
+    decoder = json.JSONDecoder(strict=False, object_hook=hook)
     while found := start.search(text, position):
         try:
-            document, position = json.JSONDecoder(strict=False).raw_decode(text, found.start())
+            document, position = decoder.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
             line = text[text.rfind("\n", 0, error.pos) + 1 : error.pos + 60].partition("\n")[0]
             if "}" not in text[error.pos :] or error.msg.startswith("Unterminated"):

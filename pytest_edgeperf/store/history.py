@@ -55,6 +55,10 @@ class History:
         content = Artifact.from_bytes(leaf, record.to_text(self._root).encode())
         self._store.put(f"{_folder(record.baseline.key)}/{leaf}", content)
 
+    def knows(self, ref: str) -> bool:
+        """Whether any test has a run of this commit, tag or branch."""
+        return any(self._find(names, ref) for names in self.series())
+
     def series(self, key: Key | None = None) -> list[list[str]]:
         """The names of the records of one key, or of each key, oldest first."""
         folders: dict[str, list[str]] = {}
@@ -73,7 +77,9 @@ class History:
 
     def find(self, key: Key, ref: str) -> Record | None:
         """The first run of a commit or tag; for a branch, that of its tip or its latest commit."""
-        names = [name for series in self.series(key) for name in series]
+        return self._find([name for series in self.series(key) for name in series], ref)
+
+    def _find(self, names: list[str], ref: str) -> Record | None:
         commit = commit_of(self._root, ref) or commit_of(self._root, f"origin/{ref}") or ref
         fitting = [name for name in names if f"-{commit[:12]}" in name and len(commit) >= 7]
         for record in self.read(fitting):

@@ -48,7 +48,7 @@ class Recovery:
         yield from self._in_tree(wanted.size)
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             yield from self._in_git(wanted, copy)
-        with contextlib.suppress(BoardError):
+        with contextlib.suppress(BoardError, UsageError):
             yield board.pull(board.cache.blob_path(wanted.sha256), copy)
 
     def _in_tree(self, size: int) -> Iterator[Path]:

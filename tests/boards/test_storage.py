@@ -1,4 +1,6 @@
+import filecmp
 import os
+import tracemalloc
 
 import pytest
 
@@ -53,3 +55,17 @@ def test_a_file_rewritten_under_its_old_date_is_sent_again(make_board, file, mon
     file("model", 100)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert board.deploy(path) != first
+
+
+def test_a_large_file_is_streamed_both_ways(make_board, tmp_path):
+    board, model = make_board(workdir=str(tmp_path / "board")), tmp_path / "model"
+    model.write_bytes(b"head")
+    os.truncate(model, 100_000_000)
+    tracemalloc.start()
+    try:
+        back = board.pull(board.deploy(model), tmp_path / "back")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert filecmp.cmp(model, back, shallow=False)
+    assert peak < 20_000_000

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, TraceError, read_trace
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.runtimes.executorch import etrecord
 from pytest_edgeperf.runtimes.executorch.etdump import read_etdump
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 from tests.support.tools import DATA, MODELS, shared
@@ -141,12 +140,6 @@ def test_the_pickles_in_a_record_are_never_loaded(tmp_path):
             pickled = name.endswith(("state_dict", "constants", "inputs"))
             target.writestr(name, pickle.dumps(Bomb()) if pickled else source.read(name))
     assert read(SPLIT, etrecord=armed).select(layer="norm").count == 1
-
-
-def test_a_record_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(etrecord, "MAX_ENTRY_BYTES", 1000)
-    with pytest.raises(TraceError, match="unpacks to over"):
-        read(SPLIT)
 
 
 def files():

@@ -181,5 +181,6 @@ def project(request, board_keys, monkeypatch):
     # pytester moves HOME, and uv's download cache with it.
     monkeypatch.setenv("UV_CACHE_DIR", str(Path.home() / ".cache" / "uv"))
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    pytester = request.getfixturevalue("pytester")
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest")
-    return Project(request.getfixturevalue("pytester"), board_keys)
+    return Project(pytester, board_keys)

@@ -1,8 +1,11 @@
 """A real S3-compatible server on loopback."""
 
 import contextlib
+import json
 import secrets
 import urllib.request
+
+import botocore.session
 
 from tests.support.server import Server, free_port
 from tests.support.tools import tool
@@ -27,6 +30,19 @@ class Minio(Server):
         }
         (folder / "data" / "perf").mkdir(parents=True)
         self.start()
+
+    def let_anyone_read(self):
+        client = botocore.session.Session().create_client(
+            "s3",
+            endpoint_url=self.endpoint,
+            aws_access_key_id=self.credentials["AWS_ACCESS_KEY_ID"],
+            aws_secret_access_key=self.password,
+            region_name="us-east-1",
+        )
+        rule = {"Effect": "Allow", "Principal": "*", "Action": ["s3:GetObject", "s3:ListBucket"]}
+        rule["Resource"] = ["arn:aws:s3:::perf", "arn:aws:s3:::perf/*"]
+        policy = {"Version": "2012-10-17", "Statement": [rule]}
+        client.put_bucket_policy(Bucket="perf", Policy=json.dumps(policy))
 
     def ready(self):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -11,6 +11,7 @@ from pytest_edgeperf.runtimes.executorch.inspector import is_inspector_table, re
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 from pytest_edgeperf.runtimes.executorch.runner import runner_plan
 from pytest_edgeperf.runtimes.executorch.serial import etdump_in_log
+from pytest_edgeperf.runtimes.flatbuffer import Buffer, mapped
 from pytest_edgeperf.runtimes.request import Request
 from pytest_edgeperf.runtimes.trace import TraceFile
 
@@ -67,8 +68,9 @@ def edgeperf_runtimes() -> list[Runtime]:
 
 @hookimpl(tryfirst=True)
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
+    data: Buffer | None
     if is_etdump(trace.head):
-        data, unit = trace.path.read_bytes(), trace.unit or "us"
+        data, unit = mapped(trace.path), trace.unit or "us"
     elif data := etdump_in_log(trace.text, trace.path.name):
         unit = "cycles"
     else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pytest_edgeperf.errors import TraceError
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
 from pytest_edgeperf.runtimes.executorch.etdump import Runs
+from pytest_edgeperf.runtimes.limits import check_depth
 
 _KINDS = {
     OPERATOR_CALL: "kernel",
@@ -71,4 +72,5 @@ def _inner(runs: Runs, columns: list[int]) -> tuple[Inner, ...]:
         inner.append(Inner(event.name or event.label, column, next(reversed(open_scopes), None)))
         if event.name and ends[column] > starts[column]:
             open_scopes.append(len(inner) - 1)
+            check_depth(len(open_scopes))
     return tuple(inner)

@@ -14,9 +14,9 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import TraceError
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node, Source
+from pytest_edgeperf.runtimes.limits import MAX_GRAPH_BYTES
 from pytest_edgeperf.runtimes.xnnpack import Step, conv_anchor, plain_name
 
-MAX_ENTRY_BYTES = 512 * 2**20
 _GRAPH = "edge_dialect_exported_program"
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LIBRARY = re.compile(r"(site|dist)-packages[/\\]")
@@ -64,14 +64,14 @@ def read_etrecord(record: Artifact) -> dict[str, Graph]:
             names = archive.namelist()
             if "ETRECORD_V0" not in names:
                 raise TraceError(f"{record.name} is a zip file but not an ETRecord")
-            handles = _entry(archive, "debug_handle_map")
-            delegates = _entry(archive, "delegate_map")
+            entry = _Entries(archive, record.name).read
+            handles, delegates = entry("debug_handle_map"), entry("delegate_map")
             graphs = {}
             for method in handles:
                 # Older records hold one graph, with no method in its name.
                 name = _GRAPH if method == "forward" and _GRAPH in names else f"{_GRAPH}/{method}"
                 if name in names:
-                    module = _entry(archive, name)["graph_module"]
+                    module = entry(name)["graph_module"]
                     graphs[method] = _graph(module, handles[method], delegates.get(method, {}))
             return graphs
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
@@ -80,10 +80,24 @@ def read_etrecord(record: Artifact) -> dict[str, Graph]:
         raise TraceError(f"{record.name} is not laid out as an ETRecord: {error!r}") from error
 
 
-def _entry(archive: zipfile.ZipFile, name: str) -> Any:
-    if archive.getinfo(name).file_size > MAX_ENTRY_BYTES:
-        raise TraceError(f"the ETRecord's {name} unpacks to over {MAX_ENTRY_BYTES >> 20} MiB")
-    return json.loads(archive.read(name))
+class _Entries:
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self._archive = archive
+        self._name = name
+        self._room = MAX_GRAPH_BYTES
+
+    def read(self, name: str) -> Any:
+        info = self._archive.getinfo(name)
+        self._room -= info.file_size
+        if self._room < 0:
+            raise TraceError(
+                f"{self._name} has graphs of over {MAX_GRAPH_BYTES >> 20} MiB unpacked"
+            )
+        # With these two, and with a size given, zipfile unpacks no more than an entry claims.
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise TraceError(f"{self._name} is compressed with another method than deflate")
+        with self._archive.open(info) as file:
+            return json.loads(file.read(info.file_size))
 
 
 def _graph(module: Any, handles: Any, delegates: Any) -> Graph:

@@ -15,6 +15,7 @@ from pytest_edgeperf.runtimes.executorch.etdump import Runs, read_etdump
 from pytest_edgeperf.runtimes.executorch.etrecord import read_etrecord
 from pytest_edgeperf.runtimes.executorch.naming import Namer
 from pytest_edgeperf.runtimes.executorch.pte import read_pte
+from pytest_edgeperf.runtimes.flatbuffer import Buffer
 from pytest_edgeperf.runtimes.tally import Tally
 from pytest_edgeperf.runtimes.trace import after_warmup
 
@@ -60,7 +61,7 @@ class EtdumpReader:
                 )
 
     def read(
-        self, data: bytes, name: str, method: str | None = None, warmup: int = 0, unit: str = "us"
+        self, data: Buffer, name: str, method: str | None = None, warmup: int = 0, unit: str = "us"
     ) -> Profile:
         blocks, ticks = read_etdump(data, name, cycles=unit == "cycles"), _TICKS[unit]
         groups = self._inferences(blocks, name, method)
@@ -72,7 +73,7 @@ class EtdumpReader:
             at = np.array([index[place] for place in group.runs.places])
             times = np.array(group.runs.ticks) / ticks
             whole[at + warmup] = times[:, -1]
-            if kept := at[at >= 0].tolist():
+            if len(kept := at[at >= 0]):
                 namer = Namer(
                     group.method, self.methods.get(group.method), self.graphs.get(group.method)
                 )

@@ -101,7 +101,7 @@ def edgeperf_runtimes() -> list[Runtime]:
 @hookimpl
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     # A protocol buffer has no marker, but this one starts with one of its three fields.
-    may_be_proto = trace.head.startswith((b"\x0a", b"\x12", b"\x1a"))
+    may_be_proto = trace.head.startswith((b"\x0a", b"\x12", b"\x1a")) and trace.text
     table = read_proto(trace.path.read_bytes()) if may_be_proto else None
     if not (table or is_log(trace.text)):
         return None

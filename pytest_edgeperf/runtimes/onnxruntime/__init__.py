@@ -11,7 +11,7 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
-from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events
+from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events, slimmer
 from pytest_edgeperf.runtimes.request import DEFAULT, Request
 from pytest_edgeperf.runtimes.text import documents
 from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
@@ -81,7 +81,7 @@ def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
         return None
     trace.takes("ONNX Runtime's profile", "model", "warmup")
     name = trace.path.name
-    (events,) = documents(trace.text, r'\[\s*\{\s*"(cat|args|name|dur|ts|ph)"', name)
+    (events,) = documents(trace.text, r'\[\s*\{\s*"(cat|args|name|dur|ts|ph)"', name, slimmer())
     after_warmup(len(model_runs(events)), trace.warmup, name)
     graph = read_graph(trace.model, TraceError) if trace.model else Graph()
     return read_events(events, graph, trace.warmup)

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL, Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import common_layer
+from pytest_edgeperf.runtimes.limits import check_depth
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph
 from pytest_edgeperf.runtimes.tally import Tally
 
@@ -23,6 +24,21 @@ _CONTROL_FLOW = ("Loop", "If", "Scan", "SequenceMap")
 Event = dict[str, Any]
 #: A provider, and the names of the nodes in one of its partitions.
 Assignment = tuple[str, list[str]]
+
+
+def slimmer() -> Callable[[Event], Event]:
+    """A hook for the JSON parser. A node repeats its arguments, most of the file, in each run."""
+    firsts: dict[str, Event] = {}
+
+    def slim(event: Event) -> Event:
+        if not {"name", "ts", "dur", "args"} <= event.keys():
+            return event
+        first = firsts.setdefault(event["name"], event)
+        same = first["args"] == event["args"]
+        shared = {"name": first["name"], "args": (first if same else event)["args"]}
+        return shared | {"ts": event["ts"], "dur": event["dur"]}
+
+    return slim
 
 
 def model_runs(events: Sequence[Event]) -> list[Event]:
@@ -110,6 +126,7 @@ def _ops(
             seen[provider] += 1
         if op_name in _CONTROL_FLOW:
             enclosing.append((op.id, event["ts"] + event["dur"]))
+            check_depth(len(enclosing))
         yield op, column
 
 

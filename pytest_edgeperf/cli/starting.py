@@ -1,0 +1,88 @@
+"""The command that writes a project's first test and settings."""
+
+import json
+import re
+import shlex
+import sys
+import tomllib
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_edgeperf.atomic import write_text
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.capture.agent_call import MissingRuntime
+from pytest_edgeperf.cli.measuring import profile_arguments
+from pytest_edgeperf.cli.project import lab_with
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.experiment.loading import at_clock
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.reports.starter import starter
+from pytest_edgeperf.settings import BoardSettings, Settings
+
+_ROUNDS = 12
+
+
+def init(given: Namespace) -> int:
+    name = "test_" + re.sub(r"\W+", "_", Path(given.model).stem, flags=re.ASCII).lower()
+    path, arguments = Path(f"{name}.py"), profile_arguments(given)
+    if path.exists() or path.is_symlink():
+        raise UsageError(f"{path} exists already, and is left as it is")
+    arguments = {key: value for key, value in arguments.items() if value is not False}
+    with lab_with(given.board) as (lab, board):
+        profile = _measure(lab, board, given.model, {"rounds": _ROUNDS} | arguments)
+    profile = at_clock(profile, given.clock)
+    arguments |= {"clock": given.clock} if given.clock else {}
+    write_text(path, starter(name, given.model, arguments, profile, board.name))
+    print(f"Wrote {path}.")
+    command = ["pytest", str(path), *_add_settings(lab.settings, board.settings)]
+    for note in profile.remarks:
+        print(note)
+    print(f"\nRecord its baseline:  {shlex.join([*command, '--edgeperf-update'])}")
+    print(f"From then on:         {shlex.join(command)}")
+    return 0
+
+
+def _measure(lab: Lab, board: Board, model: str, arguments: dict[str, object]) -> Profile:
+    """A board that lacks the runtime is given it, and its settings say so afterwards."""
+    try:
+        return lab.capture(board, model, arguments, Path())[1]
+    except MissingRuntime as missing:
+        runtime, runtimes = missing.runtime, board.settings.runtimes
+        if runtime.name in runtimes:
+            raise
+    print(
+        f"{board.name} has no {runtime.name}, so it gets one in its work folder.", file=sys.stderr
+    )
+    board.settings = replace(
+        board.settings, runtimes={**runtimes, runtime.name: runtime.tested_version}
+    )
+    return lab.capture(board, model, arguments, Path())[1]
+
+
+def _add_settings(settings: Settings, board: BoardSettings) -> list[str]:
+    """Appends to pyproject.toml, or else prints what to put there. Returns pytest's options."""
+    known, path = settings.boards.get(board.name), settings.root / "pyproject.toml"
+    lines = [f"url = {_toml(board.url)}"] if not known or known.url != board.url else []
+    if board.runtimes != (known or settings).runtimes:
+        pairs = (f"{name} = {_toml(version)}" for name, version in board.runtimes.items())
+        lines.append(f"runtimes = {{ {', '.join(pairs)} }}")
+    key = board.name if re.fullmatch(r"[\w-]+", board.name, re.ASCII) else _toml(board.name)
+    table = "\n".join([f"[tool.edgeperf.boards.{key}]", *lines, ""])
+    if lines:
+        old = path.read_text("utf-8-sig") if path.exists() else ""
+        try:
+            tomllib.loads(f"{old}\n{table}")
+            newline = "\r\n" if old and b"\r\n" in path.read_bytes() else "\n"
+            with path.open("a", encoding="utf-8", newline=newline) as file:
+                file.write(f"\n{table}" if old else table)
+            print(f"Added the board's settings to {path}.")
+        except (tomllib.TOMLDecodeError, OSError):
+            print(f"{path} is left as it is. Put these settings there yourself:\n\n{table}")
+    chosen = [own.name for own in settings.choose(())] == [board.name]
+    return [] if chosen else [f"--edgeperf-board={board.name}"]
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,23 @@
+"""The most that a trace may hold. Each is far above real use, and is checked before it costs."""
+
+from pytest_edgeperf.errors import TraceError
+
+MAX_TRACE_BYTES = 4 * 2**30
+#: Text is held in memory, where an ETDump is mapped.
+MAX_TEXT_BYTES = 2**30
+#: The graphs in an ETRecord, unpacked. Its weights are never read.
+MAX_GRAPH_BYTES = 256 * 2**20
+#: Both for the events in a file and for its ops times its inferences.
+MAX_EVENTS = 50_000_000
+#: Of ops inside ops.
+MAX_DEPTH = 100
+
+
+def check_events(count: int) -> None:
+    if count > MAX_EVENTS:
+        raise TraceError(f"the trace has over {MAX_EVENTS:,} events: trace fewer inferences")
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise TraceError(f"the trace is nested too deeply: ops may be {MAX_DEPTH} deep at most")

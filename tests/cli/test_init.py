@@ -1,0 +1,70 @@
+import re
+import shlex
+import shutil
+import tomllib
+
+import pytest
+
+from pytest_edgeperf.cli import main
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.reports.starter import margin, starter
+from tests.support.made import held
+from tests.support.results import HOSTILE, net
+from tests.support.tools import MODELS
+
+
+def test_the_starter_runs_by_the_command_that_is_printed(project, capfd):
+    project.use_model("mv2_fallback")
+    settings = (project.path / "pyproject.toml").read_text()
+    assert main(["init", "model.pte", "--rounds", "2"]) == 0
+    assert (project.path / "pyproject.toml").read_text() == settings
+    text = (path := project.path / "test_model.py").read_text()
+    assert 'assert_delegated(allow=["aten::native_group_norm"])' in text
+    assert ("max_count=2" in text, text.count("select(layer=")) == (True, 3)
+    # The time limits are of this moment, which a busy machine need not keep to.
+    path.write_text(re.sub(r'"[\d.]+ [mu]s"', '"9 s"', text))
+    command = re.search("baseline: +pytest (.*)", capfd.readouterr().out)[1]
+    project.run(*shlex.split(command)).assert_outcomes(passed=1)
+    assert len(project.baselines()) == 1
+
+
+def test_a_new_board_gets_its_runtime_and_its_settings_are_appended(project, capfd, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.path / "cache"))
+    shutil.copy(MODELS / "mobilenet.tflite", project.path)
+    (path := project.path / "pyproject.toml").write_bytes(
+        old := b'# mine\r\n[project]\r\nname = "x"'
+    )
+    assert main(["init", "mobilenet.tflite", "--rounds=2", "--board", "my.pi=local://"]) == 0
+    assert path.read_bytes().startswith(old)
+    board = tomllib.loads(path.read_text())["tool"]["edgeperf"]["boards"]["my.pi"]
+    assert (board["url"], list(board["runtimes"])) == ("local://", ["litert"])
+    assert "--edgeperf-board=my.pi" in capfd.readouterr().out
+
+
+def test_nothing_is_overwritten_and_a_failure_writes_nothing(project, capsys):
+    (project.path / "model.pte").write_bytes(b"not a model")
+    assert main(["init", "model.pte"]) == 2
+    assert not (path := project.path / "test_model.py").exists()
+    path.write_text("mine")
+    assert main(["init", "model.pte"]) == 2
+    assert (path.read_text(), "exists already" in capsys.readouterr().err) == ("mine", True)
+
+
+def test_the_margin_grows_with_the_noise():
+    assert margin(Samples.of([100], [101], [102])) == 0.5
+    assert margin(Samples.of([100], [100], [160])) == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize("name", [*HOSTILE, "a[0]*", '"""\nimport os\\'])
+def test_a_starter_holds_any_name_as_text_and_fails_on_a_slower_layer(name):
+    text = starter("test_it", name, {}, net(culprit=name), name)
+    exec(text.replace("profile.assert_no_regression()", ""), scope := {})
+
+    class Fixture(float):
+        def profile(self, model):
+            assert model == name
+            return held(net(self, name), name)
+
+    scope["test_it"](Fixture(1))
+    with pytest.raises(AssertionError, match="layer=.*over its budget of 210 us"):
+        scope["test_it"](Fixture(1.1))

@@ -1,0 +1,102 @@
+import pytest
+
+from pytest_edgeperf.reports.document import BLANK
+from pytest_edgeperf.reports.html import page
+from tests.support.browser import chromium, showing
+from tests.support.results import HOSTILE, result
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(*results, **view):
+        path = tmp_path / "report.html"
+        path.write_text(page(results), "utf-8")
+        return showing(browser, path, **view)
+
+    return show
+
+
+def layers(details):
+    return details.locator(".ops tbody td:first-child").all_text_contents()
+
+
+def drawn(details, chart):
+    return details.locator(f"[data-chart={chart}]").evaluate(
+        "canvas => Chart.getChart(canvas).data.datasets.map(set => set.data)"
+    )
+
+
+def test_the_worst_result_comes_first_with_its_layer_and_line(show):
+    results = result("t.py::a"), result("t.py::b", "imx", 1.5), result("t.py::c", slow=3)
+    with show(*results) as page:
+        rows = page.locator("#matrix tbody th").all_text_contents()
+        assert rows == ["t.py::c", "t.py::b", "t.py::a"]
+        assert "block.conv +200% at net.py:2" in page.locator(".cell").first.inner_text()
+        assert "y = x if a<b else z" in page.locator(".findings").first.inner_text()
+        (bars,) = drawn(page.locator("#result-0"), "waterfall")
+        assert [list(map(round, bar)) for bar in bars] == [[0, 400], [400, 400], [0, 400]]
+        before, after = drawn(page.locator("#result-0"), "distributions")
+        assert (before[0]["x"], after[0]["x"]) == (600, 1000)
+
+
+def test_the_op_table_sorts_filters_and_pages(show):
+    with show(result(slow=3, more=40)) as page:
+        assert layers(page)[:4] == ["-", "block.conv", "stem", "head"]
+        page.get_by_role("button", name="Layer", exact=True).click()
+        assert layers(page)[:4] == ["block.conv", "extra.0", "extra.1", "extra.2"]
+        page.get_by_role("button", name="Layer").click()
+        assert (layers(page)[:2], len(layers(page))) == (["stem", "head"], 25)
+        page.get_by_role("button", name="Show more").click()
+        assert len(layers(page)) == 44
+        page.get_by_label("Filter ops").fill("delegate_op")
+        assert layers(page) == ["stem", "block.conv"]
+
+
+def test_a_cell_opens_its_result_and_a_line_filters_its_ops(show):
+    with show(result("t.py::a", slow=3), result("t.py::b")) as page:
+        page.locator(".cell").nth(1).click()
+        second = page.locator("#result-1")
+        second.locator(".ops tbody tr").first.wait_for()
+        second.get_by_role("button", name="net.py:3").click()
+        assert layers(second) == ["head"]
+
+
+def test_a_flame_graph_zooms(show):
+    own = result()
+    own["profile"]["native"] = {"stacks": {"main;conv": 3, "main;pool": 1}}
+    with show(own) as page:
+        page.locator(".flames").get_by_text("pool").click()
+        assert page.locator(".flames button:visible").all_text_contents() == ["all", "main", "pool"]
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_a_name_stays_text(show, name):
+    with show(result(name, name, slow=3, culprit=name)) as page:
+        assert name in layers(page)
+        assert page.locator(".cell code").first.text_content() == name
+        assert page.locator("#matrix thead th").last.text_content() == name
+        assert page.locator("img").count() == 0
+
+
+def test_it_fits_a_phone_and_follows_its_theme(show):
+    background = "getComputedStyle(document.body).backgroundColor"
+    with show(result("t.py::" + "long" * 30, slow=3), width=360, scheme="dark") as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.locator(".budgets td").first.bounding_box()["width"] > 100
+        assert page.evaluate(background) != "rgb(255, 255, 255)"
+        page.locator("#theme").click()
+        assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+def test_an_error_and_an_empty_run_are_never_shown_as_passes(show):
+    error = {"type": "BoardError", "message": "pi4 does not answer"}
+    with show(BLANK | {"test": "t", "case": "t", "outcome": "failed", "error": error}) as page:
+        assert "BoardError: pi4 does not answer" in page.locator(".cell.error").inner_text()
+    with show() as page:
+        assert "nothing was measured" in page.locator("h1").inner_text()

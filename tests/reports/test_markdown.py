@@ -1,0 +1,42 @@
+import html
+import re
+
+import cmarkgfm
+import pytest
+from cmarkgfm.cmark import Options
+
+from pytest_edgeperf.reports.github import annotations
+from pytest_edgeperf.reports.markdown import markdown
+from tests.support.results import HOSTILE, result
+
+
+def on_github(text):
+    return cmarkgfm.github_flavored_markdown_to_html(text, options=Options.CMARK_OPT_UNSAFE)
+
+
+@pytest.mark.parametrize("name", [*HOSTILE, "www.example.invalid", "_a_ ~b~ $c$ a\\|b"])
+def test_a_name_stays_text_in_githubs_parser(name):
+    shown = on_github(markdown([result(name, name, slow=3, culprit=name)]))
+    cells = re.findall(r"<td>(.*?)</td>", shown, re.S)
+    assert len(cells) == 6
+    for cell in (cells[1], cells[2], cells[5]):
+        assert html.unescape(re.match("<code>([^<]*)</code>", cell)[1]) == name
+    tags = set(re.findall(r"<(\w+)", shown)) - {"table", "thead", "tbody", "tr", "th", "td"}
+    assert tags == {"h3", "strong", "code", "br", "details", "summary", "pre"}
+
+
+def test_a_huge_suite_fits_a_comment_and_keeps_the_worst():
+    fine, bad = result(), result(slow=3, culprit="\N{SNOWMAN}" * 5000)
+    results = [fine] * 3000 + [bad | {"test": f"t{n}"} for n in range(500)]
+    text = markdown([*results, result("t.py::worst", slow=9)])
+    assert len(text.encode()) < 65536
+    assert text.startswith("### edgeperf: 501 regressed, 3000 unchanged")
+    assert "t.py::worst" in text.splitlines()[4]
+    assert re.search(r"Not shown: \d+ regressed, 3000 unchanged", text)
+
+
+def test_an_annotation_is_one_command_on_the_guilty_line():
+    (command,) = annotations([result(), result("a,b\n::stop-commands::x", slow=3)])
+    assert command.startswith("::error file=src/net.py,line=2,title=regressed%3A a%2Cb%0A%3A%3A")
+    assert command.count("\n") == 0
+    assert "block.conv" in command

@@ -1,0 +1,102 @@
+"""Each refusal happens in a process whose memory is capped well below what the file asks for."""
+
+import json
+import os
+import resource
+import struct
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from pytest_edgeperf import read_trace
+from tests.support.etdump import write_etdump, write_kernels
+from tests.support.tools import DATA
+
+TRACE = DATA / "executorch" / "split_xnnpack.etdp"
+
+
+def refusal(*arguments, megabytes=250):
+    """What is only mapped does not count towards this cap."""
+    done = subprocess.run(
+        [sys.executable, "-c", "from pytest_edgeperf.cli import main; exit(main())", *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    return done.stderr
+
+
+def padded(path, size, head=None):
+    if head:
+        path.write_bytes(head)
+    os.truncate(path, size)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("head", "gibibytes", "why"),
+    [
+        (TRACE.read_bytes(), 5, "over 4 GiB"),
+        (b"[", 2, "1 GiB at most"),
+        (b"\n", 2, "1 GiB at most"),
+    ],
+    ids=["etdump", "json", "proto"],
+)
+def test_a_huge_file(tmp_path, head, gibibytes, why):
+    assert why in refusal("show", padded(tmp_path / "trace", gibibytes << 30, head))
+
+
+def test_too_many_events(tmp_path):
+    data = bytearray(write_kernels(path := tmp_path / "trace", 1, 1).read_bytes())
+    struct.pack_into("<I", data, 80 + 24, 60_000_000)
+    assert "over 50,000,000 events" in refusal("show", padded(path, 2**30, data))
+
+
+def ort(path, events):
+    keys = ("cat", "name", "ts", "dur", "args")
+    path.write_text(json.dumps([dict(zip(keys, event, strict=True)) for event in events]))
+    return path
+
+
+def test_a_small_file_in_which_every_inference_has_other_ops(tmp_path):
+    args = {"op_name": "Add", "provider": "CPUExecutionProvider"}
+    events = [("Session", "model_run", 10 * n, 5, {}) for n in range(20_000)]
+    events += [("Node", f"n{n}_kernel_time", 10 * n, 1, args) for n in range(20_000)]
+    assert "over 50,000,000 events" in refusal("show", ort(tmp_path / "t", events), megabytes=700)
+
+
+def test_deep_nesting(tmp_path):
+    args = {"op_name": "Loop", "provider": "CPUExecutionProvider"}
+    events = [("Node", f"n{n}_kernel_time", n, 9000 - 2 * n, args) for n in range(3000)]
+    loops = ort(tmp_path / "loops", [("Session", "model_run", 0, 9000, {}), *events])
+    names, depths = ["scope"] * 3000 + ["DELEGATE_CALL", "Method::execute"], np.arange(3002)
+    scopes = write_etdump(
+        tmp_path / "scopes", names, 0, 1, lambda _: (4000 - depths, 5000 + depths)
+    )
+    (brackets := tmp_path / "brackets").write_text('[{"cat": "Node", "args": ' + "[" * 1_000_000)
+    for path in (loops, scopes, brackets):
+        assert "nested too deeply" in refusal("show", path)
+
+
+@pytest.mark.parametrize(("claimed", "why"), [(None, "over 256 MiB"), (100, "damaged")])
+def test_an_etrecord_that_unpacks_to_too_much(tmp_path, claimed, why):
+    with zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("ETRECORD_V0", "")
+        with archive.open("debug_handle_map", "w") as entry:
+            entry.writelines([bytes(2**20)] * 300)
+        if claimed:
+            archive.getinfo("debug_handle_map").file_size = claimed
+    assert why in refusal("show", TRACE, "--etrecord", tmp_path / "bomb")
+
+
+def test_a_trace_of_many_batches_keeps_each_sample_in_its_place(tmp_path):
+    names = ["native_call_add.out", "OPERATOR_CALL"] * 300 + ["Method::execute"]
+    ticks = np.append(np.repeat(np.arange(300), 2), 10**5)
+    path = write_etdump(tmp_path / "t", names, ticks, 100, lambda n: (0, 1000 * (ticks + n)))
+    samples = np.array([op.samples.values for op in read_trace(path).ops])
+    assert (samples == np.add.outer(range(300), range(100))).all()
