@@ -12,6 +12,7 @@ from scipy import stats
 from benchmarks.rig import ROOT, capturing
 from benchmarks.rules import print_row
 from pytest_edgeperf.capture.managed import install
+from pytest_edgeperf.experiment.registry import Registry
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
 
@@ -24,7 +25,8 @@ def totals(capture):
     quiet = {"ORT_DISABLE_TELEMETRY": "1", "TVM_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     for name, pairs in PAIRS.items():
         job, _ = capture(MODELS / name, rounds=1)
-        site = install(job.board, job.runtime, job.request.managed)
+        runtime = Registry().runtimes[job.request.runtime]
+        site = install(job.board, runtime, job.request.managed)
         loop = [sys.executable, "-S", ROOT / "benchmarks" / "plain_loop.py", MODELS / name]
         env = os.environ | quiet | {"PYTHONPATH": site}
         ratios, overheads = [], []
@@ -37,7 +39,7 @@ def totals(capture):
             overheads.append(profile.traced_total.statistic("median") / total)
         interval = "{:.3f} to {:.3f}".format(*stats.quantile_test(ratios).confidence_interval())
         print_row(
-            job.runtime.name,
+            runtime.name,
             pairs,
             f"{np.median(ratios):.3f}",
             interval,

@@ -31,7 +31,10 @@ def imports(path, typing=True):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module.split(".")
+            parts = node.module.split(".")
+            for alias in node.names:
+                is_module = ROOT.joinpath(*parts, f"{alias.name}.py").is_file()
+                yield [*parts, alias.name] if is_module else parts
 
 
 def test_each_folder_imports_only_from_those_below_it():

@@ -66,5 +66,5 @@ def test_a_starter_holds_any_name_as_text_and_fails_on_a_slower_layer(name):
             return held(net(self, name), name)
 
     scope["test_it"](Fixture(1))
-    with pytest.raises(AssertionError, match="layer=.*over its budget of 210 us"):
+    with pytest.raises(AssertionError, match=r"(?s)layer=.*over its budget of 210 us"):
         scope["test_it"](Fixture(1.1))
