@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHARED ?= ../shared
+FLOAT_MODELS ?= $(wildcard $(SHARED)/models/*/tinynet_*.tflite $(SHARED)/models/*/vww_96_float.tflite)
 DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
 	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all lint benchmarks
 
 demo: .venv/installed example_suite/models/cnn.so
 	rm -rf build/demo
@@ -31,6 +33,27 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# About two hours, on an otherwise idle machine. docs/figures.md holds the results.
+benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/peers/installed
+	$(BIN)/python -m benchmarks.startup
+	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
+	$(BIN)/python -m benchmarks.capture
+	$(BIN)/python -m benchmarks.deployment
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.accuracy $(FLOAT_MODELS)
+	build/peers/otava/bin/python -m benchmarks.changes $(SHARED)/noise/public/executorch_phone_latency.csv
+	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
+	rm -f build/quiet.jsonl build/noisy.jsonl
+	$(BIN)/python -m benchmarks.live build/quiet.jsonl --quiet --cycles 2
+	$(BIN)/python -m benchmarks.live build/noisy.jsonl --workers 2
+
+build/peers/installed: | .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/inspector
+	$(BIN)/uv pip install --quiet --python build/peers/inspector torch==2.13.0 executorch==1.5.1
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/otava
+	$(BIN)/uv pip install --quiet --python build/peers/otava --editable . apache-otava==0.8.0
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

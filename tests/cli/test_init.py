@@ -44,7 +44,8 @@ def test_a_new_board_gets_its_runtime_and_its_settings_are_appended(project, cap
 def test_nothing_is_overwritten_and_a_failure_writes_nothing(project, capsys):
     (project.path / "model.pte").write_bytes(b"not a model")
     assert main(["init", "model.pte"]) == 2
-    assert not (path := project.path / "test_model.py").exists()
+    path = project.path / "test_model.py"
+    assert not path.exists()
     path.write_text("mine")
     assert main(["init", "model.pte"]) == 2
     assert (path.read_text(), "exists already" in capsys.readouterr().err) == ("mine", True)
