@@ -1,5 +1,6 @@
 """The time and memory of whole processes, measured in turn."""
 
+import os
 import subprocess
 import sys
 import sysconfig
@@ -19,9 +20,9 @@ print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CH
 
 def cost(argv, cwd=None, status=0):
     """Seconds, and the peak resident megabytes."""
-    done = subprocess.run(
-        [sys.executable, "-Sc", _MEASURE, *map(str, argv)], cwd=cwd, capture_output=True, text=True
-    )
+    command = [sys.executable, "-Sc", _MEASURE, *map(str, argv)]
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     code, seconds, kilobytes = map(float, done.stdout.split())
     if code != status:
         raise RuntimeError(f"{argv} exited with {code:g}:\n{done.stderr}")

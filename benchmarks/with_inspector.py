@@ -8,12 +8,12 @@ if runs:
     import torch
     from executorch.runtime import Runtime
 
-    program = Runtime.get().load_program(model, enable_etdump=True, debug_buffer_size=1)
+    program = Runtime.get().load_program(model, enable_etdump=True)
     method = program.load_method("forward")
     image = torch.rand(method.metadata.input_tensor_meta(0).sizes())
     for _ in range(int(runs[0])):
         method.execute([image])
-    program.write_etdump_result_to_file(etdump, f"{etdump}.bin")
+    program.write_etdump_result_to_file(etdump, "")
 else:
     from executorch.devtools import Inspector
 

@@ -3,8 +3,10 @@
 import functools
 import hashlib
 import io
+import os
 import shutil
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -22,6 +24,8 @@ class Artifact:
     sha256: str
     size: int
     origin: Path | bytes = field(compare=False, repr=False)
+    #: The file's status when it was hashed, if any later change would show in it.
+    stamp: tuple[int, ...] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def from_path(cls, path: Path, name: str | None = None) -> Self:
@@ -29,9 +33,9 @@ class Artifact:
             stat = path.stat()
             # A file that changed a moment ago may change again within the same tick of its clock.
             settled = time.time() - max(stat.st_mtime, stat.st_ctime) > _CLOCK_TICK
-            stamp = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+            stamp = _stamp(stat)
             digest, size = (_hash if settled else _hash.__wrapped__)(path, stamp)
-            return cls(name or path.name, digest, size, path)
+            return cls(name or path.name, digest, size, path, stamp if settled else None)
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
@@ -42,9 +46,29 @@ class Artifact:
     def open(self) -> BinaryIO:
         return self.origin.open("rb") if isinstance(self.origin, Path) else io.BytesIO(self.origin)
 
+    def chunks(self) -> Iterator[bytes]:
+        """The content, less its last chunk if it is no longer what was hashed."""
+        digest, previous = hashlib.sha256(), b""
+        with self.open() as file:
+
+            def untouched() -> bool:
+                return self.stamp is not None and self.stamp == _stamp(os.fstat(file.fileno()))
+
+            trusted = untouched()
+            for chunk in iter(lambda: file.read(1 << 18), b""):
+                yield previous
+                previous = chunk
+                digest.update(b"" if trusted else chunk)
+            if untouched() if trusted else digest.hexdigest() == self.sha256:
+                yield previous
+
     def save_in(self, folder: Path) -> None:
         with self.open() as source, (folder / self.name).open("wb") as target:
             shutil.copyfileobj(source, target)
+
+
+def _stamp(stat: os.stat_result) -> tuple[int, ...]:
+    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,5 @@
 """The [tool.edgeperf] table, checked before any board is touched."""
 
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -93,7 +92,7 @@ class BoardSettings:
         return [replace(self, url=urls[(first + i) % len(urls)], pool=()) for i in range(len(urls))]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Settings:
     root: Path
     boards: Mapping[str, BoardSettings]
@@ -147,8 +146,12 @@ class Settings:
 def load_settings(root: Path) -> Settings:
     """Read the settings in the pyproject.toml of `root`, if it has one."""
     path = root / "pyproject.toml"
+    if not path.is_file():
+        return Settings(root, {LOCAL: BoardSettings(LOCAL)})
+    import tomllib
+
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        document = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from error
     table = _checked(document.get("tool", {}).get("edgeperf", {}), _KEYS, "tool.edgeperf")

@@ -8,7 +8,7 @@ archives.
 import hashlib
 import secrets
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from pytest_edgeperf.artifact import Artifact
@@ -118,7 +118,7 @@ class Cache:
         doing = f"sending {file.name}"
         with self._progress.doing(doing):
             script = self._script(f"trap 'rm -rf $part $part.tar' EXIT; {body}")
-            self._shell.send(script, doing, _chunks(file))
+            self._shell.send(script, doing, file.chunks())
 
     def _make_room(self, size: int) -> None:
         """Drop what was used longest ago, but nothing that this hold needs."""
@@ -140,14 +140,3 @@ class Cache:
                 'mv "$entry" $part && rm -rf $part; done'
             )
             self._shell.output(self._script(script), "making room in its cache")
-
-
-def _chunks(artifact: Artifact) -> Iterator[bytes]:
-    """The content, less its last chunk if it is no longer what was hashed."""
-    digest, previous = hashlib.sha256(), b""
-    with artifact.open() as file:
-        for chunk in iter(lambda: file.read(1 << 18), b""):
-            yield previous
-            digest.update(previous := chunk)
-    if digest.hexdigest() == artifact.sha256:
-        yield previous

@@ -107,6 +107,9 @@ class SshTransport:
             link.set_log_channel(_LOG)
             link.banner_timeout = link.auth_timeout = limit
             link.wanted_keys = known.prefer(link.preferred_keys)
+            # GCM needs no separate MAC, which would take most of an upload's time.
+            security = link.get_security_options()
+            security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
             link.start_client(timeout=limit)
             known.verify(link.get_remote_server_key())
             log_in(link, target)
