@@ -44,7 +44,7 @@ def main():
         }
         print_row("Model", "Board", "Median seconds", "Of local's time", "Commands", "Model's us")
         for model in ("base.pte", "base.tflite"):
-            turns = [{name: capture(b, model) for name, b in boards.items()} for _ in range(10)][1:]
+            turns = [{name: capture(b, model) for name, b in boards.items()} for _ in range(8)][1:]
             for name in boards:
                 seconds, commands, us = map(
                     statistics.median, zip(*(turn[name] for turn in turns), strict=True)

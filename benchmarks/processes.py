@@ -13,7 +13,7 @@ EDGEPERF = Path(sysconfig.get_path("scripts"), "edgeperf")
 _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -25,7 +25,7 @@ def cost(argv, cwd=None, status=0):
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     code, seconds, kilobytes = map(float, done.stdout.split())
     if code != status:
-        raise RuntimeError(f"{argv} exited with {code:g}:\n{done.stderr}")
+        raise RuntimeError(f"{argv} exited with {code:g}:\n{done.stderr[-3000:]}")
     return seconds, kilobytes * 1024 / 1e6
 
 

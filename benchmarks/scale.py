@@ -80,7 +80,7 @@ def large_model(folder):
     """A real model with 1 GB behind it. The peak is the host's own, without the board's process."""
     (folder / "pyproject.toml").write_text(
         (ROOT / "example_suite" / "pyproject.toml").read_text()
-        + f"\n[tool.edgeperf.boards.local]\nworkdir = '{folder}/board'\n"
+        + f"\n[tool.edgeperf.boards.local]\nworkdir = '{folder}/.board'\n"
     )
     (folder / "conftest.py").write_text(
         "import pathlib, resource\ndef pytest_unconfigure():\n"

@@ -3,6 +3,7 @@ import csv
 import itertools
 import pickle
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, TraceError, read_trace
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.runtimes.executorch import etdump
 from pytest_edgeperf.runtimes.executorch.etdump import read_etdump
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 from tests.support.tools import DATA, MODELS, shared
@@ -172,3 +174,26 @@ def test_flipped_bits_give_a_profile_or_a_trace_error(kind, random):
     except TraceError:
         return
     assert profile.to_json()["total"]["min"] >= 0
+
+
+def blocks_in(data, long_block):
+    with mock.patch.multiple(etdump, _BATCH=1, _LONG_BLOCK=long_block):
+        try:
+            found = read_etdump(data, "trace")
+        except TraceError:
+            return "refused"
+    return [(runs.name, runs.events, runs.places, np.array(runs.ticks).tolist()) for runs in found]
+
+
+@given(st.sampled_from([SPLIT, MULTI]), st.randoms(use_true_random=False), st.integers(0, 3))
+def test_the_short_cut_for_long_blocks_reads_what_the_long_way_does(stem, random, flips):
+    data = bytearray(stem.with_suffix(".etdp").read_bytes())
+    for _ in range(flips):
+        data[random.randrange(len(data))] ^= 1 << random.randrange(8)
+    assert blocks_in(bytes(data), 1) == blocks_in(bytes(data), 10**9)
+
+
+def test_the_short_cut_is_taken_in_the_runtimes_own_traces():
+    with mock.patch.object(etdump, "_profile_events", wraps=etdump._profile_events) as long_way:
+        found = blocks_in(SPLIT.with_suffix(".etdp").read_bytes(), 1)
+    assert (long_way.call_count, len(found[-1][2])) == (3, 10)

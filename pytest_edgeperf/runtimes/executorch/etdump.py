@@ -2,6 +2,7 @@
 
 import mmap
 import struct
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from pytest_edgeperf.errors import TraceError
 from pytest_edgeperf.runtimes.columns import Columns, Ints, follow
+from pytest_edgeperf.runtimes.executorch.layout import Layout
 from pytest_edgeperf.runtimes.flatbuffer import Buffer, Reader, damage_as
 from pytest_edgeperf.runtimes.limits import check_events
 
@@ -16,6 +18,8 @@ from pytest_edgeperf.runtimes.limits import check_events
 _SMALLEST_EVENT = 14
 # How many events are read at a time: enough to keep numpy busy, and few enough for the cache.
 _BATCH = 20_000
+# Shorter blocks are quicker to read in a batch than to compare one by one.
+_LONG_BLOCK = 200
 
 
 @dataclass(frozen=True)
@@ -52,30 +56,66 @@ def read_etdump(data: Buffer, name: str, cycles: bool = False) -> list[Runs]:
         raise TraceError(
             f"{name} is truncated: it has {len(data)} of its {expected} bytes. Copy it again."
         )
-    found: dict[tuple[int, bytes], Runs] = {}
+    found = _Found(data, cycles)
     with damage_as(TraceError, name):
-        place = 0
         for blocks in _batches(data):
-            events, bounds = _profile_events(data, blocks)
-            starts, ends = events.numbers(6, "<i8"), events.numbers(7, "<i8")
-            if cycles:
-                # A microcontroller's counter has 32 bits, and wraps.
-                ends = np.where(ends < starts, ends + 2**32, ends)
-            if (ends < starts).any() or (starts < 0).any():
-                raise ValueError("an event ends before it starts")
-            ticks = ends - starts
-            identities = np.stack([*_places(events), events.digests(0), events.digests(4)], axis=1)
-            for index, title in enumerate(blocks.digests(0).tolist()):
-                own = slice(*bounds[index : index + 2])
-                key = title, identities[own].tobytes()
-                if key not in found:
-                    (text,) = Columns(data, blocks.tables[index : index + 1]).texts(0)
-                    first = _events(Columns(data, events.tables[own]))
-                    found[key] = Runs(text, first, (starts[own], ends[own]))
-                found[key].places.append(place)
-                found[key].ticks.append(ticks[own])
-                place += 1
-    return list(found.values())
+            if not found.add_familiar(blocks):
+                found.add(blocks)
+    return list(found.runs.values())
+
+
+class _Found:
+    def __init__(self, data: Buffer, cycles: bool) -> None:
+        self._data, self._cycles = data, cycles
+        self.runs: dict[tuple[int, bytes], Runs] = {}
+        self._count = 0
+        self._layouts: deque[tuple[Layout, Runs]] = deque(maxlen=4)
+
+    def add(self, blocks: Columns) -> None:
+        data = self._data
+        events, bounds = _profile_events(data, blocks)
+        starts = events.numbers(6, "<i8")
+        ticks = self._ticks(starts, events.numbers(7, "<i8"))
+        identities = np.stack([*_places(events), events.digests(0), events.digests(4)], axis=1)
+        for index, title in enumerate(blocks.digests(0).tolist()):
+            own = slice(*bounds[index : index + 2])
+            key = title, identities[own].tobytes()
+            remember = index + 1 == len(blocks.tables) and len(ticks[own]) >= _LONG_BLOCK
+            if remember or key not in self.runs:
+                block = Columns(data, blocks.tables[index : index + 1])
+                its_events = Columns(data, events.tables[own])
+                if key not in self.runs:
+                    spans = starts[own], starts[own] + ticks[own]
+                    self.runs[key] = Runs(block.texts(0)[0], _events(its_events), spans)
+                if remember:
+                    self._layouts.appendleft((Layout(data, block, its_events), self.runs[key]))
+            self._record(self.runs[key], ticks[own])
+
+    def add_familiar(self, blocks: Columns) -> bool:
+        """Adds nothing, unless every block has the layout of a recent one."""
+        matched = []
+        for start in blocks.tables.tolist():
+            tries = ((runs, layout.times(start)) for layout, runs in self._layouts)
+            runs, times = next((each for each in tries if each[1] is not None), (None, None))
+            if runs is None or times is None:
+                return False
+            matched.append((runs, self._ticks(*times)))
+        for runs, ticks in matched:
+            self._record(runs, ticks)
+        return True
+
+    def _record(self, runs: Runs, ticks: Ints) -> None:
+        runs.places.append(self._count)
+        runs.ticks.append(ticks)
+        self._count += 1
+
+    def _ticks(self, starts: Ints, ends: Ints) -> Ints:
+        if self._cycles:
+            # A microcontroller's counter has 32 bits, and wraps.
+            ends = np.where(ends < starts, ends + 2**32, ends)
+        if (ends < starts).any() or (starts < 0).any():
+            raise ValueError("an event ends before it starts")
+        return ends - starts
 
 
 def _batches(data: Buffer) -> Iterator[Columns]:
