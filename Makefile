@@ -6,6 +6,9 @@ DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
 	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
+# Without bytecode, every Python that starts would compile numpy and pytest again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all lint benchmarks
 
 demo: .venv/installed example_suite/models/cnn.so
@@ -13,9 +16,9 @@ demo: .venv/installed example_suite/models/cnn.so
 	@echo "=== 1. Record baselines"
 	$(DEMO) --edgeperf-update
 	@echo "=== 2. Run against them"
-	$(DEMO) -k executorch
+	$(DEMO) -k test_mobilenet
 	@echo "=== 3. A colleague slows one layer down and drops one off its delegate: this is meant to fail"
-	! $(DEMO) -k "not tvm and not opaque" --planted \
+	! $(DEMO) -k executorch --planted \
 		--edgeperf-report=build/demo/report.json --edgeperf-report=build/demo/report.html
 	@grep -q '"type": "slower", "layer": "features.3.conv.1.0"' build/demo/report.json
 	@grep -q '"type": "fell_back", "layer": "features.2.conv.1.1"' build/demo/report.json
