@@ -72,14 +72,18 @@ def test_baselines_summary_and_report_equal_a_serial_runs(project):
     )
 
     def outcome(*options):
-        shutil.rmtree(project.path / "edgeperf-baselines", ignore_errors=True)
+        for folder in ("edgeperf-baselines", ".edgeperf"):
+            shutil.rmtree(project.path / folder, ignore_errors=True)
         lines = project.run("--edgeperf-update", "--edgeperf-report=report.json", *options).outlines
         start = next(index for index, line in enumerate(lines) if "= edgeperf =" in line)
         files = [
             (project.path / "edgeperf-baselines" / name).read_text() for name in project.baselines()
         ]
         assert len(files) == 5
-        return files, list(filter(None, lines[start:-1])), project.results()
+        results = project.results()
+        for result in results:
+            del result["trend"]["runs"][0]["time"]
+        return files, list(filter(None, lines[start:-1])), results
 
     assert outcome("-n2") == outcome()
 

@@ -182,5 +182,7 @@ def project(request, board_keys, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(Path.home() / ".cache" / "uv"))
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     pytester = request.getfixturevalue("pytester")
+    # It would unload what a test imported, and native modules cannot be loaded twice.
+    pytester._sys_modules_snapshot.restore = lambda: None
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest")
     return Project(pytester, board_keys)
