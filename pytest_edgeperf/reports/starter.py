@@ -19,6 +19,7 @@ from pytest_edgeperf.profile.selector import Selector
 # A few seconds of rounds cannot show how far a board drifts in a day.
 _LEAST_MARGIN = 0.5
 _LAYERS = 3
+_SHORT_LIST = 48
 
 
 def starter(
@@ -63,7 +64,12 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
     on_cpu = [op for op in profile.ops if op.kind == OPERATOR_CALL]
     if len(on_cpu) < len(profile.ops) and (on_cpu or not profile.left_out):
         allowed = sorted({glob.escape(op.op) for op in on_cpu if op.category != "bookkeeping"})
-        yield f"profile.assert_delegated({f'allow={_literal(allowed)}' if allowed else ''})"
+        if len(names := _literal(allowed)) < _SHORT_LIST:
+            yield f"profile.assert_delegated({f'allow={names}' if allowed else ''})"
+        else:
+            yield from ("profile.assert_delegated(", "    allow=[")
+            yield from (f"        {_literal(name)}," for name in allowed)
+            yield from ("    ]", ")")
     yield "profile.assert_no_regression()"
 
 

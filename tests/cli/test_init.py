@@ -2,13 +2,14 @@ import re
 import shlex
 import shutil
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_edgeperf.cli import main
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.reports.starter import margin, starter
-from tests.support.made import held
+from tests.support.made import cpu, held, made, node, partition
 from tests.support.results import HOSTILE, net
 from tests.support.tools import MODELS
 
@@ -69,3 +70,12 @@ def test_a_starter_holds_any_name_as_text_and_fails_on_a_slower_layer(name):
     scope["test_it"](Fixture(1))
     with pytest.raises(AssertionError, match=r"(?s)layer=.*over its budget of 210 us"):
         scope["test_it"](Fixture(1.1))
+
+
+def test_a_long_list_of_fallbacks_gets_a_line_for_each():
+    own = node("stem")
+    rows = [partition([own], 100), *(cpu(node("head", f"custom_op_{n}"), 5) for n in range(12))]
+    text = starter("test_it", "model.pte", {}, made(rows, rounds=3), "pi4")
+    assert max(map(len, text.splitlines())) <= 100
+    exec(text.replace("profile.assert_no_regression()", ""), scope := {})
+    scope["test_it"](SimpleNamespace(profile=lambda model: held(made(rows))))
