@@ -28,5 +28,5 @@ class Progress:
 
     def _tick(self, write: Callable[[str], object], finished: threading.Event) -> None:
         start = time.monotonic()
-        while not finished.wait(self._interval):
+        while not finished.wait(max(self._interval, min((time.monotonic() - start) / 3, 120))):
             write(f"edgeperf: {', '.join(self._activities)} ({time.monotonic() - start:.0f} s)")

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # Left to itself a round takes the larger count, or fewer if that would outlast the time in us.
 _WARMUP = (1, 5, 250_000)
 _ITERATIONS = (5, 30, 500_000)
+# An inference this long averages out its own noise, and warms itself up.
+_SLOW, _SLOW_ITERATIONS = 500_000, 2
 
 
 def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
@@ -38,10 +40,11 @@ def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[b
     warmup, iterations = job["warmup"], job["iterations"]
     warm = run(session, sets, 1 if warmup is None else warmup) or [first]
     if warmup is None:
-        warmup = _count(_WARMUP, warm[0])
+        warmup = 0 if warm[0] > _SLOW and len(sets) == 1 else _count(_WARMUP, warm[0])
         warm += run(session, sets, max(warmup - 1, len(sets) - 1))
     if iterations is None:
-        iterations = math.ceil(_count(_ITERATIONS, min(warm)) / len(sets)) * len(sets)
+        wanted = _SLOW_ITERATIONS if min(warm) > _SLOW else _count(_ITERATIONS, min(warm))
+        iterations = math.ceil(wanted / len(sets)) * len(sets)
     total = run(session, sets, iterations)
     peak_memory = _peak_memory()
 

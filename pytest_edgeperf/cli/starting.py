@@ -19,9 +19,10 @@ from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.experiment.loading import at_clock
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.reports.starter import starter
+from pytest_edgeperf.runtimes.base import ITERATIONS
 from pytest_edgeperf.settings import BoardSettings, Settings
 
-_ROUNDS = 12
+_FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30
 
 
 def init(given: Namespace) -> int:
@@ -31,7 +32,8 @@ def init(given: Namespace) -> int:
         raise UsageError(f"{path} exists already, and is left as it is")
     arguments = {key: value for key, value in arguments.items() if value is not False}
     with lab_with(given.board) as (lab, board):
-        profile = _measure(lab, board, given.model, {"rounds": _ROUNDS} | arguments)
+        trial = _measure(lab, board, given.model, arguments | {"rounds": 1})
+        profile = _measure(lab, board, given.model, {"rounds": _rounds(trial)} | arguments)
     profile = at_clock(profile, given.clock)
     arguments |= {"clock": given.clock} if given.clock else {}
     write_text(path, starter(name, given.model, arguments, profile, board.name))
@@ -42,6 +44,14 @@ def init(given: Namespace) -> int:
     print(f"\nRecord its baseline:  {shlex.join([*command, '--edgeperf-update'])}")
     print(f"From then on:         {shlex.join(command)}")
     return 0
+
+
+def _rounds(trial: Profile) -> int:
+    if trial.exact or trial.total is None:
+        return 1
+    # A round times its inferences twice, and warms up for each.
+    seconds = 3 * (trial.iterations or ITERATIONS) * trial.total.statistic("mean") / 1e6
+    return max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, int(_SECONDS / max(seconds, 1))))
 
 
 def _measure(lab: Lab, board: Board, model: str, arguments: dict[str, object]) -> Profile:

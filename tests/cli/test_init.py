@@ -11,7 +11,7 @@ from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.reports.starter import margin, starter
 from tests.support.made import cpu, held, made, node, partition
 from tests.support.results import HOSTILE, net
-from tests.support.tools import MODELS
+from tests.support.tools import DATA, MODELS
 
 
 def test_the_starter_runs_by_the_command_that_is_printed(project, capfd):
@@ -79,3 +79,10 @@ def test_a_long_list_of_fallbacks_gets_a_line_for_each():
     assert max(map(len, text.splitlines())) <= 100
     exec(text.replace("profile.assert_no_regression()", ""), scope := {})
     scope["test_it"](SimpleNamespace(profile=lambda model: held(made(rows))))
+
+
+def test_a_compilers_estimate_gets_a_starter_too(project):
+    shutil.copy(DATA / "litert" / "quantised.tflite", project.path)
+    assert main(["init", "quantised.tflite", "--runtime=vela"]) == 0
+    assert "cycles" in (project.path / "test_quantised.py").read_text()
+    project.run("--edgeperf-update").assert_outcomes(passed=1)

@@ -25,7 +25,9 @@ class Vela:
     arguments = frozenset({"runner", "runner_args", "delegate"})
 
     def plan(self, request: Request) -> HostPlan:
-        request.refuse("vela", "threads", "warmup", "iterations", "rounds", "samples", "shapes")
+        request.refuse("vela", "threads", "warmup", "iterations", "samples", "shapes")
+        if request.rounds != 1:
+            request.refuse("vela", "rounds")
         if not isinstance(request.delegate, str):
             raise UsageError('for vela, delegate= names the NPU, such as "ethos-u55-128"')
         read_model(request.model, RunnerError)

@@ -1,0 +1,24 @@
+"""How many inferences a round takes, on a clock that only inferences advance."""
+
+from unittest import mock
+
+import pytest
+
+from pytest_edgeperf.agent import measure
+
+
+@pytest.mark.parametrize(
+    ("first", "each", "timed", "in_all"),
+    [(0.001, 0.001, 30, 72), (0.2, 0.2, 5, 14), (3, 3, 2, 7), (10, 0.001, 30, 72)],
+    ids=["quick", "slower", "slow", "compiled at its first inference"],
+)
+def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, in_all):
+    seconds = []
+    monkeypatch.setattr(measure, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
+    monkeypatch.setattr(measure, "gc", mock.Mock())
+    session = mock.Mock(
+        inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
+    )
+    job = {"samples": [], "shapes": {}, "first": False, "warmup": None, "iterations": None}
+    facts, _ = measure.perform(mock.Mock(load=lambda traced: session), job)
+    assert (len(facts["total"]), len(facts["traced_total"]), len(seconds)) == (timed, timed, in_all)
