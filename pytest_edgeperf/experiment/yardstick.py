@@ -156,9 +156,8 @@ class Yardstick:
         drift = float(np.median(fresh.total.low) / np.median(stored.total.low)) - 1
         notes = [self._board_changes(job.board.info), *comparison.notes]
         if abs(drift) > _NOTABLE_DRIFT:
-            notes.insert(
-                0, f"The baseline's own model now runs at {drift:+.0%} of its stored time."
-            )
+            change = f"{abs(drift):.0%} {'more' if drift > 0 else 'less'} time"
+            notes.insert(0, f"The baseline's own model takes {change} than when it was recorded.")
         return replace(comparison, drift=drift, notes=tuple(filter(None, notes)))
 
     def _unpaired(self, job: Job, figures: Figures, tolerances: Tolerances, why: str) -> Comparison:
