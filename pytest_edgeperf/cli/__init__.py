@@ -1,6 +1,7 @@
 """The `edgeperf` command."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ _MODULES = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 for fine, 1 for a regression, 2 for bad input or board trouble."""
     arguments = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Not at the top: --help should not wait for numpy.
     commands = importlib.import_module(f"{__name__}.{_MODULES.get(arguments.command, 'measuring')}")
 

@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -79,3 +80,11 @@ def test_compare_takes_two_baselines_from_one_kind_of_hardware(record, tmp_path,
     old.write_text(old.read_text().replace('"cpu": "', '"cpu": "other '))
     assert main(["compare", str(old), str(new)]) == 2
     assert "different hardware" in capsys.readouterr().err
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    report = (DATA / "traces" / "tvm" / "graph_report.csv").read_text()
+    (tmp_path / "report.csv").write_text(report.replace("tvmgen", "größe", 1), "utf-8")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["show", str(tmp_path / "report.csv")]) == 0
+    assert rb"gr\xf6\xdfe" in terminal.buffer.getvalue()
