@@ -90,7 +90,7 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
             was = float(np.median(before.total.tail))
             findings.append(replace(_finding(tail, was), statistic="p95"))
         else:
-            suspect |= bool(tail.estimate > max(np.log1p(4 * tolerances.total), 0.2 * tail.margin))
+            suspect |= bool(tail.estimate > max(np.log1p(2 * tolerances.total), tail.margin / 20))
     types = {finding.type for finding in findings}
     verdict = INCONCLUSIVE
     cleared = steady.high <= np.log1p(2 * tolerances.total) and total.estimate <= limit
