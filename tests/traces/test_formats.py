@@ -100,7 +100,10 @@ def check_cut(read, name, length):
         (total, ops), (whole_total, whole_ops) = figures(part), figures(whole)
         assert total is None or total["mean"] == pytest.approx(whole_total["mean"], rel=1e-3)
         # Nothing in TVM's CSV shows that small rows are missing from its end.
-        if name != "tvm csv":
+        if name == "vela csv":
+            # Nor does Vela's, without its log, show that rows with no cycles are.
+            assert [op[3] for op in ops if op[3]] == [op[3] for op in whole_ops if op[3]]
+        elif name != "tvm csv":
             assert [op[3] for op in ops] == [op[3] for op in whole_ops]
 
 
