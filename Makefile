@@ -37,7 +37,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# About two hours, on an otherwise idle machine. docs/figures.md holds the results.
+# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results.
 benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/peers/installed
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
