@@ -11,12 +11,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint benchmarks
 
-demo: .venv/installed example_suite/models/cnn.so
+demo: .venv/installed
 	rm -rf build/demo
-	@echo "=== 1. Record baselines"
-	$(DEMO) --edgeperf-update
+	@echo "=== 1. Record baselines, while the TVM model compiles"
+	$(MAKE) --silent example_suite/models/cnn.so & $(DEMO) -k "not tvm" --edgeperf-update && wait $$!
 	@echo "=== 2. Run against them"
-	$(DEMO) -k test_mobilenet
+	$(DEMO) -k "test_mobilenet or tvm"
 	@echo "=== 3. A colleague slows one layer down and drops one off its delegate: this is meant to fail"
 	! $(DEMO) -k executorch --planted \
 		--edgeperf-report=build/demo/report.json --edgeperf-report=build/demo/report.html
