@@ -32,8 +32,10 @@ def init(given: Namespace) -> int:
         raise UsageError(f"{path} exists already, and is left as it is")
     arguments = {key: value for key, value in arguments.items() if value is not False}
     with lab_with(given.board) as (lab, board):
-        trial = _measure(lab, board, given.model, arguments | {"rounds": 1})
-        profile = _measure(lab, board, given.model, {"rounds": _rounds(trial)} | arguments)
+        if (rounds := given.rounds) is None:
+            plain = {key: arguments[key] for key in arguments.keys() - {"dissect", "native"}}
+            rounds = _rounds(_measure(lab, board, given.model, plain | {"rounds": 1}))
+        profile = _measure(lab, board, given.model, arguments | {"rounds": rounds})
     profile = at_clock(profile, given.clock)
     arguments |= {"clock": given.clock} if given.clock else {}
     write_text(path, starter(name, given.model, arguments, profile, board.name))
