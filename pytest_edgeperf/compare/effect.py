@@ -1,6 +1,7 @@
 """How much slower one side is than the other, and how sure that is. All in log ratios."""
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 
@@ -24,8 +25,44 @@ class Effect:
     def high(self) -> Floats:
         return self.estimate + self.margin
 
+    def __getitem__(self, row: int) -> "Effect":
+        return Effect(self.estimate[row], self.margin[row])
+
     def __neg__(self) -> "Effect":
         return Effect(-self.estimate, self.margin)
+
+
+def interleaved_effect(
+    before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
+) -> Effect:
+    """From the pairs or from the fastest rounds, whichever is the more precise for each row."""
+    pairs = paired_effect(after - before, alpha / 2, least_error)
+    fastest = fastest_effect(before, after, alpha / 2, least_error)
+    better = fastest.margin < pairs.margin
+    return Effect(
+        np.where(better, fastest.estimate, pairs.estimate),
+        np.where(better, fastest.margin, pairs.margin),
+    )
+
+
+def fastest_effect(
+    before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
+) -> Effect:
+    """The shift between the sides' fastest rounds, with the interval of a precedence test.
+
+    Where a core is shared, rounds come in two speeds, and so many pairs hold one of each that
+    trimming cannot drop them. But whatever the noise, it is rare for the k fastest rounds of all to
+    be on one side. So the shift lies between one side's fastest round and the other's kth.
+    """
+    rounds = before.shape[-1]
+    chances = ((k, comb(rounds, k) / comb(2 * rounds, k)) for k in range(1, rounds + 1))
+    kth = next((k for k, chance in chances if chance <= alpha), None)
+    old, new = np.sort(before)[..., :kth], np.sort(after)[..., :kth]
+    estimate = np.median(new - old, axis=-1)
+    if kth is None:
+        return Effect(estimate, np.full_like(estimate, np.inf))
+    reach = np.maximum(new[..., -1] - old[..., 0] - estimate, estimate - new[..., 0] + old[..., -1])
+    return Effect(estimate, np.maximum(reach, _quantile(np.inf, alpha) * least_error))
 
 
 def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.0) -> Effect:

@@ -14,7 +14,12 @@ from pytest_edgeperf.compare.comparison import (
     Comparison,
     Finding,
 )
-from pytest_edgeperf.compare.effect import Effect, paired_effect, unpaired_effect
+from pytest_edgeperf.compare.effect import (
+    Effect,
+    interleaved_effect,
+    paired_effect,
+    unpaired_effect,
+)
 from pytest_edgeperf.compare.figures import Figures, Series
 from pytest_edgeperf.compare.structure import structural_findings
 from pytest_edgeperf.errors import CheckFailed
@@ -22,7 +27,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Flags, Floats
 
 #: The numbers of pairs at which a paired comparison looks at its figures.
-LOOKS = (8, 10, 12, 16, 22, 30, 40, 60, 90)
+LOOKS = (6, 8, 10, 12, 16, 22, 30, 40, 60, 90)
 #: Of all comparisons of equal models, at most this share is called sure of a slowdown.
 FALSE_ALARMS = 0.01
 #: The share of the total that an op's own change has to reach.
@@ -142,7 +147,9 @@ def _total_effects(before: Series, after: Series, paired: bool) -> tuple[Effect,
     """The effect that has to be sure for a change, and the one that has to be small for none."""
     old, new = _log(before.low), _log(after.low)
     if paired:
-        return paired_effect(new - old, _ALPHA_TOTAL), paired_effect(new - old, _ALPHA_CLEARING)
+        return interleaved_effect(old, new, _ALPHA_TOTAL), interleaved_effect(
+            old, new, _ALPHA_CLEARING
+        )
     # Rounds whose median is far from their fastest times were taken on a busy board.
     unrest = max(np.median(_log(side.median) - _log(side.low)) for side in (before, after))
     return (
@@ -173,29 +180,38 @@ def _op_findings(
     else:
         sizeable = usual >= max(2 * tick, 0.002 * whole)
         effects = _op_effects(old, new, sizeable, leaf, tick / (usual + 1), paired)
-    gain = effects[0].estimate
-    large = np.abs(np.expm1(gain)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
+    gain, relative = effects[0].estimate, effects[-1]
+    large, relatively_large = (
+        np.abs(np.expm1(change)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
+        for change in (gain, relative.estimate)
+    )
     limit = np.log1p(tolerance)
     slower = large & (gain > limit) & np.any([_sure(e, limit) for e in effects], axis=0)
     faster = large & (gain < -limit) & np.any([_sure(-e, limit) for e in effects], axis=0)
-    relative = effects[-1]
     hinted = (relative.estimate > limit) | (relative.estimate > 0.4 * relative.margin) & (
         relative.high > 2 * limit
     )
-    suspect = large & hinted & ~slower & (relative.margin > 0)
+    # Noise in whole rounds can cancel an op's own change for a while, but not the relative one.
+    masked = relatively_large & (relative.estimate > 0) & (effects[0].high > limit)
+    suspect = (large | masked) & hinted & ~slower & (relative.margin > 0)
     explained = {after.ops[index].parent for index in now[slower | faster]}
     findings = []
-    for row in np.flatnonzero(slower | faster):
+    for row in np.flatnonzero(slower | faster).tolist():
         op = after.ops[now[row]]
         if op.id not in explained:
-            margin = min(effect.margin[row] for effect in effects)
-            finding = _finding(
-                Effect(gain[row], margin), float(np.median(before.op_times.median[was[row]]))
-            )
+            shown = _clearest(effects[0][row], relative[row], limit)
+            finding = _finding(shown, float(np.median(before.op_times.median[was[row]])))
             findings.append(
                 replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
             )
     return findings, bool(suspect.any())
+
+
+def _clearest(alone: Effect, relative: Effect, limit: float) -> Effect:
+    """An op's change against the typical op is its own, unless the typical op is seen to move."""
+    sure = _sure(relative if alone.estimate > 0 else -relative, limit)
+    agrees = abs(relative.estimate - alone.estimate) <= alone.margin
+    return relative if sure and agrees and relative.margin < alone.margin else alone
 
 
 def _op_effects(
@@ -211,7 +227,7 @@ def _op_effects(
 
     def effect(old: Floats, new: Floats, drift: float) -> Effect:
         if paired:
-            return paired_effect(new - old, alpha, rounding / 20)
+            return interleaved_effect(old, new, alpha, rounding / 20)
         return unpaired_effect(old, new, FALSE_ALARMS / len(old), np.hypot(drift, rounding / 2))
 
     effects = [effect(old, new, _DRIFT_OF_TOTAL)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytest_edgeperf import CheckFailed, EdgeperfWarning
-from pytest_edgeperf.compare.effect import paired_effect
+from pytest_edgeperf.compare.effect import fastest_effect, interleaved_effect
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.message import explain
@@ -76,9 +76,73 @@ def test_too_much_noise_is_inconclusive_and_says_what_could_have_been_seen():
     assert f"could have been seen is {comparison.detectable:.0%}" in explain(comparison, "pi4")
 
 
-def test_the_interval_holds_its_error_rate_on_heavy_tailed_noise():
-    ratios = np.random.default_rng(0).standard_t(2, (40_000, 12))
-    assert 0.002 < np.mean(paired_effect(ratios, 0.01).low > 0) < 0.012
+NOISES = {
+    "normal": lambda rng, size: rng.normal(size=size),
+    "heavy tails": lambda rng, size: rng.standard_t(2, size),
+    "two speeds": lambda rng, size: rng.normal(0, 0.01, size) + (rng.random(size) < 0.5),
+}
+
+
+@pytest.mark.parametrize("pairs", [6, 12, 90])
+@pytest.mark.parametrize("noise", NOISES)
+def test_each_end_of_the_interval_holds_its_error_rate(noise, pairs):
+    before, after = NOISES[noise](np.random.default_rng(0), (2, 20_000, pairs))
+    effect = interleaved_effect(before, after + 0.3, 0.01)
+    assert 0 < np.mean(effect.low > 0.3) <= 0.01
+    assert 0 < np.mean(effect.high < 0.3) <= 0.01
+
+
+def test_the_fastest_rounds_give_no_interval_until_there_are_enough():
+    # Both of one side's rounds are the faster ones one time in six.
+    before, after = np.array([1.0, 2.0]), np.array([4.0, 7.0])
+    assert fastest_effect(before, after, 0.1).margin == np.inf
+    effect = fastest_effect(before, after, 0.2)
+    assert (effect.low, effect.high) == (2, 6)
+
+
+def shared_core(profile, *slow_rounds):
+    """Those rounds take 1.7 times as long, as they do while a core's other thread is busy."""
+
+    def slowed(samples):
+        rounds = samples.values.reshape(len(samples.round_sizes), -1).copy()
+        rounds[list(slow_rounds)] *= 1.7
+        return Samples.of(*rounds)
+
+    ops = tuple(replace(op, samples=slowed(op.samples)) for op in profile.ops)
+    return replace(
+        profile, ops=ops, total=slowed(profile.total), traced_total=slowed(profile.total)
+    )
+
+
+@pytest.mark.parametrize(("slowdown", "verdict"), [(1, "unchanged"), (1.1, "regressed")])
+def test_rounds_of_two_speeds_still_give_a_verdict(slowdown, verdict):
+    before = shared_core(model(0, 16), 0, 1, 2, 3, 4)
+    after = shared_core(model(1, 16, slowdown=slowdown), 5, 6, 7, 8, 9)
+    comparison = compared(before, after)
+    assert (comparison.verdict, comparison.settled) == (verdict, True)
+    assert comparison.total.change == pytest.approx(slowdown - 1, abs=0.01)
+
+
+def test_a_slowdown_of_most_rounds_is_not_cleared_by_the_fast_ones():
+    comparison = compared(model(0, 40), shared_core(model(1, 40), *range(26)))
+    assert comparison.verdict == "regressed"
+
+
+def test_a_layers_change_is_not_mixed_up_with_slow_rounds():
+    finding = compared(model(0, 8), shared_core(model(1, 8, c=125), 0, 1, 2)).findings[0]
+    assert finding.layer == "c"
+    assert 0.23 < finding.interval[0] < 0.25 < finding.interval[1] < 0.27
+
+
+def test_a_layers_change_includes_a_slowdown_that_all_layers_share():
+    finding = compared(model(0), model(1, c=125, slowdown=1.08)).findings[0]
+    assert (finding.layer, finding.change) == ("c", pytest.approx(1.25 * 1.08 - 1, abs=0.02))
+
+
+def test_a_slower_layer_that_slow_rounds_cancel_out_keeps_the_comparison_going():
+    before = shared_core(model(0, 8), 0, 1, 2, 3)
+    comparison = compared(before, shared_core(model(1, 8, c=130), 0))
+    assert not comparison.settled
 
 
 @pytest.mark.parametrize(
