@@ -1,5 +1,7 @@
 """The most that a trace may hold. Each is far above real use, and is checked before it costs."""
 
+from pathlib import Path
+
 from pytest_edgeperf.errors import TraceError
 
 MAX_TRACE_BYTES = 4 * 2**30
@@ -11,6 +13,16 @@ MAX_GRAPH_BYTES = 256 * 2**20
 MAX_EVENTS = 50_000_000
 #: Of ops inside ops.
 MAX_DEPTH = 100
+
+
+def held_in_memory(path: Path) -> Path:
+    """The path of a file that is small enough to be read whole."""
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise TraceError(
+            f"{path.name} is no ETDump, and any other trace may have "
+            f"{MAX_TEXT_BYTES >> 30} GiB at most: trace fewer inferences"
+        )
+    return path
 
 
 def check_events(count: int) -> None:

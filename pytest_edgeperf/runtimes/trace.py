@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import TraceError, UsageError
-from pytest_edgeperf.runtimes.limits import MAX_TEXT_BYTES
+from pytest_edgeperf.runtimes.limits import held_in_memory
 from pytest_edgeperf.runtimes.text import cleaned
 
 
@@ -29,12 +29,9 @@ class TraceFile:
     @functools.cached_property
     def text(self) -> str:
         """The content, without colour codes or the prefixes that logs put before each line."""
-        if self.head and self.path.stat().st_size > MAX_TEXT_BYTES:
-            raise TraceError(
-                f"{self.path.name} is no ETDump, and any other trace may have "
-                f"{MAX_TEXT_BYTES >> 30} GiB at most: trace fewer inferences"
-            )
-        return cleaned(self.path.read_text("utf-8-sig", "replace")) if self.head else ""
+        if not self.head:
+            return ""
+        return cleaned(held_in_memory(self.path).read_text("utf-8-sig", "replace"))
 
     def takes(self, kind: str, *names: str) -> None:
         """Refuse every argument but these: this kind of trace has no use for it."""

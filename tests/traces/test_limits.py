@@ -51,6 +51,11 @@ def test_a_huge_file(tmp_path, head, gibibytes, why):
     assert why in refusal("show", padded(tmp_path / "trace", gibibytes << 30, head))
 
 
+def test_a_huge_file_in_a_capture_folder(tmp_path):
+    padded(tmp_path / "capture.json", 2 << 30, b"{")
+    assert "1 GiB at most" in refusal("show", tmp_path)
+
+
 def test_too_many_events(tmp_path):
     data = bytearray(write_kernels(path := tmp_path / "trace", 1, 1).read_bytes())
     struct.pack_into("<I", data, 80 + 24, 60_000_000)

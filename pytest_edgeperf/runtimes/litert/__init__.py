@@ -8,6 +8,7 @@ from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, ToolPlan
+from pytest_edgeperf.runtimes.limits import held_in_memory
 from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
 from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
 from pytest_edgeperf.runtimes.litert.benchmark.table import read_proto
@@ -101,8 +102,8 @@ def edgeperf_runtimes() -> list[Runtime]:
 @hookimpl
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     # A protocol buffer has no marker, but this one starts with one of its three fields.
-    may_be_proto = trace.head.startswith((b"\x0a", b"\x12", b"\x1a")) and trace.text
-    table = read_proto(trace.path.read_bytes()) if may_be_proto else None
+    may_be_proto = trace.head.startswith((b"\x0a", b"\x12", b"\x1a"))
+    table = read_proto(held_in_memory(trace.path).read_bytes()) if may_be_proto else None
     if not (table or is_log(trace.text)):
         return None
     trace.takes("benchmark_model's output", "model", "method")

@@ -9,6 +9,7 @@ from pytest_edgeperf.errors import TraceError
 from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.runtimes.host_tool import find_tool, run_tool
+from pytest_edgeperf.runtimes.limits import held_in_memory
 from pytest_edgeperf.runtimes.mlia.reader import read_output
 from pytest_edgeperf.runtimes.text import failed_run
 from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
@@ -35,7 +36,7 @@ def _dispatches(root: Path) -> list[Path]:
     """Each is one inference. Given one of the first segment, MLIA finds those of the others."""
     if (root / "dispatch.json").is_file():
         return [root]
-    capture = json.loads((root / "capture.json").read_bytes())
+    capture = json.loads(held_in_memory(root / "capture.json").read_bytes())
     if capture["status"] != "complete":
         raise TraceError(f"the capture {root.name} is {capture['status']}: {capture.get('error')}")
     found = sorted(root.glob("pipeline_*/session_*/dispatch_*/dispatch.json"))
