@@ -46,6 +46,7 @@ class History:
     def __init__(self, store: Store, root: Path) -> None:
         self._store = store
         self._root = root
+        self._known: dict[str, bool] = {}
         #: A warning for each record that was skipped.
         self.damage: list[str] = []
 
@@ -57,7 +58,10 @@ class History:
 
     def knows(self, ref: str) -> bool:
         """Whether any test has a run of this commit, tag or branch."""
-        return any(self._find(names, ref) for names in self.series())
+        # Each new test asks, and the answer takes a listing of the whole store.
+        if ref not in self._known:
+            self._known[ref] = any(self._find(names, ref) for names in self.series())
+        return self._known[ref]
 
     def series(self, key: Key | None = None) -> list[list[str]]:
         """The names of the records of one key, or of each key, oldest first."""

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 
@@ -96,6 +97,13 @@ def test_a_tag_finds_its_first_clean_run_and_a_branch_its_latest(store, tmp_path
     days = [history.find(KEY, ref).time.day for ref in ("v1", released[:8], "main", "origin/main")]
     assert days == [2, 2, 5, 5]
     assert history.find(KEY, "v2") is None
+
+
+def test_the_store_is_listed_once_however_many_tests_ask_for_a_ref(store, tmp_path):
+    (history := History(store, tmp_path)).add(record(0))
+    with mock.patch.object(store, "names", wraps=store.names) as listing:
+        assert [history.knows(ref) for ref in ("main", "mian") * 3] == [True, False] * 3
+    assert listing.call_count == 2
 
 
 def test_pruning_keeps_tags_recent_runs_and_what_any_branch_needs(store, tmp_path, capsys):
