@@ -152,9 +152,15 @@ def run_name(run: dict[str, Any]) -> str:
     return ", ".join(filter(None, [commit, run["time"][:10]]))
 
 
-def _overrun(budget: dict[str, Any]) -> str:
+def against_limit(budget: dict[str, Any]) -> str:
     measured, limit = (Quantity(budget[key], budget["unit"]) for key in ("measured", "limit"))
-    return f"{budget['subject']}: {budget['statistic']} {measured}, limit {limit}"
+    if budget["unit"] == "ops":
+        return f"{measured.value:.0f}, limit {limit.value:.0f}"
+    return f"{measured}, limit {limit}"
+
+
+def _overrun(budget: dict[str, Any]) -> str:
+    return f"{budget['subject']}: {budget['statistic']} {against_limit(budget)}"
 
 
 def _status(result: Result, missed: bool) -> str:

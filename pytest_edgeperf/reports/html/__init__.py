@@ -10,7 +10,7 @@ import jinja2
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import Gist, Line, happened, tally, worst_first
+from pytest_edgeperf.reports.gist import Gist, Line, against_limit, happened, tally, worst_first
 from pytest_edgeperf.reports.history import change_in_words
 from pytest_edgeperf.reports.html import breakdowns, charts
 
@@ -35,6 +35,7 @@ def page(results: Sequence[Result]) -> str:
     environment.globals |= {
         "Quantity": Quantity,
         "Line": Line,
+        "against_limit": against_limit,
         "happened": happened,
         "change_in_words": change_in_words,
         "breakdowns": breakdowns,
