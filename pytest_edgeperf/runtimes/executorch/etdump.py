@@ -80,26 +80,25 @@ class _Found:
         for index, title in enumerate(blocks.digests(0).tolist()):
             own = slice(*bounds[index : index + 2])
             key = title, identities[own].tobytes()
-            remember = index + 1 == len(blocks.tables) and len(ticks[own]) >= _LONG_BLOCK
-            if remember or key not in self.runs:
-                block = Columns(data, blocks.tables[index : index + 1])
-                its_events = Columns(data, events.tables[own])
-                if key not in self.runs:
-                    spans = starts[own], starts[own] + ticks[own]
-                    self.runs[key] = Runs(block.texts(0)[0], _events(its_events), spans)
-                if remember:
-                    self._layouts.appendleft((Layout(data, block, its_events), self.runs[key]))
+            if key not in self.runs:
+                name = Columns(data, blocks.tables[index : index + 1]).texts(0)[0]
+                spans = starts[own], starts[own] + ticks[own]
+                self.runs[key] = Runs(name, _events(Columns(data, events.tables[own])), spans)
             self._record(self.runs[key], ticks[own])
+            if index + 1 == len(blocks.tables) and len(ticks[own]) >= _LONG_BLOCK:
+                last = Columns(data, blocks.tables[index:]), Columns(data, events.tables[own])
+                self._layouts.appendleft((Layout(data, *last), self.runs[key]))
 
     def add_familiar(self, blocks: Columns) -> bool:
         """Adds nothing, unless every block has the layout of a recent one."""
         matched = []
         for start in blocks.tables.tolist():
-            tries = ((runs, layout.times(start)) for layout, runs in self._layouts)
-            runs, times = next((each for each in tries if each[1] is not None), (None, None))
-            if runs is None or times is None:
+            for layout, runs in self._layouts:
+                if (times := layout.times(start)) is not None:
+                    matched.append((runs, self._ticks(*times)))
+                    break
+            else:
                 return False
-            matched.append((runs, self._ticks(*times)))
         for runs, ticks in matched:
             self._record(runs, ticks)
         return True
