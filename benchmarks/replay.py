@@ -4,18 +4,26 @@ The file has `base` and `slow`, each [round, row, iteration] with the total as t
 the rows' `names`. `slow` differs from `base` in the layer b3.dw.
 """
 
+import functools
+import itertools
+import multiprocessing
 import sys
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from benchmarks.rules import PEERS, print_row, rate
-from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.figures import Figures, Series
 from pytest_edgeperf.compare.judge import LOOKS, Tolerances, judge
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 
 CAPTURE_ROUNDS = 5
+
+
+def joined(first, second):
+    return Series(*np.concatenate([astuple(first), astuple(second)], axis=-1))
 
 
 class Replay:
@@ -50,13 +58,22 @@ class Replay:
                 return [self.base[start:][:CAPTURE_ROUNDS] for start in starts]
 
     def paired(self, old, new):
-        for pairs in LOOKS:
-            comparison = judge(
-                self.figures(old[:pairs]), self.figures(new[:pairs]), Tolerances(), True
-            )
+        for before, after in zip(self.at_each_look(old), self.at_each_look(new), strict=True):
+            comparison = judge(before, after, Tolerances(), True)
             if comparison.settled:
                 break
-        return comparison, old[:pairs, -1], new[:pairs, -1]
+        return comparison, old[: comparison.rounds, -1], new[: comparison.rounds, -1]
+
+    def at_each_look(self, rounds):
+        """A round's figures depend on no other round, so each is worked out once."""
+        so_far = self.figures(rounds[: LOOKS[0]])
+        yield so_far
+        for start, end in itertools.pairwise(LOOKS):
+            more = self.figures(rounds[start:end])
+            total = joined(so_far.total, more.total)
+            op_times = joined(so_far.op_times, more.op_times)
+            so_far = replace(more, total=total, traced_total=total, op_times=op_times)
+            yield so_far
 
     def unpaired(self, old, new):
         return (
@@ -137,10 +154,17 @@ def trial(comparison, old, new, guilty):
     return comparison.verdict, comparison.rounds, named, guilty, peers
 
 
+def trials_of(path, count, title):
+    scenario = Replay(path).scenarios()[title]
+    return title, [trial(*scenario()) for _ in range(count)]
+
+
 def main(path, trials=500):
     print_heading()
-    for title, scenario in Replay(path).scenarios().items():
-        report(title, [trial(*scenario()) for _ in range(int(trials))])
+    run = functools.partial(trials_of, path, int(trials))
+    with multiprocessing.Pool() as pool:
+        for result in pool.imap(run, Replay(path).scenarios()):
+            report(*result)
 
 
 if __name__ == "__main__":
