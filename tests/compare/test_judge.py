@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytest_edgeperf import CheckFailed, EdgeperfWarning
-from pytest_edgeperf.compare.effect import fastest_effect, interleaved_effect
+from pytest_edgeperf.compare.effect import fastest_effect, interleaved_effect, paired_effect
 from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.message import explain
@@ -74,6 +74,11 @@ def test_too_much_noise_is_inconclusive_and_says_what_could_have_been_seen():
     assert (comparison.verdict, comparison.settled) == ("inconclusive", False)
     assert comparison.detectable > 0.1
     assert f"could have been seen is {comparison.detectable:.0%}" in explain(comparison, "pi4")
+
+
+def test_the_interval_holds_its_error_rate_on_heavy_tailed_noise():
+    ratios = np.random.default_rng(0).standard_t(2, (40_000, 12))
+    assert 0.002 < np.mean(paired_effect(ratios, 0.01).low > 0) < 0.012
 
 
 NOISES = {
