@@ -14,7 +14,8 @@ import numpy as np
 
 from benchmarks.rules import PEERS, print_row, rate
 from pytest_edgeperf.compare.figures import Figures, Series
-from pytest_edgeperf.compare.judge import LOOKS, Tolerances, judge
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples

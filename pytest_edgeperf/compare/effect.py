@@ -5,7 +5,8 @@ from math import comb
 
 import numpy as np
 
-from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.compare.comparison import Finding
+from pytest_edgeperf.profile.samples import Flags, Floats
 
 _TRIM = 0.2
 
@@ -30,6 +31,29 @@ class Effect:
 
     def __neg__(self) -> "Effect":
         return Effect(-self.estimate, self.margin)
+
+    def surely_over(self, limit: float) -> Flags:
+        """Surely slower, and by more than `limit` at the best estimate."""
+        return (self.low > 0) & (self.estimate > limit)
+
+    def finding(self, before: float) -> Finding:
+        change, low, high = np.expm1([self.estimate, self.low, self.high]).tolist()
+        return Finding(
+            type="slower" if change > 0 else "faster",
+            change=change,
+            interval=(low, high),
+            before=before,
+            after=before * (1 + change),
+        )
+
+
+def logs(times: Floats) -> Floats:
+    return np.log(np.maximum(times, 1e-3))
+
+
+def exact_effect(before: Floats, after: Floats) -> Effect:
+    change = after[..., 0] - before[..., 0]
+    return Effect(change, np.zeros_like(change))
 
 
 def interleaved_effect(
@@ -96,7 +120,7 @@ def _quantile(freedom: float, alpha: float) -> float:
     return float(stdtrit(freedom, 1 - alpha))
 
 
-def _spread(logs: Floats) -> Floats:
+def _spread(side: Floats) -> Floats:
     """The standard deviation, as the median absolute deviation gives it."""
-    spread: Floats = 1.4826 * np.median(np.abs(logs - np.median(logs, -1, keepdims=True)), -1)
+    spread: Floats = 1.4826 * np.median(np.abs(side - np.median(side, -1, keepdims=True)), -1)
     return spread

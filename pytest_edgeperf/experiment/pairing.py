@@ -8,7 +8,8 @@ from dataclasses import replace
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.compare.judge import LOOKS, Tolerances, judge
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 
 #: No further pairs are started after this many seconds, once there are enough for a first look.

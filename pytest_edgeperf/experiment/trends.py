@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from pytest_edgeperf.compare.comparison import REGRESSED
-from pytest_edgeperf.compare.judge import LEAST_SHARE, Tolerances
+from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.store.history import Record

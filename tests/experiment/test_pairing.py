@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from pytest_edgeperf import BoardError, CheckFailed, RunnerError
-from pytest_edgeperf.compare.judge import LOOKS, Tolerances
+from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.experiment.pairing import compare_live
 from tests.support.made import cpu, made, node
 from tests.support.native import build

@@ -1,0 +1,110 @@
+"""Which of the ops that both sides have got slower or faster."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_edgeperf.compare import risks
+from pytest_edgeperf.compare.align import Alignment
+from pytest_edgeperf.compare.comparison import Finding
+from pytest_edgeperf.compare.effect import (
+    Effect,
+    exact_effect,
+    interleaved_effect,
+    logs,
+    unpaired_effect,
+)
+from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.profile.samples import Flags, Floats
+
+#: The share of the total that an op's own change has to reach.
+LEAST_SHARE = 0.005
+
+
+def op_findings(
+    before: Figures, after: Figures, alignment: Alignment, tolerance: float, paired: bool
+) -> tuple[list[Finding], bool]:
+    """The ops that surely changed, and whether any other looks slower without being sure."""
+    was, now = np.array(alignment.pairs, int).reshape(-1, 2).T
+    old, new = before.op_times.low[was], after.op_times.low[now]
+    timed = ~(np.isnan(old).any(axis=1) | np.isnan(new).any(axis=1))
+    if not timed.any():
+        return [], False
+    was, now, old, new = was[timed], now[timed], old[timed], new[timed]
+    whole = float(np.median(before.traced_total.low))
+    usual = np.median(old, axis=1)
+    # Several profilers count whole microseconds.
+    tick = 1.0 if before.unit == "us" and not before.exact else 0.0
+    old, new = logs(old + tick / 2), logs(new + tick / 2)
+    if before.exact and after.exact:
+        alone = relative = exact_effect(old, new)
+    else:
+        parents = {op.parent for op in after.ops}
+        leaf = np.array([after.ops[index].id not in parents for index in now])
+        sizeable = usual >= max(2 * tick, 0.002 * whole)
+        alone, relative = _effects(old, new, sizeable & leaf, tick / (usual + 1), paired)
+    large, relatively_large = (
+        np.abs(np.expm1(effect.estimate)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
+        for effect in (alone, relative)
+    )
+    limit = np.log1p(tolerance)
+    slower, faster = (
+        large & _beyond(alone, relative, limit),
+        large & _beyond(-alone, -relative, limit),
+    )
+    suspect = _hinted(alone, relative, large, relatively_large, limit) & ~slower
+    explained = {after.ops[index].parent for index in now[slower | faster]}
+    findings = []
+    for row in np.flatnonzero(slower | faster).tolist():
+        op = after.ops[now[row]]
+        if op.id not in explained:
+            shown = _clearest(alone[row], relative[row], limit)
+            finding = shown.finding(float(np.median(before.op_times.median[was[row]])))
+            findings.append(
+                replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
+            )
+    return findings, bool(suspect.any())
+
+
+def _effects(
+    old: Floats, new: Floats, typical: Flags, rounding: Floats, paired: bool
+) -> tuple[Effect, Effect]:
+    """Each op's effect by itself, and against the `typical` ops' if there are enough of those.
+
+    What slows a whole round slows all of its ops, so the second is far less noisy.
+    """
+
+    def effect(old: Floats, new: Floats, drift: float) -> Effect:
+        if paired:
+            return interleaved_effect(old, new, risks.ALPHA_OPS / (2 * len(old)), rounding / 20)
+        alpha = risks.FALSE_ALARMS / len(old)
+        return unpaired_effect(old, new, alpha, np.hypot(drift, rounding / 2))
+
+    alone = effect(old, new, risks.DRIFT_OF_TOTAL)
+    if typical.sum() < 3:
+        return alone, alone
+    usual = np.median(old, axis=1, keepdims=True)
+    old, new = (side - np.median((side - usual)[typical], axis=0) for side in (old, new))
+    return alone, effect(old, new, risks.DRIFT_OF_SHARE)
+
+
+def _beyond(alone: Effect, relative: Effect, limit: float) -> Flags:
+    """`relative` cannot tell one slower op from all others being faster, so `alone` must agree."""
+    return (alone.estimate > limit) & (alone.surely_over(limit) | relative.surely_over(limit))
+
+
+def _hinted(
+    alone: Effect, relative: Effect, large: Flags, relatively_large: Flags, limit: float
+) -> Flags:
+    """The ops that more rounds could show to be slower."""
+    leaning = (relative.estimate > 0.4 * relative.margin) & (relative.high > 2 * limit)
+    # Noise in whole rounds can cancel an op's own change for a while, but not the relative one.
+    masked = relatively_large & (relative.estimate > 0) & (alone.high > limit)
+    return (large | masked) & ((relative.estimate > limit) | leaning) & (relative.margin > 0)
+
+
+def _clearest(alone: Effect, relative: Effect, limit: float) -> Effect:
+    """An op's change against the typical op is its own, unless the typical op is seen to move."""
+    sure = (relative if alone.estimate > 0 else -relative).surely_over(limit)
+    agrees = abs(relative.estimate - alone.estimate) <= alone.margin
+    return relative if sure and agrees and relative.margin < alone.margin else alone

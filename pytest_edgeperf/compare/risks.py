@@ -1,0 +1,17 @@
+"""How often a comparison may be wrong, and how that is spent over its looks and its tests."""
+
+#: The numbers of pairs at which a paired comparison looks at its figures.
+LOOKS = (6, 8, 10, 12, 16, 22, 30, 40, 60, 90)
+#: Of all comparisons of equal models, at most this share is called sure of a slowdown.
+FALSE_ALARMS = 0.01
+
+# At each look.
+ALPHA_TOTAL = 0.6 * FALSE_ALARMS / len(LOOKS)
+ALPHA_OPS = 0.3 * FALSE_ALARMS / len(LOOKS)
+ALPHA_TAIL = 0.1 * FALSE_ALARMS / len(LOOKS)
+#: The chance at one look of wrongly ruling out twice the tolerance. A wrong `unchanged` needs the
+#: estimate to be off by the whole tolerance as well.
+ALPHA_CLEARING = 0.005
+
+#: The standard deviations of what changes by itself between two sittings.
+DRIFT_OF_TOTAL, DRIFT_OF_SHARE = 0.22, 0.09
