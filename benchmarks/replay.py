@@ -8,12 +8,11 @@ import functools
 import itertools
 import multiprocessing
 import sys
-from dataclasses import astuple, replace
 
 import numpy as np
 
 from benchmarks.rules import PEERS, print_row, rate
-from pytest_edgeperf.compare.figures import Figures, Series
+from pytest_edgeperf.compare.figures import Figures, Growing
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.profile.op import Op
@@ -21,10 +20,6 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 
 CAPTURE_ROUNDS = 5
-
-
-def joined(first, second):
-    return Series(*np.concatenate([astuple(first), astuple(second)], axis=-1))
 
 
 class Replay:
@@ -36,13 +31,13 @@ class Replay:
         self.shares = medians[:-1] / medians[-1]
         self.random = np.random.default_rng(0)
 
-    def figures(self, rounds):
+    def profile(self, rounds):
         *rows, total = (Samples.of(*rounds[:, row]) for row in range(rounds.shape[1]))
         ops = [
             Op(id=name, kind="OPERATOR_CALL", op="op", category="other", layer=name, samples=row)
             for name, row in zip(self.names, rows, strict=True)
         ]
-        return Figures.of(Profile(runtime="", ops=tuple(ops), total=total, traced_total=total))
+        return Profile(runtime="", ops=tuple(ops), total=total, traced_total=total)
 
     def interleaved(self, real_regression=False):
         start = self.random.integers(len(self.base) - 2 * LOOKS[-1])
@@ -59,29 +54,17 @@ class Replay:
                 return [self.base[start:][:CAPTURE_ROUNDS] for start in starts]
 
     def paired(self, old, new):
-        for before, after in zip(self.at_each_look(old), self.at_each_look(new), strict=True):
+        sides = (Growing(), old), (Growing(), new)
+        for start, end in itertools.pairwise((0, *LOOKS)):
+            before, after = (so_far.add(self.profile(own[start:end])) for so_far, own in sides)
             comparison = judge(before, after, Tolerances(), True)
             if comparison.settled:
                 break
         return comparison, old[: comparison.rounds, -1], new[: comparison.rounds, -1]
 
-    def at_each_look(self, rounds):
-        """A round's figures depend on no other round, so each is worked out once."""
-        so_far = self.figures(rounds[: LOOKS[0]])
-        yield so_far
-        for start, end in itertools.pairwise(LOOKS):
-            more = self.figures(rounds[start:end])
-            total = joined(so_far.total, more.total)
-            op_times = joined(so_far.op_times, more.op_times)
-            so_far = replace(more, total=total, traced_total=total, op_times=op_times)
-            yield so_far
-
     def unpaired(self, old, new):
-        return (
-            judge(self.figures(old), self.figures(new), Tolerances(), False),
-            old[:, -1],
-            new[:, -1],
-        )
+        before, after = (Figures.of(self.profile(rounds)) for rounds in (old, new))
+        return judge(before, after, Tolerances(), False), old[:, -1], new[:, -1]
 
     def slower_layer(self, rounds, factor, rows):
         row, rounds = self.random.choice(rows), rounds.copy()

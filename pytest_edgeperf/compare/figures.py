@@ -1,7 +1,8 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,10 +39,7 @@ class Figures:
     @classmethod
     def of(cls, profile: Profile) -> Self:
         profile.check_whole()
-        total = profile.total or profile.traced_total
-        if total is None:
-            why = " ".join(profile.remarks)
-            raise CheckFailed(f"this trace has no total, so it cannot be compared. {why}".strip())
+        total = _total(profile)
         like = next(op.samples for op in profile.ops if op.samples)
         unknown = np.full_like(like.values, np.nan)
         rows = np.stack([op.samples.values if op.samples else unknown for op in profile.ops])
@@ -60,6 +58,51 @@ class Figures:
     @property
     def rounds(self) -> int:
         return len(self.total.low)
+
+
+class Growing:
+    """The figures of rounds that come a few at a time. The ops' samples are not kept."""
+
+    def __init__(self) -> None:
+        self._figures: Figures | None = None
+        self._totals: list[Samples] = []
+
+    def add(self, rounds: Profile) -> Figures:
+        """The figures of these rounds and all before them. An op may be missing from some."""
+        more = Figures.of(rounds)
+        self._totals.append(_total(rounds))
+        if self._figures is not None:
+            parts = self._figures, more
+            ops = {op.id: op for part in parts for op in part.ops}
+            more = replace(
+                more,
+                ops=tuple(ops.values()),
+                total=_joined(part.total for part in parts),
+                traced_total=_joined(part.traced_total for part in parts),
+                op_times=_joined(_rows(part, ops) for part in parts),
+                quantiles=Samples.joined(self._totals).quantiles,
+            )
+        self._figures = more
+        return more
+
+
+def _total(profile: Profile) -> Samples:
+    total = profile.total or profile.traced_total
+    if total is None:
+        why = " ".join(profile.remarks)
+        raise CheckFailed(f"this trace has no total, so it cannot be compared. {why}".strip())
+    return total
+
+
+def _joined(parts: Iterable[Series]) -> Series:
+    return Series(*np.concatenate([astuple(part) for part in parts], axis=-1))
+
+
+def _rows(figures: Figures, ids: Iterable[str]) -> Series:
+    """The times of the ops with these ids, which are NaN for one that `figures` lacks."""
+    rows = {op.id: row for row, op in enumerate(figures.ops)}
+    padded = np.insert(astuple(figures.op_times), len(rows), np.nan, axis=1)
+    return Series(*padded[:, [rows.get(name, -1) for name in ids]])
 
 
 def _series(values: Floats, like: Samples, cycle: int) -> Series:

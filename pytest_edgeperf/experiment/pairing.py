@@ -7,13 +7,29 @@ from dataclasses import replace
 
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.compare.comparison import Comparison
-from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.figures import Figures, Growing
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 
 #: No further pairs are started after this many seconds, once there are enough for a first look.
 TIME_LIMIT = 900.0
+
+
+class _Side:
+    def __init__(self, run: Callable[[], Profile]) -> None:
+        self._run = run
+        self._fresh: list[Profile] = []
+        self._figures = Growing()
+        self.incidents: list[str] = []
+
+    def run(self) -> None:
+        self._fresh.append(self._run())
+
+    def look(self) -> Figures:
+        rounds, self._fresh = join_rounds(self._fresh), []
+        self.incidents += rounds.incidents
+        return self._figures.add(rounds)
 
 
 def compare_live(
@@ -24,22 +40,20 @@ def compare_live(
 ) -> tuple[Comparison, Figures]:
     """The comparison, and the figures that the reference gave. Each callable runs one round."""
     deadline = time.monotonic() + TIME_LIMIT
-    before: list[Profile] = []
-    after: list[Profile] = []
-    turns = [(reference, before), (candidate, after)]
+    before, after = _Side(reference), _Side(candidate)
     with board.progress.doing(f"comparing on {board.name}"), board.hold():
         for pair, reference_first in enumerate(_balanced_order(), 1):
             with board.progress.doing(f"pair {pair} of at most {LOOKS[-1]}"):
-                for run, rounds in turns if reference_first else reversed(turns):
-                    rounds.append(run())
+                for side in (before, after) if reference_first else (after, before):
+                    side.run()
             last = pair == LOOKS[-1] or (pair >= LOOKS[0] and time.monotonic() > deadline)
             if last or pair in LOOKS:
-                figures = Figures.of(join_rounds(before))
-                comparison = judge(figures, Figures.of(join_rounds(after)), tolerances, paired=True)
+                figures = before.look()
+                comparison = judge(figures, after.look(), tolerances, paired=True)
                 if last or comparison.settled:
                     break
-    notes = (text for profile in before + after for text in profile.incidents)
-    return replace(comparison, notes=tuple(dict.fromkeys(notes))), figures
+    notes = tuple(dict.fromkeys(before.incidents + after.incidents))
+    return replace(comparison, notes=notes), figures
 
 
 def _balanced_order() -> Iterator[bool]:

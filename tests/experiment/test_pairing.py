@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -59,6 +60,17 @@ def test_rounds_alternate_in_balanced_order_until_the_answer_is_clear(make_board
     comparison, _ = compare_live(make_board(), side("R"), side("C"), Tolerances(0.02))
     assert comparison.rounds == pairs == len(order) / 2
     assert {"".join(order[at : at + 4]) for at in range(0, len(order), 4)} <= {"RCCR", "CRRC"}
+
+
+def test_an_incident_before_the_first_look_is_still_noted_after_the_last(make_board):
+    def side(seeds):
+        rounds = [made([cpu(node("a"), 100)], noise=20, seed=seed) for seed in seeds]
+        return iter([replace(rounds[0], incidents=("It was hot.",)), *rounds[1:]]).__next__
+
+    sides = side(range(100)), side(range(100, 200))
+    comparison, _ = compare_live(make_board(), *sides, Tolerances(0.02))
+    assert comparison.rounds > LOOKS[0]
+    assert comparison.notes == ("It was hot.",)
 
 
 def test_a_planted_fallback_is_named(record, make_bench, use):
