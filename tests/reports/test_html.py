@@ -45,6 +45,15 @@ def test_the_worst_result_comes_first_with_its_layer_and_line(show):
         assert (before[0]["x"], after[0]["x"]) == (600, 1000)
 
 
+@pytest.mark.parametrize(
+    ("limit", "outcome"), [("500 us", "missed 20% over"), ("800 us", "25% headroom")]
+)
+def test_a_budget_says_how_far_it_is_from_its_limit(show, limit, outcome):
+    with show(result(budget=limit)) as page:
+        cells = page.locator(".budgets td").all_text_contents()
+        assert (cells[1], cells[3]) == (f"600 us, limit {limit}", outcome)
+
+
 def test_the_op_table_sorts_filters_and_pages(show):
     with show(result(slow=3, more=40)) as page:
         assert layers(page)[:4] == ["-", "block.conv", "stem", "head"]
