@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import stdtrit
 
+from pytest_edgeperf.compare.effect import log_times
 from pytest_edgeperf.profile.samples import Floats
 
 #: The fewest runs on each side of a step.
@@ -30,7 +31,7 @@ class Change:
 
 def find_changes(times: Floats, least: float, alpha: float, exact: bool = False) -> list[Change]:
     """Changes of at least the fraction `least`; `alpha` is the error rate at any one run."""
-    logs, least = np.log(np.maximum(times, 1e-3)), float(np.log1p(least))
+    logs, least = log_times(times), float(np.log1p(least))
     if exact:
         cuts = (np.flatnonzero(np.abs(np.diff(logs)) >= least) + 1).tolist()
         sizes = [logs[cut] - logs[cut - 1] for cut in cuts]

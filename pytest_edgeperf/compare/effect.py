@@ -47,7 +47,7 @@ class Effect:
         )
 
 
-def logs(times: Floats) -> Floats:
+def log_times(times: Floats) -> Floats:
     return np.log(np.maximum(times, 1e-3))
 
 

@@ -18,7 +18,7 @@ from pytest_edgeperf.compare.effect import (
     Effect,
     exact_effect,
     interleaved_effect,
-    logs,
+    log_times,
     paired_effect,
     unpaired_effect,
 )
@@ -61,7 +61,7 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
     alignment = align(before.ops, after.ops)
     limit = np.log1p(tolerances.total)
     if before.exact and after.exact:
-        total = steady = exact_effect(logs(before.total.low), logs(after.total.low))
+        total = steady = exact_effect(log_times(before.total.low), log_times(after.total.low))
     elif not tolerances.total:
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
     else:
@@ -75,7 +75,9 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
         findings.append(overall)
     if paired and not total.surely_over(limit):
         # A tail is noisy: it can fail a comparison, but is not asked to clear one.
-        tail = paired_effect(logs(after.total.tail) - logs(before.total.tail), risks.ALPHA_TAIL)
+        tail = paired_effect(
+            log_times(after.total.tail) - log_times(before.total.tail), risks.ALPHA_TAIL
+        )
         if tail.surely_over(limit):
             was = float(np.median(before.total.tail))
             findings.append(replace(tail.finding(was), statistic="p95"))
@@ -116,14 +118,16 @@ def _op_times(
 
 def _total_effects(before: Series, after: Series, paired: bool) -> tuple[Effect, Effect]:
     """The effect that has to be sure for a change, and the one that has to be small for none."""
-    old, new = logs(before.low), logs(after.low)
+    old, new = log_times(before.low), log_times(after.low)
     if paired:
         return (
             interleaved_effect(old, new, risks.ALPHA_TOTAL),
             interleaved_effect(old, new, risks.ALPHA_CLEARING),
         )
     # Rounds whose median is far from their fastest times were taken on a busy board.
-    unrest = max(np.median(logs(side.median) - logs(side.low)) for side in (before, after))
+    unrest = max(
+        np.median(log_times(side.median) - log_times(side.low)) for side in (before, after)
+    )
     return (
         unpaired_effect(old, new, risks.FALSE_ALARMS, risks.DRIFT_OF_TOTAL),
         unpaired_effect(old, new, risks.FALSE_ALARMS, max(0.01, unrest / 2)),

@@ -11,7 +11,7 @@ from pytest_edgeperf.compare.effect import (
     Effect,
     exact_effect,
     interleaved_effect,
-    logs,
+    log_times,
     unpaired_effect,
 )
 from pytest_edgeperf.compare.figures import Figures
@@ -35,7 +35,7 @@ def op_findings(
     usual = np.median(old, axis=1)
     # Several profilers count whole microseconds.
     tick = 1.0 if before.unit == "us" and not before.exact else 0.0
-    old, new = logs(old + tick / 2), logs(new + tick / 2)
+    old, new = log_times(old + tick / 2), log_times(new + tick / 2)
     if before.exact and after.exact:
         alone = relative = exact_effect(old, new)
     else:
