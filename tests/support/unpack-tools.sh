@@ -44,7 +44,10 @@ if [ "${2:-}" = aarch64 ]; then
     exit
 fi
 unpack "$tools/root" openssh-server openssh-client dropbear-bin busybox-static libgoogle-perftools4
-unpack "$tools/root" chromium || echo "No Chromium here: the tests will use a Chrome on PATH."
+# apt leaves out a dependency that is installed. That suits a library, which the loader finds, but
+# Chromium looks for its data beside itself.
+unpack "$tools/root" chromium chromium-common ||
+    echo "No Chromium here: the tests will use a Chrome on PATH."
 
 # Debian 12 has adbd only in its backports, which are on the same mirror as the release itself.
 # shellcheck source=/dev/null
