@@ -11,8 +11,8 @@ from scipy import stats
 
 from benchmarks.rig import ROOT, capturing
 from benchmarks.rules import print_row
-from pytest_edgeperf.capture.managed import install
-from pytest_edgeperf.experiment.registry import Registry
+from pytest_edgeperf.measure.managed import install
+from pytest_edgeperf.measure.registry import Registry
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
 
@@ -24,16 +24,16 @@ def totals(capture):
     print_row("Runtime", "Pairs", "Total / plain loop", "95% interval", "Traced / untraced")
     quiet = {"ORT_DISABLE_TELEMETRY": "1", "TVM_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     for name, pairs in PAIRS.items():
-        job, _ = capture(MODELS / name, rounds=1)
-        runtime = Registry().runtimes[job.request.runtime]
-        site = install(job.board, runtime, job.request.managed)
+        executor, _ = capture(MODELS / name, rounds=1)
+        runtime = Registry().runtimes[executor.request.runtime]
+        site = install(executor.board, runtime, executor.request.managed)
         loop = [sys.executable, "-S", ROOT / "benchmarks" / "plain_loop.py", MODELS / name]
         env = os.environ | quiet | {"PYTHONPATH": site}
         ratios, overheads = [], []
         for pair in range(pairs):
-            before = job.round() if pair % 2 else None
+            before = executor.round(False, None) if pair % 2 else None
             plain = float(subprocess.run(loop, env=env, capture_output=True, check=True).stdout)
-            profile = before or job.round()
+            profile = before or executor.round(False, None)
             total = profile.total.statistic("median")
             ratios.append(total / plain)
             overheads.append(profile.traced_total.statistic("median") / total)

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.rig import ROOT
+from benchmarks.rig import ROOT, over
 from benchmarks.rules import print_row
-from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import load_settings
 from tests.support.sshd import Sshd
@@ -22,11 +22,11 @@ SETTINGS = load_settings(ROOT / "example_suite")
 
 def capture(board_settings, model):
     """Seconds and commands of a run's first capture, with its login, and the model's time."""
-    with contextlib.closing(Lab(SETTINGS, Progress())) as lab:
+    with contextlib.closing(Project(SETTINGS, Progress())) as project:
         start = time.perf_counter()
-        board = lab.board(board_settings)
+        board = project.board(board_settings)
         with mock.patch.object(board.shell, "start", wraps=board.shell.start) as commands:
-            _, profile = lab.capture(board, model, {}, ROOT / "benchmarks" / "models")
+            _, profile = project.capture(board, model, {}, ROOT / "benchmarks" / "models")
         return time.perf_counter() - start, commands.call_count, profile.total.statistic("median")
 
 
@@ -39,8 +39,8 @@ def main():
         local = replace(SETTINGS.boards["local"], workdir=f"{folder}/board", python=sys.executable)
         boards = {
             "local": local,
-            "SSH on loopback": replace(local, **server.settings()),
-            "SSH, 50 ms round trip": replace(local, **wire.through(server)),
+            "SSH on loopback": over(local, server.settings()),
+            "SSH, 50 ms round trip": over(local, wire.through(server)),
         }
         print_row("Model", "Board", "Median seconds", "Of local's time", "Commands", "Model's us")
         for model in ("base.pte", "base.tflite"):

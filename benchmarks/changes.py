@@ -10,9 +10,9 @@ import pandas as pd
 from otava.analysis import compute_change_points
 
 from benchmarks.rules import print_row
+from pytest_edgeperf.baselines.trends import ALPHA
 from pytest_edgeperf.compare.changes import find_changes
 from pytest_edgeperf.compare.judge import Tolerances
-from pytest_edgeperf.experiment.trends import ALPHA
 
 
 def ours(times):

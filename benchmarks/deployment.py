@@ -10,9 +10,10 @@ from pathlib import Path
 
 from benchmarks.rules import print_row
 from pytest_edgeperf import artifact
-from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.settings import BoardSettings, Settings
+from pytest_edgeperf.settings import Settings
+from tests.support.fixtures import board_settings
 from tests.support.sshd import Sshd
 from tests.support.tools import tool
 
@@ -32,8 +33,8 @@ def trial(server, folder):
     scp += [model, f"{server.user}@127.0.0.1:{folder}/copy"]
     keys = server.settings() | {"workdir": str(folder / "board"), "lock": str(folder / "lock")}
     times = {"scp": seconds(subprocess.check_call, scp)}
-    with contextlib.closing(Lab(Settings(folder, {}), Progress())) as lab:
-        board = lab.board(BoardSettings("b", **keys))
+    with contextlib.closing(Project(Settings(folder, {}), Progress())) as project:
+        board = project.board(board_settings("b", **keys))
         times["first, with the login"] = seconds(board.deploy, model)
         times["repeat"] = seconds(board.deploy, model)
         with board.hold():

@@ -8,6 +8,7 @@ import os
 import random
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from benchmarks.replay import print_heading, report, trial
 from benchmarks.rig import capturing
 from benchmarks.rules import print_row
 from pytest_edgeperf.compare.judge import Tolerances
-from pytest_edgeperf.experiment.pairing import compare_live
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.measure.pairing import Side, pair
 
 SUFFIXES = (".pte", ".tflite")
 # Each candidate's share of the trials, and the layer that must be named first.
@@ -49,19 +51,19 @@ def neighbours():
 def compare(capture, suffix, candidate):
     totals = {"base": [], candidate: []}
 
-    def rounds_of(name):
-        job, profile = capture(f"benchmarks/models/{name}{suffix}")
+    def side(name):
+        executor, profile = capture(f"benchmarks/models/{name}{suffix}")
 
-        def one_round():
-            done = job.round(iterations=profile.iterations)
+        def one_round(*arguments):
+            done = executor.round(*arguments)
             totals[name].append(done.total.values)
             return done
 
-        return job, one_round
+        watched = SimpleNamespace(board=executor.board, request=executor.request, round=one_round)
+        return Side(watched, RoundStats.of(profile))
 
-    (job, before), (_, after) = rounds_of("base"), rounds_of(candidate)
-    start = time.monotonic()
-    comparison, _ = compare_live(job.board, before, after, Tolerances())
+    sides, start = (side("base"), side(candidate)), time.monotonic()
+    comparison, _ = pair(*sides, Tolerances(), None)
     guilty = CANDIDATES[candidate][1]
     change = next((f.change for f in comparison.findings if f.layer == guilty), None)
     return {

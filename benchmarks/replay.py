@@ -12,9 +12,9 @@ import sys
 import numpy as np
 
 from benchmarks.rules import PEERS, print_row, rate
-from pytest_edgeperf.compare.figures import Figures, Growing
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.risks import LOOKS
+from pytest_edgeperf.compare.rounds import RoundStats, RunningStats
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
@@ -54,7 +54,7 @@ class Replay:
                 return [self.base[start:][:CAPTURE_ROUNDS] for start in starts]
 
     def paired(self, old, new):
-        sides = (Growing(), old), (Growing(), new)
+        sides = (RunningStats(), old), (RunningStats(), new)
         for start, end in itertools.pairwise((0, *LOOKS)):
             before, after = (so_far.add(self.profile(own[start:end])) for so_far, own in sides)
             comparison = judge(before, after, Tolerances(), True)
@@ -63,7 +63,7 @@ class Replay:
         return comparison, old[: comparison.rounds, -1], new[: comparison.rounds, -1]
 
     def unpaired(self, old, new):
-        before, after = (Figures.of(self.profile(rounds)) for rounds in (old, new))
+        before, after = (RoundStats.of(self.profile(rounds)) for rounds in (old, new))
         return judge(before, after, Tolerances(), False), old[:, -1], new[:, -1]
 
     def slower_layer(self, rounds, factor, rows):

@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import load_settings
 
@@ -14,12 +14,17 @@ ROOT = Path(__file__).parents[1]
 
 @contextlib.contextmanager
 def capturing(own_lock=False):
-    """Yields a function from a model and arguments of profile() to a job and its profile."""
+    """Yields a function from a model and arguments of profile() to an executor and its profile."""
     settings = load_settings(ROOT / "example_suite")
     with (
-        contextlib.closing(Lab(settings, Progress())) as lab,
+        contextlib.closing(Project(settings, Progress())) as project,
         tempfile.TemporaryDirectory() as lock,
     ):
         local = settings.boards["local"]
-        board = lab.board(replace(local, lock=lock) if own_lock else local)
-        yield lambda model, **arguments: lab.capture(board, model, arguments, ROOT)
+        board = project.board(replace(local, lock=lock) if own_lock else local)
+        yield lambda model, **arguments: project.capture(board, model, arguments, ROOT)
+
+
+def over(board, keys):
+    """The same board's settings, reached through an SSH server's."""
+    return replace(board, url=keys["url"], own={k: v for k, v in keys.items() if k != "url"})

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.processes import EDGEPERF, cost, in_turn
 from benchmarks.rig import ROOT
 from benchmarks.rules import print_row
-from pytest_edgeperf.store.blobs import Store
-from pytest_edgeperf.store.history import History
+from pytest_edgeperf.baselines.history import History
+from pytest_edgeperf.baselines.store import Store
 from tests.support.browser import chromium, showing
 from tests.support.etdump import write_kernels
 from tests.support.records import record

@@ -15,13 +15,17 @@ from pytest_edgeperf.errors import (
 from pytest_edgeperf.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from pytest_edgeperf.api.conformance import check_board, check_runtime
+    from pytest_edgeperf.api.measurement import Measurement, read_trace
+    from pytest_edgeperf.api.profiler import Profiler
+    from pytest_edgeperf.api.selection import Selection
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.compare.comparison import Comparison, Finding
-    from pytest_edgeperf.experiment.bench import Bench
-    from pytest_edgeperf.experiment.experiment import Experiment, read_trace
-    from pytest_edgeperf.experiment.selection import Selection
     from pytest_edgeperf.profile.op import Op
     from pytest_edgeperf.profile.quantity import Quantity
+
+    Bench = Profiler
+    Experiment = Measurement
 
 __all__ = [
     "Bench",
@@ -33,31 +37,38 @@ __all__ = [
     "EdgeperfWarning",
     "Experiment",
     "Finding",
+    "Measurement",
     "Op",
+    "Profiler",
     "Quantity",
     "RunnerError",
     "Selection",
     "TraceError",
     "UsageError",
+    "check_board",
+    "check_runtime",
     "hookimpl",
     "read_trace",
 ]
 
 # pytest imports this package at every start, and these names bring numpy with them.
 _LAZY = {
-    "Bench": "experiment.bench",
     "Board": "boards.board",
     "Comparison": "compare.comparison",
-    "Experiment": "experiment.experiment",
     "Finding": "compare.comparison",
+    "Measurement": "api.measurement",
     "Op": "profile.op",
+    "Profiler": "api.profiler",
     "Quantity": "profile.quantity",
-    "Selection": "experiment.selection",
-    "read_trace": "experiment.experiment",
+    "Selection": "api.selection",
+    "check_board": "api.conformance",
+    "check_runtime": "api.conformance",
+    "read_trace": "api.measurement",
 }
+_ALIASES = {"Bench": "Profiler", "Experiment": "Measurement"}
 
 
 def __getattr__(name: str) -> object:
-    if name not in _LAZY:
+    if (own := _ALIASES.get(name, name)) not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[own]}"), own)

@@ -1,29 +1,99 @@
-"""What a third party's runtime, board or trace reader is built from. See docs/extending.md."""
+"""With `formats`, all that a runtime or a board is built from, be it built in or not."""
 
-from pytest_edgeperf.boards.child import ChildProcess
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.local import ChildProcess
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import LinkLost, Process, Transport
-from pytest_edgeperf.profile.op import Node, Op, Source
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.base import HostPlan, Packages, Plan
-from pytest_edgeperf.runtimes.request import Request
-from pytest_edgeperf.runtimes.trace import TraceFile
-from pytest_edgeperf.settings import BoardSettings
+from pytest_edgeperf.errors import (
+    BoardError,
+    EdgeperfError,
+    RunnerError,
+    TraceError,
+    UsageError,
+    suggest,
+)
+from pytest_edgeperf.hookspecs import hookimpl
+from pytest_edgeperf.measure.host_tool import find_tool, run_tool
+from pytest_edgeperf.measure.plans import (
+    ITERATIONS,
+    WARMUP,
+    Call,
+    HostPlan,
+    Packages,
+    Plan,
+    Runtime,
+    ToolOutput,
+    ToolPlan,
+    ToolRound,
+)
+from pytest_edgeperf.measure.raw_inputs import RawInputs
+from pytest_edgeperf.measure.request import DEFAULT, Argument, Request, local_name
+from pytest_edgeperf.measure.trace import TraceFile, after_warmup
+from pytest_edgeperf.profile.category import categorise
+from pytest_edgeperf.profile.native import NativeProfile
+from pytest_edgeperf.profile.op import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Node,
+    Op,
+    Shapes,
+    Source,
+    listed,
+)
+from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.profile.selector import common_layer
 
 __all__ = [
+    "DEFAULT",
+    "DELEGATE_CALL",
+    "DELEGATE_OP",
+    "ITERATIONS",
+    "OPERATOR_CALL",
+    "WARMUP",
+    "Argument",
+    "Artifact",
+    "BoardError",
+    "BoardKind",
     "BoardSettings",
+    "Call",
     "ChildProcess",
+    "EdgeperfError",
+    "Floats",
     "HostPlan",
     "LinkLost",
+    "NativeProfile",
     "Node",
     "Op",
     "Packages",
     "Plan",
     "Process",
     "Profile",
+    "RawInputs",
     "Request",
+    "RunnerError",
+    "Runtime",
     "Samples",
+    "Setting",
+    "Shapes",
     "Source",
+    "ToolOutput",
+    "ToolPlan",
+    "ToolRound",
+    "TraceError",
     "TraceFile",
     "Transport",
+    "UsageError",
+    "after_warmup",
+    "categorise",
+    "common_layer",
+    "find_tool",
+    "hookimpl",
+    "join_rounds",
+    "listed",
+    "local_name",
+    "run_tool",
+    "suggest",
 ]

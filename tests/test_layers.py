@@ -5,8 +5,13 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 import pytest_edgeperf
-from pytest_edgeperf import extend, settings
+from pytest_edgeperf import cli, extend, settings
+from pytest_edgeperf.boards.kinds import BoardKinds
+from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.measure.request import ARGUMENTS
 from tests.support.tools import ROOT
 
 PACKAGE = ROOT / "pytest_edgeperf"
@@ -14,14 +19,15 @@ ORDER = [
     "agent",
     "profile",
     "compare",
+    "formats",
     "boards",
-    "runtimes",
-    "store",
-    "capture",
-    "experiment",
+    "measure",
+    "baselines",
+    "api",
     "reports",
 ]
-RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 99, "cli": 99, "extend": 99}
+RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 98, "cli": 98, "runtimes": 99}
+RUNTIMES = [path for path in (PACKAGE / "runtimes").iterdir() if (path / "__init__.py").exists()]
 
 
 def imports(path, typing=True):
@@ -42,12 +48,40 @@ def test_each_folder_imports_only_from_those_below_it():
     for path in PACKAGE.glob("*/**/*.py"):
         folder = path.relative_to(PACKAGE).parts[0]
         for top, below, *_ in ([*parts, ""] for parts in imports(path)):
-            upward = (
-                top == "pytest_edgeperf" and below != folder and RANK.get(below, 0) >= RANK[folder]
-            )
+            above = RANK.get(below, 99 * (below == "extend") - 1) >= RANK[folder]
+            upward = top == "pytest_edgeperf" and folder not in (below, "runtimes") and above
             if upward or (top == "pytest" and folder != "plugin"):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {top}.{below}")
     assert wrong == []
+
+
+@pytest.mark.parametrize("folder", RUNTIMES, ids=lambda path: path.name)
+def test_a_runtime_reaches_the_core_only_through_extend_and_formats(folder):
+    for path in folder.rglob("*.py"):
+        doors = ["agent"] if path.stem in ("driver", "probe") else ["extend", "formats"]
+        allowed = [*([door] for door in doors), ["runtimes", folder.name]]
+        for top, *rest in imports(path):
+            if top == "pytest_edgeperf":
+                assert any(rest[: len(own)] == own for own in allowed), f"{path} imports {rest}"
+                assert rest[0] != "agent" or rest == ["agent"], f"{path} imports {rest}"
+
+
+def test_the_core_names_no_runtime_nor_an_argument_of_one():
+    registry = Registry()
+    # Four runtimes read .tflite files, so that format is shared.
+    names = {*registry.runtimes, *registry.own_arguments, "mlia", "vivante", "etdump"} - {"tflite"}
+    pattern = re.compile("|".join(rf"\b{name}\b" for name in names), re.IGNORECASE)
+    core = (path for path in PACKAGE.rglob("*.py") if PACKAGE / "runtimes" not in path.parents)
+    assert {path.name: found for path in core if (found := pattern.findall(path.read_text()))} == {}
+
+
+def test_the_fixture_and_the_manual_have_the_arguments_of_the_table():
+    own, beside = set(Registry().own_arguments), {"name", "clock"}
+    taken = set(inspect.signature(pytest_edgeperf.Profiler.profile).parameters)
+    assert taken - {"self", "model", "own"} == set(ARGUMENTS) | beside
+    page = (ROOT / "docs/tests.md").read_text().partition("| Argument |")[2].partition("\n\n")[0]
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE)))
+    assert sorted(listed) == sorted(set(ARGUMENTS) | own | beside)
 
 
 def test_no_modules_import_each_other():
@@ -63,26 +97,33 @@ def test_no_modules_import_each_other():
     assert set(needs) <= set(graphlib.TopologicalSorter(needs).static_order())
 
 
-def test_every_public_name_option_and_setting_is_in_the_manual():
+def test_every_public_name_option_and_setting_is_in_the_manual(capsys):
     manual = "".join(path.read_text() for path in ROOT.glob("docs/**/*.md"))
-    names = {*pytest_edgeperf.__all__, *extend.__all__, *settings._KEYS, *settings._BOARD_KEYS}
-    names |= set(inspect.signature(pytest_edgeperf.Bench.profile).parameters) - {"self"}
-    for front in ("plugin/options.py", "cli/arguments.py"):
-        names |= set(re.findall(r'"(--[\w-]+)"', (PACKAGE / front).read_text()))
+    names = {*pytest_edgeperf.__all__, *extend.__all__, *settings.KEYS, *BoardKinds().keys}
+    names |= set(re.findall(r'"(--[\w-]+)"', (PACKAGE / "plugin/options.py").read_text()))
+    for command in cli.COMMANDS:
+        with pytest.raises(SystemExit):
+            cli.main([command, "--help"])
+        names |= set(re.findall(r"--[\w-]+", capsys.readouterr().out)) - {"--help"}
     assert {name for name in names if not re.search(rf"\W{name}\b", manual)} == set()
 
 
 def test_the_agent_is_python_3_8():
-    sources = list((PACKAGE / "agent").glob("*.py"))
+    sources = [
+        *PACKAGE.glob("agent/*.py"),
+        *PACKAGE.glob("runtimes/*/driver.py"),
+        *PACKAGE.glob("runtimes/*/probe.py"),
+    ]
     assert all(ast.parse(path.read_text(), feature_version=(3, 8)) for path in sources)
 
 
 def test_an_unused_plugin_and_the_commands_help_load_nothing_heavy(tmp_path):
     (tmp_path / "test_plain.py").write_text(
         "import sys, pytest_edgeperf.cli\n"
+        "HEAVY = {'numpy', 'pandas', 'scipy', 'paramiko', 'fsspec', 'msgspec'}\n"
         "def test_light(pytestconfig):\n"
         "    assert pytestconfig.pluginmanager.has_plugin('edgeperf')\n"
-        "    assert not {'numpy', 'pandas', 'scipy', 'paramiko', 'fsspec'} & set(sys.modules)\n"
+        "    assert not HEAVY & set(sys.modules)\n"
     )
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True

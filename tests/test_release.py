@@ -10,9 +10,9 @@ import pytest
 
 import pytest_edgeperf
 import pytest_edgeperf.extend
+from pytest_edgeperf.baselines.baseline import read_baseline
+from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.cli import main
-from pytest_edgeperf.store.baseline import read_baseline
-from pytest_edgeperf.store.history import Record
 from tests.support.native import build_executor_runner
 from tests.support.tools import DATA
 
@@ -70,9 +70,9 @@ def test_every_record_of_the_history_opens_whole(tmp_path):
 
 @pytest.mark.parametrize("against", [[], ["--edgeperf-against=main"]], ids=["baselines", "history"])
 def test_its_suite_pairs_and_reports_every_key(
-    project, against, bench, workdir, tmp_path, monkeypatch
+    project, against, profiler, workdir, tmp_path, monkeypatch
 ):
-    bench.profile(DATA / "executorch/affine.pte", rounds=1)
+    profiler.profile(DATA / "executorch/affine.pte", rounds=1)
     monkeypatch.setenv("RUNNER_FOLDER", str(build_executor_runner(workdir, tmp_path)))
     project.run("--edgeperf-report=today.json", *against).assert_outcomes(passed=4)
     results = project.results("today.json")

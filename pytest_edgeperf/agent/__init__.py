@@ -1,1 +1,10 @@
-"""What runs on the board. It stands alone, on Python 3.8 or later with numpy and the runtime."""
+"""What runs on the board. It stands alone, on Python 3.8 or later with numpy and the runtime.
+
+A runtime's driver may import the names below.
+"""
+
+from .elf import functions
+from .protocol import Refusal
+from .software import installed_version, loaded, loaded_from
+
+__all__ = ["Refusal", "functions", "installed_version", "loaded", "loaded_from"]

@@ -56,9 +56,9 @@ def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[b
     session.start_trace()
     traced_total = run(session, sets, iterations)
     facts = {
-        "load_time": load_time,
-        "first_inference": first,
-        "peak_memory": peak_memory,
+        "load_time": [load_time],
+        "first_inference": [first],
+        "peak_memory": [peak_memory],
         "total": total,
         "traced_total": traced_total,
         "inputs": [" ".join(describe(array) for array in arrays) for arrays in sets],

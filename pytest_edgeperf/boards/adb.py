@@ -7,11 +7,12 @@ import subprocess
 import tempfile
 from urllib.parse import unquote
 
-from pytest_edgeperf.boards.child import ChildProcess
-from pytest_edgeperf.boards.transport import LinkLost, Transport
+from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.local import ChildProcess
+from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.boards.transport import LinkLost
 from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.settings import BoardSettings
 
 
 class AdbTransport:
@@ -96,5 +97,5 @@ class AdbTransport:
 
 
 @hookimpl
-def edgeperf_transport(scheme: str, settings: BoardSettings) -> Transport | None:
-    return AdbTransport(settings) if scheme == "adb" else None
+def edgeperf_board_kinds() -> list[BoardKind]:
+    return [BoardKind("adb", AdbTransport, [Setting("adb", str, "adb")], lambda url: url.netloc)]

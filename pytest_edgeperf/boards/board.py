@@ -10,15 +10,15 @@ from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.atomic import replacing
-from pytest_edgeperf.boards.cache import Cache
-from pytest_edgeperf.boards.health import Health, split_health, watched
 from pytest_edgeperf.boards.info import BoardInfo, Survey, survey
-from pytest_edgeperf.boards.link import Link
-from pytest_edgeperf.boards.shell import Result
+from pytest_edgeperf.boards.posix.cache import Cache
+from pytest_edgeperf.boards.posix.health import Health, split_health, watched
+from pytest_edgeperf.boards.posix.lock import Link
+from pytest_edgeperf.boards.posix.shell import Result
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import Transport
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.settings import BoardSettings
 
 #: How often a throttled round is repeated.
 COOLDOWNS = 3

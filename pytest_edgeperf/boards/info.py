@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from pytest_edgeperf.boards.shell import Shell
+from pytest_edgeperf.boards.posix.shell import Shell
 from pytest_edgeperf.errors import BoardError
 
 _SURVEY = """

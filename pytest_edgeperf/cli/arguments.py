@@ -1,109 +1,94 @@
-"""The commands and their arguments."""
+"""The options that several commands share, made from the table of `profile()`'s arguments."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
+from collections.abc import Container, Iterable
+from typing import Any
+
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.measure.loading import trace_arguments
+from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.measure.request import ARGUMENTS, Argument
+
+_FORMS: dict[str, dict[str, Any]] = {
+    "switch": {"action": "store_true", "default": None},
+    "count": {"type": int, "metavar": "N"},
+    "seconds": {"type": float, "metavar": "SECONDS"},
+    "file": {"metavar": "FILE"},
+    "inputs": {"metavar": "FILE"},
+    "files": {"action": "append", "metavar": "FILE"},
+    "libraries": {"action": "append", "metavar": "LIBRARY"},
+    "options": {"action": "append", "metavar": "KEY=VALUE"},
+    "shapes": {"action": "append", "metavar": "NAME=1,3,96,96"},
+    "words": {"action": "append", "metavar": "WORD"},
+}
+_OF_TRACES = {"model": Argument("model", "file", "the model that was traced")}
 
 
-def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser("edgeperf", description="Per-layer latency of ML models.")
-    commands = top.add_subparsers(dest="command", required=True)
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
 
-    printed = argparse.ArgumentParser(add_help=False)
-    printed.add_argument("--json", action="store_true", help="print JSON, and nothing else")
 
-    common = argparse.ArgumentParser(add_help=False)
-    common.add_argument("--method", help="the method, signature or function")
-    common.add_argument("--warmup", type=int, metavar="N", help="inferences to leave out first")
-    common.add_argument("--clock", metavar="RATE", help="turn cycles into time, as in 400MHz")
-    common.add_argument("--runner", help="a native tool, its folder or its archive")
+def add_options(
+    parser: ArgumentParser, *, models: bool = False, traces: bool = False, two_sides: bool = False
+) -> None:
+    """Those for running a model, for reading a trace, or both."""
+    registry = Registry()
+    table, of_traces = _table(registry), trace_arguments(registry)
+    if models:
+        parser.add_argument("--board", help="a name, NAME=URL or a URL such as ssh://user@host")
+    for name, argument in (table | (_OF_TRACES if traces else {})).items():
+        if argument.option != "" and (models or name in of_traces):
+            form = {"dest": name, "help": argument.help, **_FORMS.get(argument.kind, {})}
+            if two_sides and name in side_files(registry):
+                form |= {"action": "append", "help": "once for both sides, or twice"}
+            form["help"] = form["help"].replace("%", "%%")
+            parser.add_argument(_option(argument), **form)
+    parser.add_argument("--clock", metavar="RATE", help="turn cycles into time, as in 400MHz")
+    if traces:
+        parser.add_argument("--unit", choices=["cycles"], help="for a microcontroller's trace")
 
-    stored = argparse.ArgumentParser(add_help=False)
-    stored.add_argument("--unit", choices=["cycles"], help="for an ETDump from a microcontroller")
 
-    single = argparse.ArgumentParser(add_help=False)
-    single.add_argument("--etrecord", help="the ETRecord, if it is not beside the model")
+def side_files(registry: Registry) -> Container[str]:
+    """The options that each side of a comparison can have its own of."""
+    own = registry.own_arguments.items()
+    return {"model", *(name for name, each in own if each.kind == "file" and each.for_traces)}
 
-    live = argparse.ArgumentParser(add_help=False)
-    live.add_argument("--board", help="a name, NAME=URL or a URL such as ssh://user@host")
-    live.add_argument("--runtime", help="default: by the model's suffix")
-    for name in ("threads", "iterations", "rounds"):
-        live.add_argument(f"--{name}", type=int, metavar="N")
-    live.add_argument("--timeout", type=float, metavar="SECONDS", help="for each round")
-    live.add_argument("--inputs", metavar="FILE", help="a .npy or .npz file")
-    live.add_argument(
-        "--shape", action="append", metavar="NAME=1,3,96,96", help="for a dynamic input"
-    )
-    live.add_argument("--file", action="append", dest="files", help="another file to deploy")
-    live.add_argument("--custom-ops", action="append", metavar="LIBRARY")
-    live.add_argument("--delegate", help="a name, a library, or none")
-    live.add_argument("--delegate-option", action="append", metavar="KEY=VALUE")
-    live.add_argument("--dissect", action="store_true", help="estimate the layers inside delegates")
-    live.add_argument("--native", action="store_true", help="add a native call profile")
-    live.add_argument("--driver-log", action="store_true", help="read the Vivante driver's log")
-    live.add_argument("--runner-arg", action="append", dest="runner_args", metavar="WORD")
 
-    commands.add_parser(
-        "init", parents=[common, single, live], help="measure a model and write a first test for it"
-    ).add_argument("model")
-    show = commands.add_parser(
-        "show", parents=[printed, common, single, stored], help="print the ops of a trace"
-    )
-    show.add_argument("trace", nargs="+", help="several are the rounds of one profile")
-    show.add_argument("--model", help="the model that was traced")
-    profile = commands.add_parser(
-        "profile",
-        parents=[printed, common, single, live],
-        help="run a model on a board and print its ops",
-    )
-    profile.add_argument("model")
-    compare = commands.add_parser(
-        "compare",
-        parents=[printed, common, live, stored],
-        help="compare two traces, two baselines or two models",
-    )
-    compare.add_argument("before")
-    compare.add_argument("after")
-    compare.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
-    compare.add_argument("--op-tolerance", default="10%", help="for each op (default: 10%%)")
-    for name in ("model", "etrecord"):
-        compare.add_argument(f"--{name}", action="append", help="once for both sides, or twice")
-    doctor = commands.add_parser(
-        "doctor", parents=[printed], help="check a board's link, runtimes, tracing and noise"
-    )
-    doctor.add_argument("board", nargs="?", help="a name, NAME=URL or a URL")
+def load_arguments(given: Namespace, registry: Registry) -> dict[str, Any]:
+    return _given(given, trace_arguments(registry))
 
-    report = commands.add_parser("report", help="merge JSON reports into one of any kind")
-    report.add_argument("reports", nargs="+", metavar="JSON")
-    report.add_argument(
-        "-o",
-        "--output",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a .html, .md or .json file (repeatable; default: print Markdown)",
-    )
-    export = commands.add_parser(
-        "export", parents=[common, single, stored], help="write a profile for another tool"
-    )
-    export.add_argument("source", nargs="+", help="traces, a JSON report or a JSON profile")
-    export.add_argument("--format", choices=["perfetto", "csv", "model-explorer"])
-    export.add_argument("-o", "--output", metavar="PATH", help="for Model Explorer, a folder")
-    export.add_argument("--model", help="the model that was traced")
-    export.add_argument("--baseline", metavar="FILE", help="to give a trace's change against")
-    export.add_argument("--test", metavar="TEXT", help="which result of a report")
 
-    kept = argparse.ArgumentParser(add_help=False)
-    kept.add_argument("--store", metavar="URL", help="default: the project's")
-    history = commands.add_parser(
-        "history", parents=[printed, kept], help="show trends, and where they stepped or crept"
-    )
-    history.add_argument("test", nargs="?", default="", help="only tests whose id has this text")
-    history.add_argument("--board", help="only this board")
-    history.add_argument("--branch", help="default: the one with the most runs")
-    history.add_argument("--last", type=int, default=10, metavar="N", help="runs to list")
-    prune = commands.add_parser(
-        "prune", parents=[kept], help="remove old records and unused references"
-    )
-    prune.add_argument("--older-than", type=float, required=True, metavar="DAYS")
-    prune.add_argument("--baselines", metavar="DIR", help="default: the project's")
-    prune.add_argument("--dry-run", action="store_true", help="only count")
-    return top
+def profile_arguments(given: Namespace, registry: Registry) -> dict[str, Any]:
+    table = _table(registry)
+    arguments = _given(given, table)
+    if arguments.get("delegate", "").lower() == "none":
+        arguments["delegate"] = None
+    for name, value in arguments.items():
+        if table[name].kind == "options":
+            if not all("=" in text for text in value):
+                raise UsageError(f"{_option(table[name])} must look like KEY=VALUE")
+            arguments[name] = dict(text.split("=", 1) for text in value)
+        elif table[name].kind == "shapes":
+            arguments[name] = dict(map(_shape, value))
+    return arguments
+
+
+def _table(registry: Registry) -> dict[str, Argument]:
+    return ARGUMENTS | registry.own_arguments
+
+
+def _option(argument: Argument) -> str:
+    return argument.option or f"--{argument.name.replace('_', '-')}"
+
+
+def _given(given: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(given, name, None)) is not None}
+
+
+def _shape(text: str) -> tuple[str, int | list[int]]:
+    name, _, sizes = text.rpartition("=")
+    try:
+        shape = [int(size) for size in sizes.replace("x", ",").split(",") if size]
+    except ValueError:
+        raise UsageError(f"--shape {text} must look like image=1,3,96,96 or batch=4") from None
+    return name or "0", shape[0] if sizes.isdigit() else shape

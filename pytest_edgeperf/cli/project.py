@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.experiment.lab import Lab
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import Settings, load_settings
 
@@ -19,12 +20,16 @@ def nearest_settings() -> Settings:
     )
 
 
+def chosen_store(url: str | None, settings: Settings) -> Store:
+    return Store(url, Path.cwd()) if url else Store(settings.store, settings.root)
+
+
 @contextlib.contextmanager
-def lab_with(choice: str | None) -> Iterator[tuple[Lab, Board]]:
+def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
     settings = nearest_settings()
     boards = settings.choose([choice] if choice else [])
     if len(boards) != 1:
         raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
     progress = Progress(lambda line: print(line, file=sys.stderr))
-    with contextlib.closing(Lab(settings, progress)) as lab:
-        yield lab, lab.board(boards[0])
+    with contextlib.closing(Project(settings, progress)) as project:
+        yield project, project.board(boards[0])

@@ -22,9 +22,9 @@ from pytest_edgeperf.compare.effect import (
     paired_effect,
     unpaired_effect,
 )
-from pytest_edgeperf.compare.figures import Figures, Series
+from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.layers import op_findings
-from pytest_edgeperf.compare.structure import structural_findings
+from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.quantity import Quantity
 
@@ -41,7 +41,7 @@ class Tolerances:
         return cls(*(Quantity.parse(text, "%").value / 100 for text in (total, op)))
 
 
-def check_comparable(before: Figures, after: Figures) -> None:
+def check_comparable(before: RoundStats, after: RoundStats) -> None:
     if before.unit != after.unit:
         raise CheckFailed(f"figures in {after.unit} cannot be compared with ones in {before.unit}")
     if before.inputs and after.inputs and before.inputs != after.inputs:
@@ -55,7 +55,14 @@ def check_target(before: Mapping[str, str], after: Mapping[str, str]) -> None:
         raise CheckFailed(f"figures for {now} cannot be compared with ones for {was}")
 
 
-def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool) -> Comparison:
+def differences(was: Mapping[str, object], now: Mapping[str, object]) -> str:
+    keys = [key for key in {**was, **now} if was.get(key) != now.get(key)]
+    return "; ".join(f"{key} {was.get(key)} -> {now.get(key)}" for key in keys[:4])
+
+
+def judge(
+    before: RoundStats, after: RoundStats, tolerances: Tolerances, paired: bool
+) -> Comparison:
     """Compare round by round if `paired`, and otherwise allow for drift."""
     check_comparable(before, after)
     alignment = align(before.ops, after.ops)
@@ -109,7 +116,7 @@ def judge(before: Figures, after: Figures, tolerances: Tolerances, paired: bool)
 
 
 def _op_times(
-    before: Figures, after: Figures, alignment: Alignment
+    before: RoundStats, after: RoundStats, alignment: Alignment
 ) -> dict[str, tuple[float, float]]:
     old, new = (np.median(side.op_times.median, axis=1).round(3) for side in (before, after))
     pairs = ((i, j) for i, j in alignment.pairs if not np.isnan(old[i] + new[j]))

@@ -14,7 +14,7 @@ from pytest_edgeperf.compare.effect import (
     log_times,
     unpaired_effect,
 )
-from pytest_edgeperf.compare.figures import Figures
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.samples import Flags, Floats
 
 #: The share of the total that an op's own change has to reach.
@@ -22,7 +22,7 @@ LEAST_SHARE = 0.005
 
 
 def op_findings(
-    before: Figures, after: Figures, alignment: Alignment, tolerance: float, paired: bool
+    before: RoundStats, after: RoundStats, alignment: Alignment, tolerance: float, paired: bool
 ) -> tuple[list[Finding], bool]:
     """The ops that surely changed, and whether any other looks slower without being sure."""
     was, now = np.array(alignment.pairs, int).reshape(-1, 2).T

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_edgeperf.plugin.options import add_options
-from pytest_edgeperf.plugin.run import BENCH, RUN, Run
+from pytest_edgeperf.plugin.session import PLUGIN, PROFILER, Plugin
 
 if TYPE_CHECKING:
+    from pytest_edgeperf.api.profiler import Profiler
     from pytest_edgeperf.boards.board import Board
-    from pytest_edgeperf.experiment.bench import Bench
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,23 +27,25 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         'edgeperf(boards): run only on boards whose name fits these globs; "local" always runs',
     )
-    config.stash[RUN] = Run(config)
-    config.pluginmanager.register(config.stash[RUN], "edgeperf-run")
+    config.stash[PLUGIN] = Plugin(config)
+    config.pluginmanager.register(config.stash[PLUGIN], "edgeperf-run")
 
 
 @pytest.fixture
 def edge_board(request: pytest.FixtureRequest) -> Board:
     """The board that this test runs on: name, info, deploy(), run() and pull()."""
-    return request.config.stash[RUN].board(getattr(request, "param", None))
+    return request.config.stash[PLUGIN].board(getattr(request, "param", None))
 
 
 @pytest.fixture
-def edgeperf(request: pytest.FixtureRequest, edge_board: Board) -> Iterator[Bench]:
+def edgeperf(request: pytest.FixtureRequest, edge_board: Board) -> Iterator[Profiler]:
     """Profiles models on the board, with profile(), and reads traces, with load()."""
-    from pytest_edgeperf.experiment.bench import Bench
+    from pytest_edgeperf.api.profiler import Profiler
 
-    run = request.config.stash[RUN]
-    bench = Bench(run.lab, edge_board, run.test_id(request.node), request.path.parent)
-    request.node.stash[BENCH] = bench
-    yield bench
-    del request.node.stash[BENCH]
+    plugin = request.config.stash[PLUGIN]
+    profiler = Profiler(
+        plugin.project, edge_board, plugin.test_id(request.node), request.path.parent
+    )
+    request.node.stash[PROFILER] = profiler
+    yield profiler
+    del request.node.stash[PROFILER]

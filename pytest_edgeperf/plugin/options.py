@@ -1,13 +1,20 @@
 """Command-line options, laid over their twins in pyproject.toml."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_edgeperf.defaults import ALLOWANCES, BASELINES
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.settings import ALLOWANCES, Settings, check_report_name, load_settings
+
+if TYPE_CHECKING:
+    from pytest_edgeperf.settings import Settings
 
 _PATH_OPTIONS = {
     "--edgeperf-baselines",
@@ -67,7 +74,18 @@ def add_options(parser: pytest.Parser) -> None:
     )
 
 
-def read_settings(config: pytest.Config) -> Settings:
+def is_configured(config: pytest.Config) -> bool:
+    """Whether an option, pyproject.toml or a folder of baselines speaks of this plugin."""
+    if any(value for key, value in vars(config.option).items() if key.startswith("edgeperf_")):
+        return True
+    file = config.rootpath / "pyproject.toml"
+    named = file.is_file() and b"edgeperf" in file.read_bytes()
+    return named or (config.rootpath / BASELINES).exists()
+
+
+def read_settings(config: pytest.Config, plugins: Sequence[object]) -> Settings:
+    from pytest_edgeperf.settings import Settings, check_report_name, load_settings
+
     options = ((f.name, config.getoption(f"edgeperf_{f.name}", None)) for f in fields(Settings))
     given = {key: value for key, value in options if value}
     if config.getoption("edgeperf_no_history"):
@@ -81,7 +99,7 @@ def read_settings(config: pytest.Config) -> Settings:
         given[key] = typed(given[key])
     if "report" in given:
         given["report"] = list(map(typed, given["report"]))
-    settings = replace(load_settings(_root(config)), **given)
+    settings = replace(load_settings(_root(config), plugins), **given)
     for path in settings.report:
         check_report_name(path)
     if settings.against and (settings.update or settings.update_new):

@@ -5,29 +5,33 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.plugin.options import is_configured
 from pytest_edgeperf.plugin.unused import Usage
-from pytest_edgeperf.settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_edgeperf.plugin.session import Plugin
+    from pytest_edgeperf.reports.result import Result
 
 #: The attribute of a test report that carries results, from a worker too.
 ATTRIBUTE = "edgeperf_results"
 
 
 class Results:
-    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+    def __init__(self, config: pytest.Config, plugin: Plugin) -> None:
         self._config = config
-        self._settings = settings
-        self._results: list[dict[str, Any]] = []
+        self._plugin = plugin
+        self._results: list[Result] = []
         self._pending: dict[str, dict[str, str]] = {}
         self._spoilt: set[str] = set()
         self._written = self._withheld = 0
         self._problems: list[str] = []
         self._warnings: list[str] = []
-        self._usage = Usage(settings)
+        self._usage = Usage()
         self._unused: list[Path] = []
         self._reports: list[Path] = []
 
@@ -37,12 +41,13 @@ class Results:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if packed := getattr(report, ATTRIBUTE, None):
-            from pytest_edgeperf.plugin.bridge import add_rows
+            from pytest_edgeperf.plugin.benchmark import add_rows
+            from pytest_edgeperf.reports.result import Result
 
             payload = json.loads(packed)
             add_rows(self._config, payload["test"], payload["series"])
             self._warnings += payload["warnings"]
-            self._results += payload["results"]
+            self._results += map(Result.from_json, payload["results"])
             self._pending.setdefault(report.nodeid, {}).update(payload["baselines"])
             self._usage.used.update(payload["used"])
             self._usage.boards.add(payload["board"])
@@ -59,13 +64,15 @@ class Results:
                 self._written += sum(self._write(Path(p), text) for p, text in baselines.items())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._results.sort(key=lambda result: result["test"])
-        self._unused = list(self._usage.unused(session))
-        for path in self._settings.report:
+        if not (self._results or is_configured(self._config)):
+            return
+        self._results.sort(key=lambda result: result.test)
+        self._unused = list(self._usage.unused(session, self._plugin.settings))
+        for path in self._plugin.settings.report:
             from pytest_edgeperf.reports.files import render
 
-            if self._write(self._settings.root / path, render(path, self._results)):
-                self._reports.append(self._settings.root / path)
+            if self._write(self._plugin.settings.root / path, render(path, self._results)):
+                self._reports.append(self._plugin.settings.root / path)
         if self._results and os.getenv("GITHUB_ACTIONS"):
             from pytest_edgeperf.reports.github import add_job_summary
 
@@ -85,7 +92,7 @@ class Results:
             terminalreporter.line(line, red=bad)
         if self._written:
             terminalreporter.line(
-                f"Baselines written to {self._settings.baselines}: {self._written}"
+                f"Baselines written to {self._plugin.settings.baselines}: {self._written}"
             )
         if self._withheld:
             terminalreporter.line(

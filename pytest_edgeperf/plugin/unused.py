@@ -1,12 +1,16 @@
 """Baselines that no test has a use for any more."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_edgeperf.settings import Settings
+if TYPE_CHECKING:
+    from pytest_edgeperf.settings import Settings
 
 _NARROWING = (
     "keyword",
@@ -21,22 +25,22 @@ _NARROWING = (
 
 
 class Usage:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self.used: set[str] = set()
-        self.boards = {board.name for board in settings.choose(())}
+        self.boards: set[str] = set()
         #: Tests and files that were skipped or failed, and so may not have reached their baselines.
         self.excused: set[str] = set()
 
-    def unused(self, session: pytest.Session) -> Iterator[Path]:
+    def unused(self, session: pytest.Session, settings: Settings) -> Iterator[Path]:
         """Nothing unless whole files or folders ran to their end."""
-        config, root = session.config, self._settings.root
+        config, root = session.config, settings.root
         if session.shouldstop or session.shouldfail or session.exitstatus not in (0, 1):
             return
         if any(config.getoption(option, None) for option in _NARROWING):
             return
+        boards = self.boards | {board.name for board in settings.choose(())}
         whole = [(config.invocation_params.dir / a).resolve() for a in config.args if "::" not in a]
-        for path in sorted((root / self._settings.baselines).rglob("*.json")):
+        for path in sorted((root / settings.baselines).rglob("*.json")):
             if str(path) in self.used:
                 continue
             try:
@@ -46,5 +50,5 @@ class Usage:
                 continue
             file = test.partition("::")[0]
             ran = any((root / file).resolve().is_relative_to(folder) for folder in whole)
-            if ran and board in self.boards and not self.excused & {test, file}:
+            if ran and board in boards and not self.excused & {test, file}:
                 yield path

@@ -1,8 +1,7 @@
 """Limits, and what came of holding a figure against one."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.op import Op
@@ -50,21 +49,6 @@ class Outcome:
             return f"{self.subject}: {self.measured}, expected {bound} {limit.value:g}"
         over = "" if self.headroom is None else f" by {-self.headroom:.1%}"
         return f"{self.subject}: {statistic} {self.measured} is over its budget of {limit}{over}"
-
-    def to_json(self) -> dict[str, Any]:
-        culprit = self.culprit
-        return {
-            "subject": self.subject,
-            "statistic": self.budget.statistic,
-            "unit": self.measured.unit,
-            "limit": self.budget.limit.value,
-            "measured": self.measured.value,
-            "headroom": self.headroom,
-            "passed": self.passed,
-            "layer": culprit and culprit.layer,
-            "op": culprit and culprit.op,
-            "source": asdict(culprit.source) if culprit and culprit.source else None,
-        }
 
 
 def read_budgets(limits: Mapping[str, Limit | CountLimit], unit: str, board: str) -> list[Budget]:

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,3 @@ class NativeProfile:
     def collapsed(self) -> str:
         """The text that flame graph tools read."""
         return "".join(f"{stack} {count}\n" for stack, count in sorted(self.stacks.items()))
-
-    def to_json(self) -> dict[str, Any]:
-        return {"stacks": dict(self.stacks), "functions": list(map(asdict, self.functions))}

@@ -2,21 +2,42 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edgeperf.errors import CheckFailed, TraceError
+from pytest_edgeperf.errors import CheckFailed, TraceError, UsageError
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 
 #: Statistics that an estimate does not have.
 SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
-_SHOWN = ("mean", "median", "p95", "min", "max")
 CUT_SHORT = "This trace is cut short, so ops may be missing and it has no total."
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure of the whole model, of which less is better. Each is a field of `Profile`."""
+
+    name: str
+    title: str
+    #: None for a time, which is in the profile's own unit.
+    unit: str | None
+    #: Whether it has a value for each inference, and not one for each round.
+    per_inference: bool
+
+    def of(self, profile: "Profile") -> Samples | None:
+        samples: Samples | None = getattr(profile, self.name)
+        return samples
+
+
+def metric(title: str, unit: str | None = None, per_inference: bool = False) -> dict[str, Any]:
+    """Makes a field a metric: it is then measured, joined, shown, reported and takes budgets."""
+    return {"title": title, "unit": unit, "per_inference": per_inference}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,12 +47,16 @@ class Profile:
     #: In running order, a parent before its children.
     ops: tuple[Op, ...] = field(repr=False)
     #: The whole inference; timed with tracing off in a live capture.
-    total: Samples | None = field(repr=False)
+    total: Samples | None = field(repr=False, metadata=metric("total", per_inference=True))
     #: The whole of the inferences that the ops' samples come from.
     traced_total: Samples | None = field(repr=False)
-    load_time: Samples | None = field(default=None, repr=False)
-    first_inference: Samples | None = field(default=None, repr=False)
-    peak_memory: Samples | None = field(default=None, repr=False)
+    load_time: Samples | None = field(default=None, repr=False, metadata=metric("load time"))
+    first_inference: Samples | None = field(
+        default=None, repr=False, metadata=metric("first inference")
+    )
+    peak_memory: Samples | None = field(
+        default=None, repr=False, metadata=metric("peak memory", "bytes")
+    )
     outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
     #: Each input as text, such as "float32[1,3,224,224]".
     inputs: tuple[str, ...] | None = None
@@ -93,20 +118,24 @@ class Profile:
         if self.cut_short:
             raise CheckFailed(f"{CUT_SHORT} It cannot pass a check: capture or copy it again.")
 
-    def in_time(self, hertz: float) -> "Profile":
-        """The same figures in microseconds, at a clock rate."""
+    def at_clock(self, clock: str | None) -> "Profile":
+        """The same figures in microseconds, if a clock rate is given."""
+        if clock is None:
+            return self
+        hertz = Quantity.parse(clock, "Hz").value
+        if self.unit != "cycles" or not hertz:
+            raise UsageError("clock is a rate above zero, and is for a profile in cycles")
 
         def timed(samples: Samples | None) -> Samples | None:
             return samples and samples.scaled(1e6 / hertz)
 
+        times: dict[str, Any] = {m.name: timed(m.of(self)) for m in METRICS if m.unit is None}
         return replace(
             self,
             unit="us",
             ops=tuple(replace(op, samples=timed(op.samples)) for op in self.ops),
-            total=timed(self.total),
             traced_total=timed(self.traced_total),
-            load_time=timed(self.load_time),
-            first_inference=timed(self.first_inference),
+            **times,
         )
 
     def ancestors(self, op: Op) -> Iterator[Op]:
@@ -137,46 +166,9 @@ class Profile:
         stated = None if whole.stated is None else dict[str, float]()
         return Samples(np.maximum(rest, 0).round(6), whole.round_sizes, stated)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "format": 1,
-            "runtime": self.runtime,
-            "unit": self.unit,
-            "total": _figures(self.total),
-            "traced_total": _figures(self.traced_total),
-            "quantiles": self.total.quantiles if self.total else None,
-            "unaccounted": _figures(self.unaccounted()),
-            "load_time": _figures(self.load_time),
-            "first_inference": _figures(self.first_inference),
-            "peak_memory": _figures(self.peak_memory),
-            "health": list(self.health),
-            "incidents": list(self.incidents),
-            "native": self.native.to_json() if self.native else None,
-            "notes": list(self.remarks),
-            "cut_short": self.cut_short,
-            "ops": [self._op_json(op) for op in self.ops],
-        }
 
-    def _op_json(self, op: Op) -> dict[str, Any]:
-        return {
-            "id": op.id,
-            "kind": op.kind,
-            "op": op.op,
-            "category": op.category,
-            "layer": op.layer,
-            "delegate": op.delegate,
-            "parent": op.parent,
-            "source": asdict(op.source) if op.source else None,
-            "shapes": [list(shape) for shape in op.shapes] or None,
-            "layers": list(dict.fromkeys(node.layer for node in op.nodes if node.layer)),
-            "nodes": [node.id for node in op.nodes],
-            "basis": op.basis,
-            "calls": op.calls,
-            "share": self.share(op.samples) if op.samples else None,
-            "interval": op.interval,
-            **(_figures(op.samples) or dict.fromkeys(("n", *_SHOWN))),
-            **(dict.fromkeys(SPREAD & set(_SHOWN)) if op.basis == "estimated" else {}),
-        }
+METRICS = tuple(Metric(own.name, **own.metadata) for own in fields(Profile) if own.metadata)
+TOTAL = METRICS[0]
 
 
 def join_rounds(rounds: Sequence[Profile]) -> Profile:
@@ -196,6 +188,7 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
     if not rounds[1:]:
         return rounds[0]
     ops = {op.id: op for profile in rounds for op in profile.ops}.values()
+    whole: dict[str, Any] = {n: joined(n) for n in ("traced_total", *(m.name for m in METRICS))}
     return replace(
         rounds[0],
         ops=tuple(
@@ -205,13 +198,5 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         health=tuple(reading for profile in rounds for reading in profile.health),
         incidents=tuple(dict.fromkeys(text for profile in rounds for text in profile.incidents)),
         cut_short=any(profile.cut_short for profile in rounds),
-        total=joined("total"),
-        traced_total=joined("traced_total"),
-        load_time=joined("load_time"),
-        first_inference=joined("first_inference"),
-        peak_memory=joined("peak_memory"),
+        **whole,
     )
-
-
-def _figures(samples: Samples | None) -> dict[str, float | None] | None:
-    return {name: samples.held(name) for name in ("n", *_SHOWN)} if samples else None

@@ -1,4 +1,4 @@
-"""The JSON report, which every other report is made from."""
+"""The JSON report."""
 
 import contextlib
 import json
@@ -8,22 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.reports.result import Result
 
 FORMAT = 1
-Result = dict[str, Any]
-
-#: Every key of a result, with its value where there is nothing to say.
-BLANK: Result = {
-    **dict.fromkeys(("test", "case", "board", "name", "model", "outcome", "failure", "error")),
-    **dict.fromkeys(("verdict", "paired", "summary", "total", "unit", "rounds", "detectable")),
-    **dict.fromkeys(("drift", "trend", "profile")),
-    **{key: [] for key in ("findings", "notes", "distributions", "budgets")},
-    **{key: {} for key in ("op_times", "sources")},
-}
 
 
 def to_text(results: Iterable[Result]) -> str:
-    rows = ",".join(f"\n{json.dumps({key: result[key] for key in BLANK})}" for result in results)
+    rows = ",".join(f"\n{json.dumps(result.to_json())}" for result in results)
     return f'{{"format": {FORMAT}, "results": [{rows}\n]}}\n'
 
 
@@ -54,7 +45,7 @@ def read_results(path: Path) -> list[Result]:
         isinstance(result, dict) and isinstance(result.get("test"), str) for result in results
     ):
         raise UsageError(f"{path} is not a JSON report: write one with --edgeperf-report x.json")
-    return [BLANK | {"case": result["test"]} | result for result in results]
+    return list(map(Result.from_json, results))
 
 
 def merged(reports: Iterable[list[Result]]) -> list[Result]:
@@ -63,7 +54,7 @@ def merged(reports: Iterable[list[Result]]) -> list[Result]:
     for results in reports:
         seen: dict[str, int] = {}
         for result in results:
-            text = json.dumps(result, sort_keys=True)
+            text = json.dumps(result.to_json(), sort_keys=True)
             seen[text] = seen.get(text, 0) + 1
             distinct[text, seen[text]] = result
-    return sorted(distinct.values(), key=lambda result: result["test"])
+    return sorted(distinct.values(), key=lambda result: result.test)

@@ -1,4 +1,4 @@
-"""A profile's JSON, for other tools: Perfetto, spreadsheets and Model Explorer."""
+"""A profile, for other tools: Perfetto, spreadsheets and Model Explorer."""
 
 import csv
 import io
@@ -10,40 +10,43 @@ from typing import Any
 
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.op import DELEGATE_CALL
-from pytest_edgeperf.reports.gist import middle
+from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
 
 Json = dict[str, Any]
 #: By an op's id, its medians before and after.
 OpTimes = Mapping[str, Sequence[float]]
 
 _COLUMNS = ("id", "parent", "kind", "op", "category", "layer", "delegate", "basis", "calls", "n")
-_FIGURES = ("mean", "median", "p95", "min", "max", "share")
+_STATISTICS = ("mean", "median", "p95", "min", "max", "share")
 _HEAT = [{"stop": 0, "bgColor": "#fff8e1"}, {"stop": 1, "bgColor": "#e8590c"}]
 
 
-def as_csv(profile: Json, op_times: OpTimes) -> str:
+def as_csv(profile: ProfileSummary, op_times: OpTimes) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*_COLUMNS, *_FIGURES, "unit", "change", "file", "line"])
-    for op in profile["ops"]:
-        source = op["source"] or {}
-        cells = [op[key] for key in _COLUMNS + _FIGURES]
-        cells += [profile["unit"], _change(op, op_times), source.get("file"), source.get("line")]
+    writer.writerow([*_COLUMNS, *_STATISTICS, "unit", "change", "file", "line"])
+    for op in profile.ops:
+        cells = [getattr(op, key) for key in _COLUMNS + _STATISTICS]
+        cells += [
+            profile.unit,
+            _change(op, op_times),
+            *(vars(op.source).values() if op.source else (None, None)),
+        ]
         writer.writerow(map(_inert, cells))
     return text.getvalue()
 
 
-def as_perfetto(profile: Json, op_times: OpTimes) -> str:
+def as_perfetto(profile: ProfileSummary, op_times: OpTimes) -> str:
     """A typical inference in Chrome's trace format: each op at its median, end to end."""
-    if profile["unit"] != "us":
+    if profile.unit != "us":
         raise UsageError("a timeline is in time, and these are cycles: pass --clock, as in 400MHz")
-    children: dict[str | None, list[Json]] = defaultdict(list)
-    for op in profile["ops"]:
-        children[op["parent"]] += [] if op["mean"] is None else [op]
+    children: dict[str | None, list[OpSummary]] = defaultdict(list)
+    for op in profile.ops:
+        children[op.parent] += [] if op.mean is None else [op]
 
-    def nanoseconds(op: Json) -> int:
+    def nanoseconds(op: OpSummary) -> int:
         # Medians do not add up, and a slice has to hold the slices under it.
-        return max(round(1000 * middle(op)), sum(map(nanoseconds, children[op["id"]])))
+        return max(round(1000 * op.middle), sum(map(nanoseconds, children[op.id])))
 
     def event(name: str, kind: str, start: int, length: int, details: Json) -> Json:
         place = {"ph": "X", "pid": 1, "tid": 1, "ts": start / 1000, "dur": length / 1000}
@@ -51,57 +54,63 @@ def as_perfetto(profile: Json, op_times: OpTimes) -> str:
 
     def slices(parent: str | None, start: int) -> Iterator[Json]:
         for op in children[parent]:
-            details = {key: op[key] for key in (*_COLUMNS[3:], *_FIGURES, "source")}
+            details = {key: getattr(op, key) for key in (*_COLUMNS[3:], *_STATISTICS)}
+            details["source"] = op.source and vars(op.source)
             details["change"] = _change(op, op_times)
-            yield event(op["layer"] or op["op"], op["kind"], start, nanoseconds(op), details)
-            yield from slices(op["id"], start)
+            yield event(op.layer or op.op, op.kind, start, nanoseconds(op), details)
+            yield from slices(op.id, start)
             start += nanoseconds(op)
 
-    traced = round(1000 * middle(profile["traced_total"])) if profile["traced_total"] else 0
+    traced = round(1000 * profile.traced_total.middle) if profile.traced_total else 0
     whole = max(traced, sum(map(nanoseconds, children[None])))
-    title = {"name": f"{profile['runtime']}: a typical inference"}
+    title = {"name": f"{profile.runtime}: a typical inference"}
     events = [{"name": "process_name", "ph": "M", "pid": 1, "args": title}]
-    events += [event("inference", "total", 0, whole, profile["total"] or {}), *slices(None, 0)]
+    events += [
+        event("inference", "total", 0, whole, vars(profile.total) if profile.total else {}),
+        *slices(None, 0),
+    ]
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}) + "\n"
 
 
-def as_overlays(profile: Json, op_times: OpTimes) -> dict[str, str]:
+def as_overlays(profile: ProfileSummary, op_times: OpTimes) -> dict[str, str]:
     """Model Explorer's node data: the text of a file for each figure."""
-    first = next((node for op in profile["ops"] for node in op["nodes"]), "")
-    placed = [(op, keys) for op in profile["ops"] if (keys := _keys(op, first))]
+    first = next((node for op in profile.ops for node in op.nodes), "")
+    placed = [(op, keys) for op in profile.ops if (keys := _keys(op, first))]
     if not placed:
-        raise UsageError("no op is tied to a graph node: pass --etrecord, or --model for a .tflite")
+        raise UsageError(
+            "no op is tied to a graph node: pass the model or the file that has its graph"
+        )
     tables: dict[str, dict[tuple[str, str], float]] = defaultdict(lambda: defaultdict(float))
-    opened = {op["parent"] for op, _ in placed}
+    opened = {op.parent for op, _ in placed}
     for op, keys in placed:
-        if op["kind"] == DELEGATE_CALL and op["mean"] is not None:
-            tables["partition"].update(dict.fromkeys(keys, middle(op)))
-        if op["kind"] == DELEGATE_CALL and (op["id"] in opened or keys[1:]):
+        if op.kind == DELEGATE_CALL and op.mean is not None:
+            tables["partition"].update(dict.fromkeys(keys, op.middle))
+        if op.kind == DELEGATE_CALL and (op.id in opened or keys[1:]):
             continue
         # Fused nodes get nothing, so that Model Explorer's sums hold.
         for name in ("mean", "median", "min", "max"):
-            if op[name] is not None:
-                tables[name][keys[0]] += op[name]
-        if op["n"] is not None:
-            tables["count"][keys[0]] = op["n"]
+            if getattr(op, name) is not None:
+                tables[name][keys[0]] += getattr(op, name)
+        if op.n is not None:
+            tables["count"][keys[0]] = op.n
         if (change := _change(op, op_times)) is not None:
             tables["change"][keys[0]] = 100 * change
     units = {"count": "inferences", "change": "%"}
     return {
-        f"{name}.json": _overlay(f"{name} ({units.get(name, profile['unit'])})", values)
+        f"{name}.json": _overlay(f"{name} ({units.get(name, profile.unit)})", values)
         for name, values in tables.items()
     }
 
 
-def _keys(op: Json, first: str) -> list[tuple[str, str]]:
+def _keys(op: OpSummary, first: str) -> list[tuple[str, str]]:
     """The graph and the node, as Model Explorer's adapters name them, of each of an op's nodes."""
     keys = []
-    for node in op["nodes"]:
+    for node in op.nodes:
         if indexed := re.fullmatch(r"(\d+:)(\d+)", node):
             # An overlay is for one subgraph of a .tflite: that of the `first` node that ran.
             keys += [("", indexed[2])] if first.startswith(indexed[1]) else []
-        elif node.isidentifier() and node != op["id"] and ":" in op["id"]:
-            keys.append((op["id"].partition(":")[0], f"{node}_"))
+        elif node.isidentifier() and node != op.id and ":" in op.id:
+            keys.append((op.id.partition(":")[0], f"{node}_"))
     return keys
 
 
@@ -116,8 +125,8 @@ def _overlay(name: str, values: Mapping[tuple[str, str], float]) -> str:
     return json.dumps(graphs.get("", graphs), indent=1) + "\n"
 
 
-def _change(op: Json, op_times: OpTimes) -> float | None:
-    before, after = op_times.get(op["id"], (0, 0))
+def _change(op: OpSummary, op_times: OpTimes) -> float | None:
+    before, after = op_times.get(op.id, (0, 0))
     return round(after / before - 1, 4) if before else None
 
 

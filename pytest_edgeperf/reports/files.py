@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from pytest_edgeperf.reports.document import Result, to_text
+from pytest_edgeperf.reports.document import to_text
 from pytest_edgeperf.reports.markdown import markdown
+from pytest_edgeperf.reports.result import Result
 
 
 def render(name: str, results: Sequence[Result]) -> str:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import worst_first
 from pytest_edgeperf.reports.markdown import markdown
+from pytest_edgeperf.reports.overview import worst_first
+from pytest_edgeperf.reports.result import Result
 
 # GitHub shows no more errors than this for one step.
 _MOST_ANNOTATIONS = 10
@@ -25,10 +25,10 @@ def add_job_summary(results: Sequence[Result]) -> list[str]:
 
 
 def annotations(results: Sequence[Result]) -> Iterator[str]:
-    failed = [g for g in worst_first(results) if g.result["outcome"] == "failed" and g.bad]
-    for gist in failed[:_MOST_ANNOTATIONS]:
-        place = {"title": f"{gist.status}: {gist.result['test']}"}
-        if gist.line and gist.line.path:
-            place = {"file": gist.line.path, "line": str(gist.line.number)} | place
+    failed = [g for g in worst_first(results) if g.result.outcome == "failed" and g.bad]
+    for overview in failed[:_MOST_ANNOTATIONS]:
+        place = {"title": f"{overview.status}: {overview.result.test}"}
+        if overview.line and overview.line.path:
+            place = {"file": overview.line.path, "line": str(overview.line.number)} | place
         listed = ",".join(f"{key}={text.translate(_IN_PROPERTY)}" for key, text in place.items())
-        yield f"::error {listed}::{gist.message[:4000].translate(_IN_MESSAGE)}"
+        yield f"::error {listed}::{overview.message[:4000].translate(_IN_MESSAGE)}"

@@ -1,10 +1,9 @@
 """A trend as text."""
 
-from typing import Any
-
+from pytest_edgeperf.baselines.baseline import Key
+from pytest_edgeperf.baselines.trends import Change, Trend
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
-from pytest_edgeperf.reports.gist import run_name
 
 _CAUSES = {
     "hardware": " The hardware changed there.",
@@ -12,31 +11,31 @@ _CAUSES = {
 }
 
 
-def change_in_words(change: dict[str, Any], unit: str) -> str:
-    was, now = (Quantity(change[key], unit) for key in ("before", "after"))
-    size = f"{change['change']:+.0%} ({was} -> {now})"
-    first, last = run_name(change["from"]), run_name(change["to"])
-    subject = change["layer"] or "The total"
+def change_in_words(change: Change, unit: str) -> str:
+    was, now = Quantity(change.before, unit), Quantity(change.after, unit)
+    size = f"{change.change:+.0%} ({was} -> {now})"
+    first, last = change.first.name, change.last.name
+    subject = change.layer or "The total"
     text = f"{subject} stepped {size} at {last}; the run before was {first}."
-    if change["type"] == "creep":
+    if change.type == "creep":
         text = f"{subject} crept {size} from {first} to {last}."
-    return text + _CAUSES.get(change["cause"], "")
+    return text + _CAUSES.get(change.cause or "", "")
 
 
-def trend_as_text(series: dict[str, Any], last: int) -> str:
-    title = series["test"] + (f" ({series['name']})" if series["name"] else "")
-    runs, unit = series["runs"], series["unit"]
-    peak = max(run["total"] for run in runs[-last:]) or 1
+def trend_as_text(key: Key, trend: Trend, last: int) -> str:
+    title = key.test + (f" ({key.name})" if key.name else "")
+    runs, unit = trend.runs, trend.unit
+    peak = max(run.total for run in runs[-last:]) or 1
     rows = [
         (
-            run_name(run),
-            run["branch"] or "",
-            run["verdict"] or "",
-            str(Quantity(run["total"], unit)),
-            "#" * round(30 * run["total"] / peak),
+            run.name,
+            run.branch or "",
+            run.verdict or "",
+            str(Quantity(run.total, unit)),
+            "#" * round(30 * run.total / peak),
         )
         for run in runs[-last:]
     ]
-    said = [change_in_words(change, unit) for change in series["changes"]]
+    said = [change_in_words(change, unit) for change in trend.changes]
     lines = (f"  {printable(text)}" for text in said or ["No step or creep was found."])
     return "\n".join([f"{printable(title)}: {len(runs)} runs", table(rows), *lines])

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
-from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import Gist
+from pytest_edgeperf.reports.overview import Overview
+from pytest_edgeperf.reports.result import Result
 
 
 def properties(result: Result) -> Iterator[tuple[str, object]]:
-    gist, profile = Gist.of(result), result["profile"] or {"total": None}
-    known = {
-        "verdict": result["verdict"],
-        "change": gist.change and round(gist.change, 4),
-        "layer": gist.culprit,
-        "source": gist.line and gist.line.where,
+    overview, profile = Overview.of(result), result.profile
+    known: dict[str, object] = {
+        "verdict": result.verdict,
+        "change": overview.change and round(overview.change, 4),
+        "layer": overview.culprit,
+        "source": overview.line and overview.line.where,
     }
-    for name in ("mean", "median", "p95") if profile["total"] else ():
-        known[f"total_{name}_{profile['unit']}"] = profile["total"][name]
+    if profile and profile.total:
+        for name in ("mean", "median", "p95"):
+            known[f"total_{name}_{profile.unit}"] = getattr(profile.total, name)
     yield from ((key, value) for key, value in known.items() if value is not None)
-    for own in result["budgets"]:
-        figures = f"{own['measured']:g} of {own['limit']:g} {own['unit']}"
-        yield f"budget({own['subject']}, {own['statistic']})", figures
+    for own in result.budgets:
+        figures = f"{own.measured:g} of {own.limit:g} {own.unit}"
+        yield f"budget({own.subject}, {own.statistic})", figures

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_edgeperf.profile.table import printable
-from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import Gist, tally, worst_first
+from pytest_edgeperf.reports.overview import Overview, counts, worst_first
+from pytest_edgeperf.reports.result import Result
 
 #: GitHub refuses a comment of over 65,536 characters.
 MAX_BYTES = 60_000
@@ -16,16 +16,16 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=ww
 
 
 def markdown(results: Sequence[Result]) -> str:
-    gists = worst_first(results)
-    head = f"### edgeperf: {tally(gists)}\n"
-    if not gists:
+    overviews = worst_first(results)
+    head = f"### edgeperf: {counts(overviews)}\n"
+    if not overviews:
         return head
     head += "\n| Result | Test | Board | Model | Total | Layer |\n|---|---|---|---|---|---|\n"
-    rows = _fitting(map(_row, gists), MAX_BYTES // 2)
+    rows = _fitting(map(_row, overviews), MAX_BYTES // 2)
     text = head + "".join(rows)
-    if hidden := gists[len(rows) :]:
-        text += f"\nNot shown: {tally(hidden)}. The HTML and JSON reports have them all.\n"
-    return text + "".join(_fitting(_details(gists), MAX_BYTES - len(text.encode())))
+    if hidden := overviews[len(rows) :]:
+        text += f"\nNot shown: {counts(hidden)}. The HTML and JSON reports have them all.\n"
+    return text + "".join(_fitting(_details(overviews), MAX_BYTES - len(text.encode())))
 
 
 def _fitting(parts: Iterable[str], room: int) -> list[str]:
@@ -45,17 +45,28 @@ def _code(text: str | None) -> str:
     return f"<code>{_MARKUP.sub(lambda sign: f'&#{ord(sign[0])};', short)}</code>"
 
 
-def _row(gist: Gist) -> str:
-    status = f"{gist.sign} **{gist.status}**" if gist.bad else f"{gist.sign} {gist.status}"
-    about = (gist.culprit, gist.line and gist.line.where, gist.happened, gist.since)
-    names = gist.title, gist.result["board"], gist.result["model"], gist.total
+def _row(overview: Overview) -> str:
+    status = (
+        f"{overview.sign} **{overview.status}**"
+        if overview.bad
+        else f"{overview.sign} {overview.status}"
+    )
+    about = (
+        overview.culprit,
+        overview.line and overview.line.where,
+        overview.happened,
+        overview.since,
+    )
+    names = overview.title, overview.result.board, overview.result.model, overview.total
     cells = [status, *map(_code, names), "<br>".join(_code(text) for text in about if text)]
     return f"| {' | '.join(cells)} |\n"
 
 
-def _details(gists: Sequence[Gist]) -> Iterator[str]:
+def _details(overviews: Sequence[Overview]) -> Iterator[str]:
     # A test with several profiles has one message for them all.
-    for test, message in dict.fromkeys((gist.result["test"], gist.message) for gist in gists):
+    for test, message in dict.fromkeys(
+        (overview.result.test, overview.message) for overview in overviews
+    ):
         if message:
             text = "\n".join(map(printable, message[:_LONGEST_MESSAGE].split("\n")))
             yield (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import METRICS, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.table import layer_cell, printable, remark, table
@@ -11,14 +11,10 @@ from pytest_edgeperf.profile.table import layer_cell, printable, remark, table
 
 def show(profile: Profile) -> str:
     facts, middle = [], "mean" if profile.averaged else "median"
-    for title, samples, unit in (
-        ("total", profile.total, profile.unit),
-        ("load time", profile.load_time, profile.unit),
-        ("first inference", profile.first_inference, profile.unit),
-        ("peak memory", profile.peak_memory, "bytes"),
-    ):
-        if samples:
-            facts.append(f"{title} {Quantity(samples.statistic('median'), unit)}")
+    for metric in METRICS:
+        if samples := metric.of(profile):
+            value = Quantity(samples.statistic("median"), metric.unit or profile.unit)
+            facts.append(f"{metric.title} {value}")
     heading = f"{profile.runtime}, {middle}s: {', '.join(facts) or 'total unknown'}"
     rows = [("kind", "op", "layer", middle, "p95", "share", ""), *_rows(profile, None, "")]
     tables = [table(rows, indent="")] if profile.ops else []

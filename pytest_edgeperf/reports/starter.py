@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.experiment.selection import Query
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
+from pytest_edgeperf.profile.subjects import Query
 
 # A few seconds of rounds cannot show how far a board drifts in a day.
 _LEAST_MARGIN = 0.5
@@ -83,7 +83,7 @@ def _slowest_layers(profile: Profile) -> list[tuple[str, Samples]]:
 
 def _time(profile: Profile, selector: Selector) -> Samples | None:
     try:
-        return Query(selector)(profile)[0]
+        return Query(selector).find(profile)[0]
     except CheckFailed:
         return None
 

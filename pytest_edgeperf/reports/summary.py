@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECORDED, REGRESSED
 from pytest_edgeperf.profile.budget import COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
-from pytest_edgeperf.reports.document import Result
+from pytest_edgeperf.reports.result import BudgetResult, Result
 
 _ADVICE = {
     IMPROVED: "A baseline is stale: keep the gain with --edgeperf-update.",
@@ -21,35 +20,35 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is bad news."""
     shown: set[str] = set()
     for result in results:
-        yield printable(result["test"] + (f" ({result['name']})" if result["name"] else "")), False
-        if result["error"]:
-            yield f"  {result['error']['type']}: no verdict", True
-        if result["verdict"] not in (None, RECORDED):
-            yield f"  {result['summary']}", result["verdict"] == REGRESSED
-            yield from ((f"  {note}", False) for note in result["notes"])
-        if result["profile"]:
-            yield from ((f"  {text}", False) for text in result["profile"]["incidents"])
-        if budgets := result["budgets"]:
+        yield printable(result.test + (f" ({result.name})" if result.name else "")), False
+        if result.error:
+            yield f"  {result.error.type}: no verdict", True
+        if result.verdict not in (None, RECORDED):
+            yield f"  {result.summary}", result.verdict == REGRESSED
+            yield from ((f"  {note}", False) for note in result.comparison.notes)
+        if result.profile:
+            yield from ((f"  {text}", False) for text in result.profile.incidents)
+        if budgets := result.budgets:
             lines = table(map(_budget_row, budgets)).splitlines()
-            yield from zip(lines, (not budget["passed"] for budget in budgets), strict=True)
+            yield from zip(lines, (not budget.passed for budget in budgets), strict=True)
         # Tests that share a capture would repeat the same table.
-        if result["profile"] and result["slowest"] not in shown:
-            shown.add(result["slowest"])
+        if result.profile and result.slowest not in shown:
+            shown.add(result.slowest)
             yield "  slowest layers:", False
-            yield from ((f"  {line}", False) for line in result["slowest"].splitlines())
-    verdicts = Counter(r["verdict"] for r in results if r["verdict"] not in (None, RECORDED))
+            yield from ((f"  {line}", False) for line in result.slowest.splitlines())
+    verdicts = Counter(r.verdict for r in results if r.verdict and r.verdict != RECORDED)
     if verdicts:
         yield ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())), False
     yield from ((_ADVICE[verdict], False) for verdict in verdicts if verdict in _ADVICE)
 
 
-def _budget_row(budget: dict[str, Any]) -> tuple[str, ...]:
-    measured, limit = (Quantity(budget[key], budget["unit"]) for key in ("measured", "limit"))
+def _budget_row(budget: BudgetResult) -> tuple[str, ...]:
+    measured, limit = Quantity(budget.measured, budget.unit), Quantity(budget.limit, budget.unit)
     headroom = ""
-    if budget["headroom"] is not None:
-        headroom = f"{abs(budget['headroom']):.0%} {'headroom' if budget['passed'] else 'over'}"
+    if budget.headroom is not None:
+        headroom = f"{abs(budget.headroom):.0%} {'headroom' if budget.passed else 'over'}"
     figures = f"{measured} of {limit}"
-    if budget["statistic"] in COUNTS:
+    if budget.statistic in COUNTS:
         figures = f"{measured.value:g} of {limit.value:g}"
-    mark = "ok" if budget["passed"] else "MISSED"
-    return mark, budget["subject"], budget["statistic"], figures, headroom
+    mark = "ok" if budget.passed else "MISSED"
+    return mark, budget.subject, budget.statistic, figures, headroom

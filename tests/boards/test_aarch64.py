@@ -16,7 +16,7 @@ CPUINFO = (
 )
 
 
-def test_runtimes_are_installed_for_an_arm_board_and_profile_there(make_bench, tmp_path):
+def test_runtimes_are_installed_for_an_arm_board_and_profile_there(make_profiler, tmp_path):
     if not ARM.exists():
         subprocess.run(
             ["sh", ROOT / "tests/support/unpack-tools.sh", ARM.parent, "aarch64"], check=True
@@ -32,11 +32,11 @@ def test_runtimes_are_installed_for_an_arm_board_and_profile_there(make_bench, t
         (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "bin" / name).chmod(0o755)
     with Sshd(tmp_path / "server", f"SetEnv PATH={tmp_path}/bin:/usr/bin:/bin") as server:
-        bench = make_bench(**server.settings(), python=None, workdir=str(tmp_path / "work"))
+        profiler = make_profiler(**server.settings(), python=None, workdir=str(tmp_path / "work"))
         few = {"rounds": 1, "iterations": 2, "warmup": 0}
-        program = bench.profile(DATA / "executorch" / "split_xnnpack.pte", **few)
-        lite = bench.profile(DATA / "litert" / "tinynet_fallback.tflite", **few)
-        onnx = bench.profile(MODELS / "cnn.onnx", **few)
+        program = profiler.profile(DATA / "executorch" / "split_xnnpack.pte", **few)
+        lite = profiler.profile(DATA / "litert" / "tinynet_fallback.tflite", **few)
+        onnx = profiler.profile(MODELS / "cnn.onnx", **few)
     assert program.select("DELEGATE_CALL").count == 3
     assert lite.select("OPERATOR_CALL", layer="block2/lrn").median.us > 0
     assert onnx.select(category="conv").median.us > 0

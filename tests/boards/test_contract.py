@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from pytest_edgeperf import BoardError
+from pytest_edgeperf import BoardError, check_board
 from pytest_edgeperf.artifact import Artifact
 from tests.support.server import eventually, processes_with
 
@@ -34,6 +34,11 @@ def model(tmp_path):
 
 def inode(board, path):
     return board.run(["ls", "-i", path]).stdout.split()[0]
+
+
+def test_it_conforms(board):
+    check_board(board)
+    assert board.link.drops == 0
 
 
 def test_a_command_gives_its_status_and_both_outputs(board):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_edgeperf.store.baseline import read_baseline
+from pytest_edgeperf.baselines.baseline import read_baseline
 from tests.support.server import eventually, need_root, processes_with
 from tests.support.sshd import Sshd
 from tests.support.tools import MODELS
@@ -120,7 +120,7 @@ def test_a_fault_leaves_nothing_wrong_behind(
         assert result["profile"]["total"]["n"] == 600
         assert (project.path / "pulled").read_bytes() == extra
         assert hashlib.sha256(extra).hexdigest() in baseline.read_text()
-    assert read_baseline(baseline).figures.rounds == 2
+    assert read_baseline(baseline).stats.rounds == 2
     assert project.baselines() == [
         baseline.relative_to(project.path / "edgeperf-baselines").as_posix()
     ]

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_edgeperf import BoardError
-from pytest_edgeperf.boards.health import Health
+from pytest_edgeperf.boards.posix.health import Health
 
 POLICY = "/sys/devices/system/cpu/cpufreq/policy"
 

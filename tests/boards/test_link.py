@@ -39,34 +39,36 @@ def stalling_python(tmp_path):
     eventually(lambda: not processes_with(nap), "the stalled round is gone from the board")
 
 
-def test_a_round_is_repeated_after_a_silent_cut(make_bench, sshd, stalling_python, tmp_path):
+def test_a_round_is_repeated_after_a_silent_cut(make_profiler, sshd, stalling_python, tmp_path):
     with contextlib.closing(Wire(sshd.port)) as wire:
-        bench = make_bench(**wire.through(sshd), **stalling_python(wire.cut))
-        profile = bench.profile(MODEL, rounds=3, iterations=5)
+        profiler = make_profiler(**wire.through(sshd), **stalling_python(wire.cut))
+        profile = profiler.profile(MODEL, rounds=3, iterations=5)
         assert list(map(len, profile.total.samples)) == [5, 5, 5]
         assert profile.incidents == ("The link dropped, and a round was repeated.",)
         # Checked before the link is closed, which would tell the board.
         assert not processes_with(str(tmp_path / "python"))
 
 
-def test_a_round_is_repeated_after_a_reboot(make_bench, tmp_path, stalling_python):
+def test_a_round_is_repeated_after_a_reboot(make_profiler, tmp_path, stalling_python):
     need_root("a board that reboots")
     with Sshd(tmp_path / "server") as server:
         keys = stalling_python(lambda: (server.stop(), server.start()))
-        profile = make_bench(**server.settings(), **keys).profile(MODEL, rounds=3, iterations=5)
+        profile = make_profiler(**server.settings(), **keys).profile(MODEL, rounds=3, iterations=5)
     assert list(map(len, profile.total.samples)) == [5, 5, 5]
     assert profile.incidents
 
 
-def test_a_board_that_stays_dead_is_not_waited_for_twice(make_bench, tmp_path, stalling_python):
+def test_a_board_that_stays_dead_is_not_waited_for_twice(make_profiler, tmp_path, stalling_python):
     need_root("a board that dies")
     with Sshd(tmp_path / "server") as server:
-        bench = make_bench(**server.settings(), **stalling_python(server.stop), reconnect_timeout=2)
+        profiler = make_profiler(
+            **server.settings(), **stalling_python(server.stop), reconnect_timeout=2
+        )
         with pytest.raises(BoardError, match="did not come back in 2 s"):
-            bench.profile(MODEL)
+            profiler.profile(MODEL)
         server.start()
         with pytest.raises(BoardError, match="found earlier in this run"):
-            bench.profile(MODEL)
+            profiler.profile(MODEL)
 
 
 def test_a_link_that_keeps_dropping_is_given_up(make_board, dropbear):
@@ -128,11 +130,11 @@ def test_a_pool_takes_a_member_that_is_up_and_free(make_board, dropbear, sshd, t
     assert int(port) == sshd.port
 
 
-def test_a_runtime_killed_for_memory_is_named(make_bench, tmp_path):
+def test_a_runtime_killed_for_memory_is_named(make_profiler, tmp_path):
     python = tmp_path / "python"
     python.write_text(
         f'#!/bin/sh\ncase "$*" in *measure*) kill -KILL $$;; esac\nexec {sys.executable} "$@"'
     )
     python.chmod(0o755)
     with pytest.raises(RunnerError, match=r"SIGKILL.*ran out of memory"):
-        make_bench(python=str(python)).profile(MODEL)
+        make_profiler(python=str(python)).profile(MODEL)

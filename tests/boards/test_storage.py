@@ -24,9 +24,11 @@ def test_a_full_disk_is_named_and_left_usable(make_board, dropbear, file):
     assert board.deploy(file("small", 700_000)).endswith("/small")
 
 
-def test_a_noexec_folder_is_named(make_bench, dropbear):
+def test_a_noexec_folder_is_named(make_profiler, dropbear):
     with pytest.raises(BoardError, match="/noexec/work on unit is mounted noexec"):
-        make_bench(**dropbear.settings() | {"workdir": "/noexec/work"}).profile(MODELS / "cnn.onnx")
+        make_profiler(**dropbear.settings() | {"workdir": "/noexec/work"}).profile(
+            MODELS / "cnn.onnx"
+        )
 
 
 def test_the_cache_drops_what_was_used_longest_ago(make_board, dropbear, file):

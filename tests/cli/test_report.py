@@ -53,8 +53,8 @@ def places(value):
 @settings(max_examples=60)
 @given(st.integers(0, 10_000), st.sampled_from([None, "x", -1, [], {}, [[]], 1e308]))
 def test_a_wrong_value_anywhere_gives_a_report_or_a_message(tmp_path, place, wrong):
-    spots = list(places(own := result(slow=3)))
+    spots = list(places(own := json.loads(to_text([result(slow=3)]))["results"][0]))
     holder, key = spots[place % len(spots)]
     holder[key] = wrong
-    (tmp_path / "job.json").write_text(to_text([own]))
+    (tmp_path / "job.json").write_text(json.dumps({"format": 1, "results": [own]}))
     assert main(["report", str(tmp_path / "job.json"), "-o", str(tmp_path / "all.html")]) in (0, 2)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_edgeperf.compare.align import align
-from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.rounds import RoundStats
 from tests.support.made import cpu, inner, made, node, partition
 
 LAYERS = st.lists(
@@ -18,7 +18,7 @@ LAYERS = st.lists(
 
 def findings(before, after):
     sides = (
-        Figures.of(made(rows, rounds=8, noise=0.01, seed=seed))
+        RoundStats.of(made(rows, rounds=8, noise=0.01, seed=seed))
         for seed, rows in enumerate((before, after))
     )
     return [

@@ -5,9 +5,9 @@ import pytest
 
 from pytest_edgeperf import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.compare.effect import fastest_effect, interleaved_effect, paired_effect
-from pytest_edgeperf.compare.figures import Figures
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.samples import Samples
 from tests.support.made import cpu, held, made, node
 
@@ -20,7 +20,7 @@ def model(seed, rounds=12, noise=0.02, **options):
 
 
 def compared(before, after, paired=True):
-    return judge(Figures.of(before), Figures.of(after), Tolerances(), paired)
+    return judge(RoundStats.of(before), RoundStats.of(after), Tolerances(), paired)
 
 
 @pytest.mark.parametrize(

@@ -16,14 +16,14 @@ SPLIT = DATA / "executorch" / "split_xnnpack"
 @pytest.mark.parametrize("name", [*HOSTILE, "@SUM(A1)", "-2+3", "a\nb"])
 def test_a_name_stays_text_in_a_spreadsheet_and_a_timeline(name):
     own = result(slow=3, culprit=name)
-    rows = list(csv.DictReader(io.StringIO(as_csv(own["profile"], own["op_times"]))))
+    rows = list(csv.DictReader(io.StringIO(as_csv(own.profile, own.comparison.op_times))))
     assert rows[2]["layer"] == (f"'{name}" if name[0] in "=@-" else name)
     assert (rows[2]["median"], rows[2]["change"], rows[2]["line"]) == ("600.0", "2.0", "2")
-    assert json.loads(as_perfetto(own["profile"], {}))["traceEvents"][4]["name"] == name
+    assert json.loads(as_perfetto(own.profile, {}))["traceEvents"][4]["name"] == name
 
 
 def test_a_timeline_nests_layers_in_their_partition():
-    events = json.loads(as_perfetto(result()["profile"], {}))["traceEvents"][1:]
+    events = json.loads(as_perfetto(result().profile, {}))["traceEvents"][1:]
     assert [(event["name"], event["ts"], event["dur"]) for event in events] == [
         ("inference", 0, 600),
         ("Npu", 0, 500),
@@ -53,4 +53,4 @@ def test_a_report_with_several_profiles_needs_one_chosen(tmp_path, capsys):
 
 def test_a_trace_with_no_graph_has_no_overlay(tmp_path, capsys):
     assert main(["export", f"{SPLIT}.etdp", "--format", "model-explorer", "-o", str(tmp_path)]) == 2
-    assert "pass --etrecord" in capsys.readouterr().err
+    assert "pass the model or the file that has its graph" in capsys.readouterr().err

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
-from pytest_edgeperf.reports.document import BLANK
+from pytest_edgeperf.profile.summary import NativeSummary
 from pytest_edgeperf.reports.html import page
+from pytest_edgeperf.reports.result import Result, Trouble
 from tests.support.browser import chromium, showing
 from tests.support.results import HOSTILE, result
 
@@ -78,7 +81,8 @@ def test_a_cell_opens_its_result_and_a_line_filters_its_ops(show):
 
 def test_a_flame_graph_zooms(show):
     own = result()
-    own["profile"]["native"] = {"stacks": {"main;conv": 3, "main;pool": 1}}
+    native = NativeSummary({"main;conv": 3, "main;pool": 1}, [])
+    own = replace(own, profile=replace(own.profile, native=native))
     with show(own) as page:
         page.locator(".flames").get_by_text("pool").click()
         assert page.locator(".flames button:visible").all_text_contents() == ["all", "main", "pool"]
@@ -104,8 +108,8 @@ def test_it_fits_a_phone_and_follows_its_theme(show):
 
 
 def test_an_error_and_an_empty_run_are_never_shown_as_passes(show):
-    error = {"type": "BoardError", "message": "pi4 does not answer"}
-    with show(BLANK | {"test": "t", "case": "t", "outcome": "failed", "error": error}) as page:
+    error = Trouble("BoardError", "pi4 does not answer")
+    with show(Result(test="t", case="t", outcome="failed", error=error)) as page:
         assert "BoardError: pi4 does not answer" in page.locator(".cell.error").inner_text()
     with show() as page:
         assert "nothing was measured" in page.locator("h1").inner_text()

@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 
 import cmarkgfm
 import pytest
@@ -27,7 +28,7 @@ def test_a_name_stays_text_in_githubs_parser(name):
 
 def test_a_huge_suite_fits_a_comment_and_keeps_the_worst():
     fine, bad = result(), result(slow=3, culprit="\N{SNOWMAN}" * 5000)
-    results = [fine] * 3000 + [bad | {"test": f"t{n}"} for n in range(500)]
+    results = [fine] * 3000 + [replace(bad, test=f"t{n}") for n in range(500)]
     text = markdown([*results, result("t.py::worst", slow=9)])
     assert len(text.encode()) < 65536
     assert text.startswith("### edgeperf: 501 regressed, 3000 unchanged")

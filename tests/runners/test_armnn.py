@@ -2,20 +2,22 @@ import os
 
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime
 from tests.support.native import stand_in
 from tests.support.samples import TRACES
 from tests.support.tools import DATA, shared
 
 
 @pytest.fixture
-def profile(bench, tmp_path):
+def profile(profiler, tmp_path):
     runner = stand_in("ExecuteNetwork", tmp_path)
     (tmp_path / "model.armnn").write_bytes(b"serialised")
 
     def profile(output="en2308_kws_cpuacc_qemu_3it.txt", model="model.armnn", **arguments):
         env = {"STAND_IN": TRACES / "armnn" / output, "RECORD": tmp_path / "flags"}
-        return bench.profile(model, runtime="armnn", runner=runner, env=env, rounds=1, **arguments)
+        return profiler.profile(
+            model, runtime="armnn", runner=runner, env=env, rounds=1, **arguments
+        )
 
     profile.flags = lambda: (tmp_path / "flags").read_text().splitlines()[-1]
     return profile
@@ -63,7 +65,15 @@ def test_what_goes_wrong_is_named(profile):
 
 
 @pytest.mark.skipif("EDGEPERF_EXECUTE_NETWORK" not in os.environ, reason="needs the real tool")
-def test_the_real_tool(bench):
+def test_the_real_tool(profiler):
     model, runner = DATA / "litert/tinynet_slow.tflite", os.environ["EDGEPERF_EXECUTE_NETWORK"]
-    result = bench.profile(model, runtime="armnn", runner=runner, delegate="CpuRef", rounds=1)
+    result = profiler.profile(model, runtime="armnn", runner=runner, delegate="CpuRef", rounds=1)
     assert result.select(layer="block3/pw").share > "30%"
+
+
+def test_it_conforms(profiler, tmp_path):
+    # The recording has three inferences, whatever is asked for.
+    env = {"STAND_IN": TRACES / "armnn/en2308_kws_cpuacc_qemu_3it.txt", "RECORD": tmp_path / "f"}
+    (tmp_path / "model.armnn").write_bytes(b"serialised")
+    runner = stand_in("ExecuteNetwork", tmp_path)
+    assert check_runtime(profiler, "model.armnn", runner=runner, env=env, iterations=2).ops

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime
 from tests.support.native import stand_in
 from tests.support.tools import DATA, shared
 
@@ -12,12 +12,12 @@ VX = "/usr/lib/libvx_delegate.so"
 
 
 @pytest.fixture
-def profile(bench, tmp_path):
+def profile(profiler, tmp_path):
     runner = stand_in("benchmark_model", tmp_path)
 
     def profile(model=PLAIN, mode="", **arguments):
         env = {"STAND_IN": mode, "RECORD": tmp_path / "flags"}
-        return bench.profile(model, runner=runner, env=env, rounds=1, **arguments)
+        return profiler.profile(model, runner=runner, env=env, rounds=1, **arguments)
 
     profile.flags = lambda: (tmp_path / "flags").read_text().splitlines()[-1].split()
     return profile
@@ -95,6 +95,11 @@ def test_a_fallback_is_found_by_a_paired_comparison(profile):
 
 
 @pytest.mark.skipif("EDGEPERF_BENCHMARK_MODEL" not in os.environ, reason="needs the real tool")
-def test_the_real_tool(bench):
-    result = bench.profile(FALLBACK, runner=os.environ["EDGEPERF_BENCHMARK_MODEL"], rounds=2)
+def test_the_real_tool(profiler):
+    result = profiler.profile(FALLBACK, runner=os.environ["EDGEPERF_BENCHMARK_MODEL"], rounds=2)
     assert [op.layer for op in result.select("OPERATOR_CALL")] == ["block2/lrn"]
+
+
+def test_it_conforms(profiler, tmp_path):
+    runner, env = stand_in("benchmark_model", tmp_path), {"STAND_IN": "", "RECORD": tmp_path / "f"}
+    assert check_runtime(profiler, FALLBACK, runner=runner, env=env, delegate="gpu", rounds=1).ops

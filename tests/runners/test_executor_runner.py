@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime
 from tests.support.native import build_executor_runner
 from tests.support.tools import MODELS
 
@@ -12,26 +12,28 @@ _built = []
 
 
 @pytest.fixture
-def runner(bench, workdir, tmp_path_factory):
+def runner(profiler, workdir, tmp_path_factory):
     if not _built:
-        bench.profile(MODEL, rounds=1)
+        profiler.profile(MODEL, rounds=1)
         _built.append(build_executor_runner(workdir, tmp_path_factory.mktemp("runner")))
     return _built[0]
 
 
-def test_a_phone_with_no_python_names_the_slower_layer(runner, adbd, make_bench, record):
+def test_a_phone_with_no_python_names_the_slower_layer(runner, adbd, make_profiler, record):
     phone = adbd.settings() | {"python": "/no/python", "runtimes": {}}
     record(MODEL, phone, runner=runner)
-    profile = make_bench(**phone).profile(MODELS / "mv2_slow.pte", runner=runner, rounds=1)
+    profile = make_profiler(**phone).profile(MODELS / "mv2_slow.pte", runner=runner, rounds=1)
     with pytest.raises(CheckFailed, match=r"(?s)regressed.*paired rounds.*net\.py:\d+"):
         profile.assert_no_regression()
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
-def test_a_release_archive_runs_over_ssh_with_real_inputs(runner, sshd, make_bench, tmp_path, kind):
+def test_a_release_archive_runs_over_ssh_with_real_inputs(
+    runner, sshd, make_profiler, tmp_path, kind
+):
     archive = shutil.make_archive(tmp_path / "release", kind, runner.parent, runner.name)
     image = np.zeros((1, 3, 32, 32), np.float32)
-    profile = make_bench(**sshd.settings()).profile(
+    profile = make_profiler(**sshd.settings()).profile(
         MODELS / "mv2_portable.pte", runner=archive, inputs=image, rounds=2, iterations=4
     )
     assert [len(values) for values in profile.total.samples] == [4, 4]
@@ -45,15 +47,19 @@ def test_a_runner_that_is_on_the_board_is_identified(runner, record):
     assert '"libexecutorch_backend_xnnpack.so": "' in baseline
 
 
-def test_what_goes_wrong_is_named(runner, bench, tmp_path):
+def test_what_goes_wrong_is_named(runner, profiler, tmp_path):
     with pytest.raises(RunnerError, match="unknown command line flag '--typo'"):
-        bench.profile(MODEL, runner=runner, runner_args=["--typo=1"])
+        profiler.profile(MODEL, runner=runner, runner_args=["--typo=1"])
     with pytest.raises(RunnerError, match=r"(?s)with its libraries.*libexecutorch"):
-        bench.profile(MODEL, runner=runner / "executor_runner")
+        profiler.profile(MODEL, runner=runner / "executor_runner")
     with pytest.raises(RunnerError, match=r"wrote no ETDump.*EVENT_TRACER"):
-        bench.profile(MODEL, runner="true")
+        profiler.profile(MODEL, runner="true")
     with pytest.raises(UsageError, match="exactly one executor_runner, and has none"):
-        bench.profile(MODEL, runner=MODELS)
+        profiler.profile(MODEL, runner=MODELS)
     (tmp_path / "cut.tar.gz").write_bytes(b"\x1f\x8b\x08")
     with pytest.raises(UsageError, match=r"cannot unpack cut\.tar\.gz"):
-        bench.profile(MODEL, runner="cut.tar.gz")
+        profiler.profile(MODEL, runner="cut.tar.gz")
+
+
+def test_it_conforms(runner, profiler):
+    assert check_runtime(profiler, MODEL, runner=runner, rounds=1).ops

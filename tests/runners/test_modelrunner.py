@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from pytest_edgeperf import BoardError, RunnerError
+from pytest_edgeperf import BoardError, RunnerError, check_runtime
 from tests.support.stand_ins.modelrunner import ModelRunner
 from tests.support.tools import DATA
 
@@ -20,14 +20,16 @@ def server():
 
 
 @pytest.fixture
-def profile(bench, server):
-    return lambda model, **more: bench.profile(
+def profile(profiler, server):
+    return lambda model, **more: profiler.profile(
         model, runtime="modelrunner", runner=server.url, **more
     )
 
 
-def test_the_model_and_its_inputs_arrive_whole(profile, server, bench):
-    image = np.full(bench.profile(PLAIN, delegate=None, rounds=1).ops[0].shapes[0], 0.5, np.float32)
+def test_the_model_and_its_inputs_arrive_whole(profile, server, profiler):
+    image = np.full(
+        profiler.profile(PLAIN, delegate=None, rounds=1).ops[0].shapes[0], 0.5, np.float32
+    )
     result = profile(PLAIN, inputs=image, rounds=1, warmup=2, iterations=9)
     assert server.model == PLAIN.read_bytes()
     assert [(n, *parts.values()) for n, parts in server.runs] == [
@@ -56,6 +58,12 @@ def test_what_goes_wrong_is_named(profile, server):
 
 
 @pytest.mark.skipif("EDGEPERF_MODELRUNNER" not in os.environ, reason="needs the real server")
-def test_the_real_server(bench):
-    result = bench.profile(PLAIN, runtime="modelrunner", runner=os.environ["EDGEPERF_MODELRUNNER"])
+def test_the_real_server(profiler):
+    result = profiler.profile(
+        PLAIN, runtime="modelrunner", runner=os.environ["EDGEPERF_MODELRUNNER"]
+    )
     assert result.select().share > "50%"
+
+
+def test_it_conforms(profiler, server):
+    assert check_runtime(profiler, PLAIN, runtime="modelrunner", runner=server.url, rounds=1).ops

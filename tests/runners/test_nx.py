@@ -33,24 +33,24 @@ def test_overlapping_views_are_never_added():
         profile.select(layer=layer).assert_budget(max="2000 cycles")
 
 
-def test_each_dispatch_is_one_inference(bench, capture, tmp_path):
-    profile = bench.load(capture, model="model.vgf", runner=stand_in("mlia", tmp_path), warmup=1)
+def test_each_dispatch_is_one_inference(profiler, capture, tmp_path):
+    profile = profiler.load(capture, model="model.vgf", runner=stand_in("mlia", tmp_path), warmup=1)
     assert [values.tolist() for values in profile.total.samples] == [[4250], [4250]]
 
 
-def test_what_goes_wrong_is_named(bench, capture, tmp_path):
+def test_what_goes_wrong_is_named(profiler, capture, tmp_path):
     with pytest.raises(RunnerError, match="cannot find the program no-mlia"):
-        bench.load(capture, runner="no-mlia")
+        profiler.load(capture, runner="no-mlia")
     next(capture.rglob("*.bin")).unlink()
     with pytest.raises(RunnerError, match="ConfigurationError: Capture file is missing"):
-        bench.load(capture, runner=stand_in("mlia", tmp_path))
+        profiler.load(capture, runner=stand_in("mlia", tmp_path))
     (capture / "capture.json").write_text(json.dumps({"status": "failed", "error": "no device"}))
     with pytest.raises(TraceError, match="is failed: no device"):
-        bench.load(capture)
+        profiler.load(capture)
 
 
 @pytest.mark.skipif("EDGEPERF_MLIA" not in os.environ, reason="needs the real tool")
-def test_the_real_tool(bench):
+def test_the_real_tool(profiler):
     nx = shared("traces/arm/constructed/nx")
     arguments = {"model": nx / "model.vgf", "runner": os.environ["EDGEPERF_MLIA"]}
-    assert bench.load(nx / "capture_g2_1dispatch", **arguments).total.max.cycles == 4250
+    assert profiler.load(nx / "capture_g2_1dispatch", **arguments).total.max.cycles == 4250

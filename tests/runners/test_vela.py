@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError, TraceError, read_trace
+from pytest_edgeperf import CheckFailed, RunnerError, TraceError, check_runtime, read_trace
 from tests.support.samples import TRACES
 from tests.support.tools import DATA, shared
 
@@ -30,8 +30,8 @@ def test_vela_gates_a_model_with_no_board(project):
     project.run("-k", "fits").stdout.fnmatch_lines(["*unchanged*cycles (+0.0%)"])
 
 
-def test_an_op_on_the_cpu_is_never_free(bench):
-    profile = bench.profile(DATA / "litert" / "tinynet_plain.tflite", **U55)
+def test_an_op_on_the_cpu_is_never_free(profiler):
+    profile = profiler.profile(DATA / "litert" / "tinynet_plain.tflite", **U55)
     assert {(op.kind, op.samples) for op in profile.ops} == {("OPERATOR_CALL", None)}
     with pytest.raises(CheckFailed, match="on the CPU, at an unknown cost"):
         profile.total.assert_budget(max="1e9 cycles")
@@ -59,13 +59,17 @@ def test_reports_of_two_compilations_are_not_mixed(tmp_path):
         read_trace(tmp_path / "out")
 
 
-def test_estimates_for_different_npus_are_not_compared(bench):
+def test_estimates_for_different_npus_are_not_compared(profiler):
     model = shared("models/mlperf-tiny/ad01_int8.tflite")
-    other = bench.profile(model, runtime="vela", delegate="ethos-u65-256")
+    other = profiler.profile(model, runtime="vela", delegate="ethos-u65-256")
     with pytest.raises(CheckFailed, match="cannot be compared"):
-        bench.profile(model, **U55).compare(other)
+        profiler.profile(model, **U55).compare(other)
 
 
-def test_velas_complaint_is_quoted(bench):
+def test_velas_complaint_is_quoted(profiler):
     with pytest.raises(RunnerError, match="ethos-u99"):
-        bench.profile(DATA / "litert/quantised.tflite", runtime="vela", delegate="ethos-u99")
+        profiler.profile(DATA / "litert/quantised.tflite", runtime="vela", delegate="ethos-u99")
+
+
+def test_it_conforms(profiler):
+    assert check_runtime(profiler, DATA / "litert/quantised.tflite", **U55).ops

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError
+from pytest_edgeperf import CheckFailed, RunnerError, check_runtime
 from pytest_edgeperf.profile.category import CATEGORIES
 from pytest_edgeperf.profile.op import KINDS
 from tests.support.tools import MODELS
@@ -35,10 +35,12 @@ def keys(request):
     return request.getfixturevalue("sshd").settings() if request.param == "ssh" else {}
 
 
-def test_a_capture_means_the_same_in_every_runtime(make_bench, keys, runtime, model):
+def test_a_capture_means_the_same_in_every_runtime(make_profiler, keys, runtime, model):
     _, shape, convolutions, layer = CASES[runtime]
-    bench = make_bench({"update": True}, **keys)
-    profile = bench.profile(model, inputs=np.ones(shape, "float32"), rounds=2, iterations=6)
+    profiler = make_profiler({"update": True}, **keys)
+    profile = check_runtime(
+        profiler, model, inputs=np.ones(shape, "float32"), rounds=2, iterations=6
+    )
 
     assert (profile.runtime, profile.unit) == (runtime, "us")
     assert [output.shape for output in profile.outputs] == [(1, 10)]
@@ -56,9 +58,9 @@ def test_a_capture_means_the_same_in_every_runtime(make_bench, keys, runtime, mo
 
     profile.select(category="conv").assert_budget(count=convolutions, median="100 s")
     profile.assert_no_regression()
-    (baseline,) = bench.claims.updates.values()
+    (baseline,) = profiler.baselines.staged.values()
     assert json.loads(baseline)["software"]["version"].endswith(
-        bench._board.settings.runtimes[runtime]
+        profiler._board.settings.runtimes[runtime]
     )
     with pytest.raises(CheckFailed, match="over its budget"):
         profile.select(layer=layer).assert_budget(median="1 ns")
@@ -66,18 +68,18 @@ def test_a_capture_means_the_same_in_every_runtime(make_bench, keys, runtime, mo
         profile.select(layer="no such layer")
 
 
-def test_inputs_of_the_wrong_shape_are_refused(make_bench, keys, model):
+def test_inputs_of_the_wrong_shape_are_refused(make_profiler, keys, model):
     with pytest.raises(RunnerError, match=r"must have shape \[1, "):
-        make_bench(**keys).profile(model, inputs=np.ones((1, 2), "float32"))
+        make_profiler(**keys).profile(model, inputs=np.ones((1, 2), "float32"))
 
 
-def test_a_model_that_is_cut_short_is_named(bench, model, tmp_path):
+def test_a_model_that_is_cut_short_is_named(profiler, model, tmp_path):
     data = model.read_bytes()
     (tmp_path / model.name).write_bytes(data[: len(data) // 2])
     with pytest.raises(RunnerError, match=f"{model.name} is damaged or cut short"):
-        bench.profile(model.name)
+        profiler.profile(model.name)
 
 
-def test_a_missing_runtime_gets_the_setting_that_installs_it(make_bench, runtime, model):
+def test_a_missing_runtime_gets_the_setting_that_installs_it(make_profiler, runtime, model):
     with pytest.raises(RunnerError, match=rf"runtimes = \{{ {runtime} = "):
-        make_bench(runtimes={}).profile(model)
+        make_profiler(runtimes={}).profile(model)

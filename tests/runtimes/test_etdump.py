@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, TraceError, read_trace
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.runtimes.executorch import etdump
 from pytest_edgeperf.runtimes.executorch.etdump import read_etdump
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
@@ -173,7 +174,7 @@ def test_flipped_bits_give_a_profile_or_a_trace_error(kind, random):
         profile = read_bytes(data | {kind: bytes(damaged)})
     except TraceError:
         return
-    assert profile.to_json()["total"]["min"] >= 0
+    assert ProfileSummary.of(profile).total.min >= 0
 
 
 def blocks_in(data, long_block):

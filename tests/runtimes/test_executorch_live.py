@@ -14,8 +14,8 @@ AFFINE = FOLDER / "affine.pte"
 ROW = np.arange(4, dtype="float32").reshape(1, 4)
 
 
-def test_the_planted_slow_layer_gets_its_own_name(bench):
-    convs = bench.profile(MODELS / "mv2_slow.pte", rounds=2).select(category="conv").ops
+def test_the_planted_slow_layer_gets_its_own_name(profiler):
+    convs = profiler.profile(MODELS / "mv2_slow.pte", rounds=2).select(category="conv").ops
     slowest = max(convs, key=lambda op: op.samples.statistic("min"))
     assert (slowest.layer, slowest.basis, slowest.source.file) == (
         "features.3.conv.1.0",
@@ -25,14 +25,14 @@ def test_the_planted_slow_layer_gets_its_own_name(bench):
 
 
 @pytest.mark.parametrize("model", ["branches.pte", "branches_int8.pte"])
-def test_parallel_branches_keep_their_own_times(bench, model):
-    convs = bench.profile(FOLDER / model, rounds=2).select(category="conv").ops
+def test_parallel_branches_keep_their_own_times(profiler, model):
+    convs = profiler.profile(FOLDER / model, rounds=2).select(category="conv").ops
     by_cost = sorted(convs, key=lambda op: op.samples.statistic("min"))
     assert [op.layer for op in by_cost] == ["light", "heavy.0", "heavy.1"]
 
 
-def test_attention_that_cannot_be_matched_offers_its_partition(bench):
-    profile = bench.profile(FOLDER / "attention.pte", rounds=1)
+def test_attention_that_cannot_be_matched_offers_its_partition(profiler):
+    profile = profiler.profile(FOLDER / "attention.pte", rounds=1)
     assert profile.select(layer="block.linear1").count == 1
     with pytest.raises(
         CheckFailed, match=r'hidden in a XnnpackBackend partition.*select\("DELEGATE_CALL"'
@@ -41,30 +41,30 @@ def test_attention_that_cannot_be_matched_offers_its_partition(bench):
 
 
 @pytest.mark.parametrize("form", ["array", "list", "name", "npy", "npz"])
-def test_real_inputs_reach_the_model(bench, tmp_path, form):
+def test_real_inputs_reach_the_model(profiler, tmp_path, form):
     np.save(tmp_path / "x.npy", ROW)
     np.savez(tmp_path / "x.npz", x=ROW)
     inputs = {"array": ROW, "list": [ROW], "name": {"x": ROW}, "npy": "x.npy", "npz": "x.npz"}[form]
     np.testing.assert_array_equal(
-        bench.profile(AFFINE, inputs=inputs, rounds=1).outputs, [2 * ROW + 1]
+        profiler.profile(AFFINE, inputs=inputs, rounds=1).outputs, [2 * ROW + 1]
     )
 
 
-def test_a_method_with_a_scalar_argument_runs(bench):
-    profile = bench.profile(AFFINE, method="times", inputs=[ROW, 3], rounds=1)
+def test_a_method_with_a_scalar_argument_runs(profiler):
+    profile = profiler.profile(AFFINE, method="times", inputs=[ROW, 3], rounds=1)
     np.testing.assert_array_equal(profile.outputs, [3 * ROW])
 
 
-def test_a_dynamic_shape_is_never_guessed(bench):
+def test_a_dynamic_shape_is_never_guessed(profiler):
     with pytest.raises(RunnerError, match=r"dynamic shape \(up to \[8, 4\]\).*shapes="):
-        bench.profile(AFFINE, method="batched")
-    profile = bench.profile(AFFINE, method="batched", shapes={"x": (3, 4)}, rounds=1)
+        profiler.profile(AFFINE, method="batched")
+    profile = profiler.profile(AFFINE, method="batched", shapes={"x": (3, 4)}, rounds=1)
     assert profile.outputs[0].shape == (3, 4)
 
 
-def test_samples_take_turns(bench):
+def test_samples_take_turns(profiler):
     samples = [np.ones((n, 4), "float32") for n in (2, 5, 8)]
-    profile = bench.profile(AFFINE, method="batched", samples=samples, rounds=1)
+    profile = profiler.profile(AFFINE, method="batched", samples=samples, rounds=1)
     assert len(profile.total.samples[0]) % 3 == 0
     assert profile.outputs[0].shape == (2, 4)
 
@@ -84,27 +84,27 @@ def test_samples_take_turns(bench):
         ({"threads": 0}, UsageError, "at least 1"),
     ],
 )
-def test_arguments_that_do_not_fit_are_refused(bench, arguments, error, why):
+def test_arguments_that_do_not_fit_are_refused(profiler, arguments, error, why):
     with pytest.raises(error, match=why):
-        bench.profile(AFFINE, **arguments)
+        profiler.profile(AFFINE, **arguments)
 
 
-def test_weights_in_a_data_file_are_deployed_and_used(bench):
+def test_weights_in_a_data_file_are_deployed_and_used(profiler):
     with pytest.raises(UsageError, match=r"keeps its weights in a \.ptd"):
-        bench.profile(FOLDER / "external.pte")
-    profile = bench.profile(
+        profiler.profile(FOLDER / "external.pte")
+    profile = profiler.profile(
         FOLDER / "external.pte", files=[FOLDER / "external.ptd"], inputs=ROW, rounds=1
     )
     np.testing.assert_array_equal(profile.outputs, [2 * ROW + 1])
 
 
-def test_a_custom_op_runs_once_its_library_is_given(bench, workdir, tmp_path):
+def test_a_custom_op_runs_once_its_library_is_given(profiler, workdir, tmp_path):
     # A program that calls an operator which no wheel has.
     model = tmp_path / "custom.pte"
     model.write_bytes(AFFINE.read_bytes().replace(b"aten::addmm", b"mine::addmm"))
     with pytest.raises(RunnerError, match="mine::addmm"):
-        bench.profile(model)
-    profile = bench.profile(model, custom_ops=[build_executorch_op(workdir, tmp_path)], rounds=1)
+        profiler.profile(model)
+    profile = profiler.profile(model, custom_ops=[build_executorch_op(workdir, tmp_path)], rounds=1)
     assert profile.select(op="mine::addmm").count == 1
     np.testing.assert_array_equal(profile.outputs, [np.full((1, 4), 42)])
 
@@ -112,17 +112,17 @@ def test_a_custom_op_runs_once_its_library_is_given(bench, workdir, tmp_path):
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:40000], lambda data: b"junk" * 100, lambda data: b""]
 )
-def test_a_corrupt_model_is_named(bench, tmp_path, damage):
+def test_a_corrupt_model_is_named(profiler, tmp_path, damage):
     (tmp_path / "bad.pte").write_bytes(damage((MODELS / "mv2_xnnpack.pte").read_bytes()))
     with pytest.raises(
         RunnerError, match=r"bad\.pte is (damaged or cut short|not an ExecuTorch program)"
     ):
-        bench.profile("bad.pte")
+        profiler.profile("bad.pte")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.5.1", "1.4.1"])
-def test_a_boards_own_environment_with_torch(make_bench, pytestconfig, version):
+def test_a_boards_own_environment_with_torch(make_profiler, pytestconfig, version):
     venv = pytestconfig.cache.mkdir(f"torch-{version}")
     if not (venv / "ready").exists():
         subprocess.run(
@@ -131,11 +131,11 @@ def test_a_boards_own_environment_with_torch(make_bench, pytestconfig, version):
         pip = [venv / "bin" / "pip", "install", "-q", "torch==2.13.0", f"executorch=={version}"]
         subprocess.run(pip, check=True)
         (venv / "ready").touch()
-    bench = make_bench(runtimes={}, python=str(venv / "bin" / "python"))
+    profiler = make_profiler(runtimes={}, python=str(venv / "bin" / "python"))
     if version == "1.4.1":
         with pytest.raises(RunnerError, match=r"no event tracer.*EXECUTORCH_ENABLE_EVENT_TRACER"):
-            bench.profile(AFFINE)
+            profiler.profile(AFFINE)
     else:
         np.testing.assert_array_equal(
-            bench.profile(AFFINE, inputs=ROW, rounds=1).outputs, [2 * ROW + 1]
+            profiler.profile(AFFINE, inputs=ROW, rounds=1).outputs, [2 * ROW + 1]
         )

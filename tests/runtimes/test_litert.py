@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, RunnerError, TraceError, UsageError
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.runtimes.litert.model import read_model
+from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
 from tests.support.native import build
 from tests.support.tools import DATA, shared
@@ -22,10 +22,10 @@ WHEELS = [{"litert": "2.4.1"}, {"tflite": "2.14.0"}]
 
 
 @pytest.fixture(params=WHEELS, ids=["litert", "tflite"])
-def bench(request, make_bench):
+def profiler(request, make_profiler):
     if "tflite" in request.param and sys.version_info >= (3, 12):
         pytest.skip("tflite-runtime has no wheel for this Python")
-    return make_bench(runtimes=request.param, defaults={"rounds": 1})
+    return make_profiler(runtimes=request.param, defaults={"rounds": 1})
 
 
 @pytest.fixture(scope="module")
@@ -37,19 +37,19 @@ def fastest(op):
     return op.samples.statistic("min")
 
 
-def test_every_shared_model_profiles_with_its_layers_named(bench):
-    models = sorted(shared("models").glob("*/*.tflite"))
+def test_every_shared_model_profiles_with_its_layers_named(profiler):
+    models = [m for f in ("mlperf-tiny", "tinynet") for m in shared(f"models/{f}").glob("*.tflite")]
     assert len(models) == 9
     for model in models:
-        profile = bench.profile(model, iterations=5)
+        profile = profiler.profile(model, iterations=5)
         assert profile.total.min.us > 0
         if model.stem != "while3":
             assert all(op.layer for op in profile.select(category=["conv", "matmul"]).each())
             profile.select(category=["conv", "matmul"]).assert_budget(median="100 s")
 
 
-def test_a_fallback_splits_the_partition_and_is_named(bench):
-    profile = bench.profile(FOLDER / "tinynet_fallback.tflite")
+def test_a_fallback_splits_the_partition_and_is_named(profiler):
+    profile = profiler.profile(FOLDER / "tinynet_fallback.tflite")
     assert profile.select("DELEGATE_CALL", delegate="*xnnpack*").count == 2
     assert [op.layer for op in profile.select("OPERATOR_CALL")] == ["block2/lrn"]
     with pytest.raises(CheckFailed, match="block2/lrn"):
@@ -57,8 +57,8 @@ def test_a_fallback_splits_the_partition_and_is_named(bench):
 
 
 @pytest.mark.parametrize("delegate", ["xnnpack", None])
-def test_the_planted_layer_is_the_slowest(bench, delegate):
-    profile = bench.profile(FOLDER / "tinynet_slow.tflite", delegate=delegate)
+def test_the_planted_layer_is_the_slowest(profiler, delegate):
+    profile = profiler.profile(FOLDER / "tinynet_slow.tflite", delegate=delegate)
     slowest = max(profile.select().each(), key=fastest)
     assert (slowest.layer, slowest.kind) == (
         "block3/pw",
@@ -66,36 +66,36 @@ def test_the_planted_layer_is_the_slowest(bench, delegate):
     )
 
 
-def test_a_loops_body_counts_once_under_the_loop(bench):
-    profile = bench.profile(FOLDER / "while3.tflite", delegate=None)
+def test_a_loops_body_counts_once_under_the_loop(profiler):
+    profile = profiler.profile(FOLDER / "while3.tflite", delegate=None)
     (loop,) = profile.select().ops
     calls = {op.op: op.calls for op in profile.ops if op.parent == loop.id}
     assert (loop.op, calls) == ("WHILE", {"LESS": 4, "ADD": 3, "LOGISTIC": 3})
 
 
-def test_signatures_and_dynamic_shapes(bench):
+def test_signatures_and_dynamic_shapes(profiler):
     model, x = FOLDER / "signatures.tflite", np.full((1, 4), 3, "float32")
     np.testing.assert_array_equal(
-        bench.profile(model, method="square", inputs={"x": x}).outputs, [x * x]
+        profiler.profile(model, method="square", inputs={"x": x}).outputs, [x * x]
     )
     with pytest.raises(RunnerError, match="never guessed"):
-        bench.profile(model, method="double")
+        profiler.profile(model, method="double")
     rows = [np.ones((count, 4), "float32") for count in (5, 2)]
-    profile = bench.profile(model, method="double", samples=rows)
+    profile = profiler.profile(model, method="double", samples=rows)
     np.testing.assert_array_equal(profile.outputs, [2 * rows[0]])
     assert not np.isnan(profile.select(layer="double").samples[0]).any()
     with pytest.raises(UsageError, match="Did you mean 'square'"):
-        bench.profile(model, method="squared")
+        profiler.profile(model, method="squared")
 
 
-def test_generated_inputs_span_a_quantised_range(bench):
-    (output,) = bench.profile(FOLDER / "quantised.tflite").outputs
+def test_generated_inputs_span_a_quantised_range(profiler):
+    (output,) = profiler.profile(FOLDER / "quantised.tflite").outputs
     assert output.dtype == np.int8
     assert output.min() < -32 < 32 < output.max()
 
 
-def test_an_external_delegate_gets_its_options_and_is_one_opaque_row(bench, npu):
-    profile = bench.profile(COSTS, delegate=npu, delegate_options={"us_per_channel": 200})
+def test_an_external_delegate_gets_its_options_and_is_one_opaque_row(profiler, npu):
+    profile = profiler.profile(COSTS, delegate=npu, delegate_options={"us_per_channel": 200})
     first, second = profile.select("DELEGATE_CALL", delegate="TestNpu")
     assert [[node.layer for node in op.nodes] for op in (first, second)] == [
         list("abcd"),
@@ -107,17 +107,17 @@ def test_an_external_delegate_gets_its_options_and_is_one_opaque_row(bench, npu)
         profile.select(layer="b").assert_budget(median="1 s")
 
 
-def test_a_delegate_that_does_not_load_or_takes_nothing_is_an_error(bench, npu):
+def test_a_delegate_that_does_not_load_or_takes_nothing_is_an_error(profiler, npu):
     with pytest.raises(RunnerError, match=r"libnpu\.so took none of costs\.tflite"):
-        bench.profile(COSTS, delegate=npu, delegate_options={"min_nodes": 99})
+        profiler.profile(COSTS, delegate=npu, delegate_options={"min_nodes": 99})
     with pytest.raises(RunnerError, match=r"libvx_delegate\.so did not load.*No such file"):
-        bench.profile(COSTS, delegate="/usr/lib/libvx_delegate.so")
+        profiler.profile(COSTS, delegate="/usr/lib/libvx_delegate.so")
     with pytest.raises(UsageError, match="not 'gpu'"):
-        bench.profile(COSTS, delegate="gpu")
+        profiler.profile(COSTS, delegate="gpu")
 
 
-def test_dissection_ranks_an_opaque_delegates_layers(bench, npu):
-    profile = bench.profile(
+def test_dissection_ranks_an_opaque_delegates_layers(profiler, npu):
+    profile = profiler.profile(
         COSTS, delegate=npu, delegate_options={"us_per_channel": 20}, dissect=True
     )
     first, _ = profile.select("DELEGATE_CALL")
@@ -133,18 +133,18 @@ def test_dissection_ranks_an_opaque_delegates_layers(bench, npu):
         profile.select(layer="b").assert_budget(p95="1 s")
 
 
-def test_layers_that_the_delegate_will_not_run_apart_are_one_group(bench, npu):
+def test_layers_that_the_delegate_will_not_run_apart_are_one_group(profiler, npu):
     options = {"us_per_channel": 20, "min_nodes": 3}
-    profile = bench.profile(COSTS, delegate=npu, delegate_options=options, dissect=True)
+    profile = profiler.profile(COSTS, delegate=npu, delegate_options=options, dissect=True)
     groups = [[node.layer for node in op.nodes] for op in profile.select("DELEGATE_OP")]
     assert groups == [list("abc"), ["d"], ["e"], ["f"]]
 
 
-def test_custom_ops_run_and_dissection_loads_them_too(bench, npu, tmp_path):
+def test_custom_ops_run_and_dissection_loads_them_too(profiler, npu, tmp_path):
     model, library = FOLDER / "custom.tflite", build(FOLDER / "forty_two.c", tmp_path)
     with pytest.raises(RunnerError, match="unresolved custom op: FortyTwo"):
-        bench.profile(model)
-    profile = bench.profile(model, custom_ops=[library], delegate=npu, dissect=True)
+        profiler.profile(model)
+    profile = profiler.profile(model, custom_ops=[library], delegate=npu, dissect=True)
     assert (profile.outputs[0] == 42).all()
     assert [(op.layer, op.basis) for op in profile.select().each()] == [
         ("before", "estimated"),
@@ -155,18 +155,18 @@ def test_custom_ops_run_and_dissection_loads_them_too(bench, npu, tmp_path):
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="tflite-runtime has no wheel")
-def test_a_library_may_fill_the_op_resolver_itself(make_bench, tmp_path):
+def test_a_library_may_fill_the_op_resolver_itself(make_profiler, tmp_path):
     library = build(FOLDER / "forty_two.c", tmp_path, "-DREGISTERER")
-    profile = make_bench(runtimes=WHEELS[1]).profile(
+    profile = make_profiler(runtimes=WHEELS[1]).profile(
         FOLDER / "custom.tflite", custom_ops=[library], rounds=1
     )
     assert (profile.outputs[0] == 42).all()
 
 
-def test_the_probe_agrees_with_literts_own_profiler(make_bench, workdir):
+def test_the_probe_agrees_with_literts_own_profiler(make_profiler, workdir):
     """Fastest times, with wide bounds: what matters here is the unit and which op gets which."""
     model = FOLDER / "tinynet_slow.tflite"
-    ours = make_bench().profile(model, delegate=None, rounds=3, iterations=70).ops
+    ours = make_profiler().profile(model, delegate=None, rounds=3, iterations=70).ops
     environment = os.environ | {"PYTHONPATH": str(next(Path(workdir).glob("trees/litert-2.4.1-*")))}
     script = [sys.executable, "-S", FOLDER / "c_profiler.py", model]
     theirs = json.loads(subprocess.check_output(script, env=environment))

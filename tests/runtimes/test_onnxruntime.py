@@ -16,38 +16,38 @@ FOLDER = DATA / "onnx"
 
 
 @pytest.fixture
-def bench(make_bench):
-    return make_bench(defaults={"rounds": 1})
+def profiler(make_profiler):
+    return make_profiler(defaults={"rounds": 1})
 
 
-def test_nodes_keep_their_names_through_the_optimiser(bench):
-    profile = bench.profile(MODELS / "cnn.onnx")
+def test_nodes_keep_their_names_through_the_optimiser(profiler):
+    profile = profiler.profile(MODELS / "cnn.onnx")
     convs = profile.select(category="conv").ops
     assert [op.layer for op in convs] == ["stem/conv", "block1/conv", "block2/conv", "wide/conv"]
     assert profile.select(layer="block2/relu").ops == [convs[2]]
 
 
-def test_a_loops_body_counts_once_under_the_loop(bench):
-    profile = bench.profile(FOLDER / "loop.onnx")
+def test_a_loops_body_counts_once_under_the_loop(profiler):
+    profile = profiler.profile(FOLDER / "loop.onnx")
     (loop,) = profile.select().ops
     (body,) = profile.select(layer="body/sigmoid").ops
     assert (loop.op, body.parent, body.calls) == ("Loop", loop.id, 3)
 
 
-def test_a_named_dimension_takes_its_size_from_shapes(bench):
+def test_a_named_dimension_takes_its_size_from_shapes(profiler):
     with pytest.raises(RunnerError, match="never guessed"):
-        bench.profile(FOLDER / "dynamic.onnx")
-    assert bench.profile(FOLDER / "dynamic.onnx", shapes={"batch": 7}).outputs[0].shape == (7, 4)
+        profiler.profile(FOLDER / "dynamic.onnx")
+    assert profiler.profile(FOLDER / "dynamic.onnx", shapes={"batch": 7}).outputs[0].shape == (7, 4)
 
 
-def test_a_provider_that_is_absent_or_takes_nothing_is_an_error(bench):
+def test_a_provider_that_is_absent_or_takes_nothing_is_an_error(profiler):
     with pytest.raises(RunnerError, match=r"no provider 'xnnpack', only .*CPUExecutionProvider"):
-        bench.profile(MODELS / "cnn.onnx", delegate="xnnpack")
+        profiler.profile(MODELS / "cnn.onnx", delegate="xnnpack")
     with pytest.raises(RunnerError, match=r"azure took none of cnn\.onnx"):
-        bench.profile(MODELS / "cnn.onnx", delegate="azure")
+        profiler.profile(MODELS / "cnn.onnx", delegate="azure")
 
 
-def test_telemetry_is_off_whatever_the_environment_says(bench, tmp_path):
+def test_telemetry_is_off_whatever_the_environment_says(profiler, tmp_path):
     (tmp_path / "peek.c").write_text(
         "#include <stdio.h>\n#include <stdlib.h>\n"
         "void RegisterCustomOps(void) {"
@@ -55,7 +55,9 @@ def test_telemetry_is_off_whatever_the_environment_says(bench, tmp_path):
     )
     library = build(tmp_path / "peek.c", tmp_path)
     with pytest.raises(RunnerError, match="off=1"):
-        bench.profile(MODELS / "cnn.onnx", custom_ops=[library], env={"ORT_DISABLE_TELEMETRY": 0})
+        profiler.profile(
+            MODELS / "cnn.onnx", custom_ops=[library], env={"ORT_DISABLE_TELEMETRY": 0}
+        )
 
 
 def test_a_trace_that_hit_the_event_cap_is_refused():
@@ -66,15 +68,15 @@ def test_a_trace_that_hit_the_event_cap_is_refused():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO's wheel is for x86-64")
-def test_a_compiling_providers_partitions_are_delegate_calls(make_bench, tmp_path):
+def test_a_compiling_providers_partitions_are_delegate_calls(make_profiler, tmp_path):
     uv, venv = find_uv_bin(), tmp_path / "venv"
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
     subprocess.run(
         [uv, "pip", "install", "-q", "--python", venv, "onnxruntime-openvino==1.24.1"], check=True
     )
-    bench = make_bench(runtimes={}, python=str(venv / "bin" / "python"))
+    profiler = make_profiler(runtimes={}, python=str(venv / "bin" / "python"))
     options = {"device_type": "CPU"}
-    profile = bench.profile(
+    profile = profiler.profile(
         FOLDER / "split.onnx", delegate="openvino", delegate_options=options, rounds=2
     )
     partitions = profile.select("DELEGATE_CALL", delegate="OpenVINO*").ops
@@ -83,6 +85,6 @@ def test_a_compiling_providers_partitions_are_delegate_calls(make_bench, tmp_pat
     with pytest.raises(CheckFailed, match=r"det +Det"):
         profile.assert_delegated()
     with pytest.raises(RunnerError, match=r"did not load|took none"):
-        bench.profile(
+        profiler.profile(
             FOLDER / "split.onnx", delegate="openvino", delegate_options={"device_type": "NOTHING"}
         )

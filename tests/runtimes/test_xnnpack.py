@@ -1,7 +1,7 @@
 import pytest
 
+from pytest_edgeperf.formats.xnnpack import Step, name_events
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.runtimes.xnnpack import Step, name_events
 from tests.support.made import node
 
 CONV, DW = "Convolution (NHWC, F32) IGEMM", "Convolution (NHWC, F32) DWConv"

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import json
 import os
 import shutil
@@ -10,10 +11,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 from uv import find_uv_bin
 
-from pytest_edgeperf.experiment.bench import Bench
-from pytest_edgeperf.experiment.lab import Lab
+from pytest_edgeperf.api.profiler import Profiler
+from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.settings import BoardSettings, Settings, load_settings
+from pytest_edgeperf.settings import Settings, load_settings
 from tests.support.adbd import Adbd
 from tests.support.dropbear import Dropbear
 from tests.support.sshd import Sshd
@@ -30,6 +32,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 RUNTIMES = load_settings(ROOT / "example_suite").runtimes
+
+
+def board_settings(name, **keys):
+    """From keys as pyproject.toml has them, those of a kind of board among the others."""
+    common = {own.name for own in dataclasses.fields(BoardSettings)}
+    own = {key: keys.pop(key) for key in keys.keys() - common}
+    return BoardSettings(name, **keys, own=own)
 
 
 @pytest.fixture(autouse=True)
@@ -87,47 +96,47 @@ def board_keys(workdir, tmp_path):
 
 
 @pytest.fixture
-def make_lab(tmp_path):
+def make_project(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def make(**options):
-            lab = Lab(Settings(tmp_path, {}, **options), Progress())
-            return stack.enter_context(contextlib.closing(lab))
+            project = Project(Settings(tmp_path, {}, **options), Progress())
+            return stack.enter_context(contextlib.closing(project))
 
         yield make
 
 
 @pytest.fixture
-def make_board(make_lab, board_keys):
-    return lambda **keys: make_lab().board(BoardSettings("unit", **board_keys | keys))
+def make_board(make_project, board_keys):
+    return lambda **keys: make_project().board(board_settings("unit", **board_keys | keys))
 
 
 @pytest.fixture
-def make_bench(make_lab, board_keys, tmp_path):
+def make_profiler(make_project, board_keys, tmp_path):
     """Makes what the edgeperf fixture gives a test; each call is like a new run of pytest."""
 
     def make(options=None, **keys):
-        lab = make_lab(**options or {})
-        return Bench(
-            lab, lab.board(BoardSettings("unit", **board_keys | keys)), "t.py::t", tmp_path
+        project = make_project(**options or {})
+        return Profiler(
+            project, project.board(board_settings("unit", **board_keys | keys)), "t.py::t", tmp_path
         )
 
     return make
 
 
 @pytest.fixture
-def bench(make_bench):
-    return make_bench()
+def profiler(make_profiler):
+    return make_profiler()
 
 
 @pytest.fixture
-def record(make_bench):
-    """Records the baseline that later benches compare with, and returns its path."""
+def record(make_profiler):
+    """Records the baseline that later profilers compare with, and returns its path."""
 
     def record(model, board=None, **arguments):
-        bench = make_bench({"update": True}, **board or {})
-        bench.profile(model, rounds=2, **arguments).assert_no_regression()
-        ((path, text),) = bench.claims.updates.items()
+        profiler = make_profiler({"update": True}, **board or {})
+        profiler.profile(model, rounds=2, **arguments).assert_no_regression()
+        ((path, text),) = profiler.baselines.staged.items()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
@@ -135,7 +144,7 @@ def record(make_bench):
     return record
 
 
-class Project:
+class Repository:
     """A user's repository, in which pytest runs as its own process."""
 
     def __init__(self, pytester, board_keys):
@@ -185,4 +194,4 @@ def project(request, board_keys, monkeypatch):
     # It would unload what a test imported, and native modules cannot be loaded twice.
     pytester._sys_modules_snapshot.restore = lambda: None
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest")
-    return Project(pytester, board_keys)
+    return Repository(pytester, board_keys)

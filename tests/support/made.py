@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_edgeperf.experiment.experiment import Experiment
-from pytest_edgeperf.experiment.ledger import Ledger
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node, Op, Source
 from pytest_edgeperf.profile.profile import Profile
@@ -43,4 +43,4 @@ def made(rows, rounds=1, iterations=20, noise=0.0, seed=0, slowdown=1.0, overhea
 
 
 def held(profile, board="pi4", **options):
-    return Experiment(Ledger(profile, board), **options)
+    return Measurement(Checks(profile, board), **options)

@@ -3,10 +3,10 @@
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from pytest_edgeperf.compare.figures import Figures
-from pytest_edgeperf.store.baseline import Baseline, Key
-from pytest_edgeperf.store.git import Checkout
-from pytest_edgeperf.store.history import Record
+from pytest_edgeperf.baselines.baseline import Baseline, Key
+from pytest_edgeperf.baselines.git import Checkout
+from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.compare.rounds import RoundStats
 from tests.support.made import cpu, made, node
 from tests.support.tools import tool
 
@@ -16,7 +16,7 @@ KEY = Key("t.py::test_net[pi4]", "pi4")
 def record(day, times=(100, 200, 300, 400), slowdown=1.0, branch="main", verdict=None, commit=None):
     """A run of the commit that is named after its day, with one layer for each time."""
     rows = [cpu(node(f"layer{n}", size=n), us) for n, us in enumerate(times)]
-    figures = Figures.of(made(rows, noise=0.02, seed=day, slowdown=slowdown))
+    figures = RoundStats.of(made(rows, noise=0.02, seed=day, slowdown=slowdown))
     time = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(days=day)
     checkout = Checkout(commit or f"c{day:03}".ljust(40, "0"), branch, int(time.timestamp()))
     return Record(time, checkout, verdict, Baseline(KEY, "made", {}, figures, None, None))

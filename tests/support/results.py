@@ -3,10 +3,10 @@
 import json
 from dataclasses import replace
 
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.experiment.experiment import Experiment
-from pytest_edgeperf.experiment.ledger import Ledger
-from pytest_edgeperf.reports.document import BLANK
+from pytest_edgeperf.reports.result import Result, SourceFile
 from tests.support.made import cpu, held, inner, made, node, partition
 
 HOSTILE = [
@@ -29,15 +29,20 @@ def net(slow=1.0, culprit="block.conv", more=0):
 
 
 def result(test="t.py::test_net", board="pi4", slow=1.0, budget="10 ms", **shape):
-    ledger = Ledger(net(slow, **shape), board, model="net.pte")
-    profile, failure = Experiment(ledger), None
+    checks = Checks(net(slow, **shape), board, model="net.pte")
+    profile, failure = Measurement(checks), None
     try:
         with profile.checks():
             profile.total.assert_budget(median=budget)
             profile.assert_no_regression(held(net(**shape)))
     except CheckFailed as miss:
         failure = str(miss)
-    head = {"test": f"{test}[{board}]", "case": test, "board": board, "failure": failure}
-    head["outcome"] = "failed" if failure else "passed"
-    head["sources"] = {"net.py": {"path": "src/net.py", "lines": {"2": "y = x if a<b else z"}}}
-    return json.loads(json.dumps(BLANK | head | ledger.to_json()))
+    head = Result(
+        test=f"{test}[{board}]",
+        case=test,
+        board=board,
+        failure=failure,
+        outcome="failed" if failure else "passed",
+        sources={"net.py": SourceFile("src/net.py", {"2": "y = x if a<b else z"})},
+    )
+    return Result.from_json(json.loads(json.dumps(head.with_checks(checks).to_json())))

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, EdgeperfWarning, TraceError, UsageError, read_trace
+from pytest_edgeperf.profile.summary import ProfileSummary
 from tests.support.samples import ETDUMP, SAMPLES, TRACES, serial_log
 
 TEXTS = [name for name, sample in SAMPLES.items() if not sample.binary]
@@ -47,7 +48,7 @@ def read(tmp_path_factory):
 
 
 def figures(profile):
-    data = profile._profile.to_json()
+    data = ProfileSummary.of(profile._profile).to_json()
     return data["total"], [(op["kind"], op["op"], op["layer"], op["mean"]) for op in data["ops"]]
 
 

@@ -7,12 +7,13 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 
+from pytest_edgeperf.boards.kinds import BoardKind
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import Process, Transport
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.settings import BoardSettings
 
 
 class LabgridTransport:
@@ -29,7 +30,7 @@ class LabgridTransport:
             )
         if not importlib.util.find_spec("labgrid"):
             raise UsageError("labgrid:// boards need labgrid: install pytest-edgeperf[labgrid]")
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._reservation: subprocess.Popen[bytes] | None = None
         self._place: Transport | BoardError | None = None
 
     def start(self, script: str) -> Process:
@@ -44,23 +45,23 @@ class LabgridTransport:
 
     def close(self) -> None:
         self.disconnect()
-        keeper, self._keeper, self._place = self._keeper, None, None
-        if keeper:
+        reservation, self._reservation, self._place = self._reservation, None, None
+        if reservation:
             # Ends its stdin. It has its own deadline for the release.
-            keeper.communicate()
+            reservation.communicate()
 
     def _reserve(self) -> Transport | BoardError:
         from pytest_edgeperf.boards.ssh.transport import SshTransport
 
         settings = self._settings
         job = [self._coordinator, self._tags, settings.lock_timeout, settings.link_timeout]
-        argv = [sys.executable, str(Path(__file__).with_name("keeper.py")), json.dumps(job)]
+        argv = [sys.executable, str(Path(__file__).with_name("reservation.py")), json.dumps(job)]
         pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-        self._keeper = subprocess.Popen(
+        self._reservation = subprocess.Popen(
             argv, stdin=pipe, stdout=pipe, stderr=quiet, start_new_session=True
         )
-        assert self._keeper.stdout
-        place = json.loads(self._keeper.stdout.readline() or '{"error": "its client failed"}')
+        assert self._reservation.stdout
+        place = json.loads(self._reservation.stdout.readline() or '{"error": "its client failed"}')
         if "error" in place:
             return BoardError(
                 f"labgrid at {self._coordinator} gave no place for {settings.name}: "
@@ -71,6 +72,10 @@ class LabgridTransport:
         return SshTransport(replace(settings, url=url))
 
 
+def _name(url: SplitResult) -> str:
+    return "-".join(value for _, value in parse_qsl(url.query))
+
+
 @hookimpl
-def edgeperf_transport(scheme: str, settings: BoardSettings) -> Transport | None:
-    return LabgridTransport(settings) if scheme == "labgrid" else None
+def edgeperf_board_kinds() -> list[BoardKind]:
+    return [BoardKind("labgrid", LabgridTransport, board_name=_name, pooled=True)]

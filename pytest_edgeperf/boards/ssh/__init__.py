@@ -1,14 +1,29 @@
 """Boards behind ssh:// URLs."""
 
+from pathlib import Path
+
+from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import Transport
 from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.settings import BoardSettings
+
+_SETTINGS = (
+    Setting("identity", Path),
+    Setting("known_hosts", Path),
+    Setting("ssh_config", Path),
+    Setting("password_env", str),
+    Setting("jump", str),
+    Setting("accept_new_host_key", bool, False),
+)
 
 
-@hookimpl
-def edgeperf_transport(scheme: str, settings: BoardSettings) -> Transport | None:
-    if scheme != "ssh":
-        return None
+def _transport(settings: BoardSettings) -> Transport:
+    # paramiko is slow to import.
     from pytest_edgeperf.boards.ssh.transport import SshTransport
 
     return SshTransport(settings)
+
+
+@hookimpl
+def edgeperf_board_kinds() -> list[BoardKind]:
+    return [BoardKind("ssh", _transport, _SETTINGS)]

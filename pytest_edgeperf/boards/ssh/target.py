@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 import paramiko
 
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.errors import BoardError, UsageError
-from pytest_edgeperf.settings import BoardSettings
 
 _MOST_JUMPS = 8
 _DEFAULT_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"]
@@ -64,7 +64,8 @@ def resolve(settings: BoardSettings, depth: int = 0) -> Target:
         earlier, _, last = jumps.rpartition(",")
         hop = f"ssh://{last.removeprefix('ssh://')}"
         # The board's password is not for the hosts on the way.
-        jump = resolve(replace(settings, url=hop, jump=earlier, password_env=None), depth + 1)
+        own = {**settings.own, "jump": earlier, "password_env": None}
+        jump = resolve(replace(settings, url=hop, own=own), depth + 1)
     return Target(
         host=host,
         port=port,

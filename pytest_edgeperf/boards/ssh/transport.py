@@ -8,12 +8,12 @@ import threading
 
 import paramiko
 
+from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.ssh.hostkeys import KnownKeys
 from pytest_edgeperf.boards.ssh.login import log_in
 from pytest_edgeperf.boards.ssh.target import Target, resolve
 from pytest_edgeperf.boards.transport import LinkLost
 from pytest_edgeperf.errors import BoardError
-from pytest_edgeperf.settings import BoardSettings
 
 _LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
 # paramiko logs a traceback for each failure that it also raises.

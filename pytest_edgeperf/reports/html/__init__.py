@@ -9,18 +9,25 @@ import jinja2
 
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable
-from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import Gist, Line, against_limit, happened, tally, worst_first
 from pytest_edgeperf.reports.history import change_in_words
 from pytest_edgeperf.reports.html import breakdowns, charts
+from pytest_edgeperf.reports.overview import (
+    Line,
+    Overview,
+    against_limit,
+    counts,
+    happened,
+    worst_first,
+)
+from pytest_edgeperf.reports.result import Result
 
 
 def page(results: Sequence[Result]) -> str:
-    gists = worst_first(results)
-    matrix: dict[str, dict[str, list[tuple[int, Gist]]]] = {}
-    for index, gist in enumerate(gists):
-        cells = matrix.setdefault(gist.title, {})
-        cells.setdefault(gist.result["board"] or "no board", []).append((index, gist))
+    overviews = worst_first(results)
+    matrix: dict[str, dict[str, list[tuple[int, Overview]]]] = {}
+    for index, overview in enumerate(overviews):
+        cells = matrix.setdefault(overview.title, {})
+        cells.setdefault(overview.result.board or "no board", []).append((index, overview))
     scripts = [_asset(name) for name in ("vendor/chart.umd.min.js", "charts.js", "page.js")]
     digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
     environment = jinja2.Environment(
@@ -42,10 +49,10 @@ def page(results: Sequence[Result]) -> str:
         "charts": charts,
     }
     return environment.get_template("page.html").render(
-        gists=gists,
-        tally=tally(gists),
+        overviews=overviews,
+        counts=counts(overviews),
         matrix=matrix,
-        boards=list(dict.fromkeys(gist.result["board"] or "no board" for gist in gists)),
+        boards=list(dict.fromkeys(overview.result.board or "no board" for overview in overviews)),
         style=_asset("page.css"),
         scripts=scripts,
         allowed_scripts=" ".join(f"'sha256-{digest}'" for digest in digests),

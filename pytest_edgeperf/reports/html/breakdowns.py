@@ -2,56 +2,52 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_edgeperf.profile.op import OPERATOR_CALL
-from pytest_edgeperf.reports.document import Result
-from pytest_edgeperf.reports.gist import Line, middle
+from pytest_edgeperf.profile.summary import ProfileSummary
+from pytest_edgeperf.reports.overview import Line
+from pytest_edgeperf.reports.result import Result
 
 Row = dict[str, Any]
 _MOST_ROWS = 16
 _NARROWEST_FRAME, _DEEPEST_FRAME = 0.3, 60
 
 
-def leaves(profile: Row) -> list[Row]:
-    parents = {op["parent"] for op in profile["ops"]}
-    return [op for op in profile["ops"] if op["id"] not in parents]
-
-
-def strip(profile: Row) -> list[Row]:
+def strip(profile: ProfileSummary) -> list[Row]:
     """The top-level ops in running order, with neighbours on the CPU taken together."""
-    top = [op for op in profile["ops"] if op["parent"] is None]
-    whole, segments = sum(map(middle, top)) or 1, []
-    for _, group in itertools.groupby(top, lambda op: op["kind"] == OPERATOR_CALL or op["id"]):
+    top = [op for op in profile.ops if op.parent is None]
+    whole, segments = sum(op.middle for op in top) or 1, []
+    for _, group in itertools.groupby(top, lambda op: op.kind == OPERATOR_CALL or op.id):
         ops = list(group)
-        layers = [name for op in ops for name in op["layers"] or [op["layer"] or op["op"]]]
-        on_cpu = ops[0]["kind"] == OPERATOR_CALL
+        layers = [name for op in ops for name in op.layers or [op.layer or op.op]]
+        on_cpu = ops[0].kind == OPERATOR_CALL
         segments.append(
             {
                 "cpu": on_cpu,
-                "place": "CPU" if on_cpu else ops[0]["delegate"] or ops[0]["op"],
+                "place": "CPU" if on_cpu else ops[0].delegate or ops[0].op,
                 "layers": " \N{HORIZONTAL ELLIPSIS} ".join(dict.fromkeys([layers[0], layers[-1]])),
-                "time": sum(map(middle, ops)),
-                "share": 100 * sum(map(middle, ops)) / whole,
+                "time": sum(op.middle for op in ops),
+                "share": 100 * sum(op.middle for op in ops) / whole,
             }
         )
     return segments
 
 
-def modules(profile: Row) -> list[Row]:
+def modules(profile: ProfileSummary) -> list[Row]:
     """The costliest modules, each under the one that holds it."""
-    ops, times = leaves(profile), defaultdict[tuple[str, ...], float](float)
-    for op in (op for op in ops if op["layer"]):
-        separator = "/" if "/" in op["layer"] else "."
-        parts = op["layer"].strip("/").split(separator)
+    ops, times = profile.leaves, defaultdict[tuple[str, ...], float](float)
+    for op, layer in ((op, op.layer) for op in ops if op.layer):
+        separator = "/" if "/" in layer else "."
+        parts = layer.strip("/").split(separator)
         for depth in range(1, len(parts) + 1):
-            times[tuple(separator.join(parts[: n + 1]) for n in range(depth))] += middle(op)
+            times[tuple(separator.join(parts[: n + 1]) for n in range(depth))] += op.middle
     # A module with one timed part says no more than that part.
     sole = {path[:-1] for path, time in times.items() if times.get(path[:-1]) == time}
     shown = sorted(times.keys() - sole, key=lambda path: (-times[path], path))[:_MOST_ROWS]
     shown.sort(key=lambda path: [(-times[path[: n + 1]], path[n]) for n in range(len(path))])
-    whole = sum(map(middle, ops)) or 1
+    whole = sum(op.middle for op in ops) or 1
     return [
         {
             "name": path[-1],
@@ -63,19 +59,19 @@ def modules(profile: Row) -> list[Row]:
     ]
 
 
-def lines(result: Result) -> list[Row]:
-    ops, times = leaves(result["profile"]), defaultdict[Line, float](float)
+def lines(profile: ProfileSummary, result: Result) -> list[Row]:
+    ops, times = profile.leaves, defaultdict[Line, float](float)
     for op in ops:
-        if line := Line.of(op["source"], result):
-            times[line] += middle(op)
-    whole = sum(map(middle, ops)) or 1
+        if line := Line.of(op.source, result):
+            times[line] += op.middle
+    whole = sum(op.middle for op in ops) or 1
     return [
         {"line": line, "time": times[line], "share": 100 * times[line] / whole}
         for line in sorted(times, key=lambda line: -times[line])[:_MOST_ROWS]
     ]
 
 
-def flames(stacks: dict[str, int]) -> list[Row]:
+def flames(stacks: Mapping[str, int]) -> list[Row]:
     """The frames of a flame graph, with their places in percent."""
     scale = 100 / sum(stacks.values())
 
@@ -93,10 +89,10 @@ def flames(stacks: dict[str, int]) -> list[Row]:
     return list(frames([(stack.split(";"), count) for stack, count in stacks.items()], 0, 0.0))
 
 
-def health(profile: Row) -> dict[str, str]:
+def health(profile: ProfileSummary) -> dict[str, str]:
     """The range of each reading over the rounds."""
     seen: dict[str, list[Any]] = defaultdict(list)
-    for reading in profile["health"]:
+    for reading in profile.health:
         for key, value in reading.items():
             seen[key] += [] if value is None else [value]
     return {key.replace("_", " "): _span(values) for key, values in seen.items() if values}

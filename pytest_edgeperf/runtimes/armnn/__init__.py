@@ -2,17 +2,29 @@
 
 from dataclasses import replace
 
-from pytest_edgeperf.errors import RunnerError, TraceError, UsageError, suggest
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL, listed
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    DELEGATE_CALL,
+    OPERATOR_CALL,
+    Call,
+    Profile,
+    RawInputs,
+    Request,
+    RunnerError,
+    Runtime,
+    Samples,
+    ToolPlan,
+    ToolRound,
+    TraceError,
+    TraceFile,
+    UsageError,
+    after_warmup,
+    hookimpl,
+    listed,
+    suggest,
+)
+from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.armnn.reader import is_output, logged_times, read_output
-from pytest_edgeperf.runtimes.base import Call, Runtime, ToolPlan, ToolRun
-from pytest_edgeperf.runtimes.litert.model import read_model
-from pytest_edgeperf.runtimes.raw_inputs import RawInputs
-from pytest_edgeperf.runtimes.request import DEFAULT, Request
-from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
 
 # The profiler's cost grows faster than the number of iterations.
 _ITERATIONS = 20
@@ -47,7 +59,7 @@ class ArmNN:
             request.refuse("ExecuteNetwork with a model other than .tflite", "samples", "shapes")
         warmup = 1 + (request.warmup or 0)
 
-        def one_round(run: ToolRun, call: Call) -> Profile:
+        def one_round(run: ToolRound, call: Call) -> Profile:
             own = ["-m", run.model, "-I", str(warmup + (run.iterations or _ITERATIONS)), *flags]
             times = logged_times(call(own, {}).log, _NAME)
             profile = read_output(call([*own, "-e"], {}).log, _NAME, model, warmup)
@@ -60,7 +72,7 @@ class ArmNN:
                 incidents=_fallbacks(profile, backends[0]),
             )
 
-        return ToolPlan(one_round, files)
+        return ToolPlan(one_round, files, libraries=["*armnn*", "*tensorflow*", "*[lL]ite[rR]t*"])
 
 
 def _option_flags(options: dict[str, str]) -> list[str]:

@@ -6,15 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Floats,
+    Op,
+    Profile,
+    Samples,
+    TraceError,
+    after_warmup,
+    categorise,
+)
+from pytest_edgeperf.formats.text import documents, failed_run, lines_with
+from pytest_edgeperf.formats.tflite import Model
 from pytest_edgeperf.runtimes.armnn.workloads import Event, children, wall_clock, workloads
-from pytest_edgeperf.runtimes.litert.model import Model
-from pytest_edgeperf.runtimes.text import documents, failed_run, lines_with
-from pytest_edgeperf.runtimes.trace import after_warmup
 
 _DOCUMENT = r'\{\s*"ArmNN"\s*:'
 _FAILED = r"^\s*Fatal: |ExecuteNetwork: .*Assertion"

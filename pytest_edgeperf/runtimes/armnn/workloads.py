@@ -8,11 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import OPERATOR_CALL, Op
-from pytest_edgeperf.profile.samples import Floats, Samples
-from pytest_edgeperf.runtimes.litert.model import Model
+from pytest_edgeperf.extend import OPERATOR_CALL, Floats, Op, Samples, TraceError, categorise
+from pytest_edgeperf.formats.tflite import Model
 
 Event = dict[str, Any]
 

@@ -2,18 +2,35 @@
 
 from pathlib import Path
 
-from pytest_edgeperf.errors import RunnerError, UsageError, suggest
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, ToolPlan
+from pytest_edgeperf.extend import (
+    Argument,
+    Packages,
+    Plan,
+    Profile,
+    Request,
+    RunnerError,
+    Runtime,
+    ToolPlan,
+    TraceFile,
+    UsageError,
+    hookimpl,
+    suggest,
+)
+from pytest_edgeperf.formats.flatbuffer import Buffer, mapped
 from pytest_edgeperf.runtimes.executorch.etdump import is_etdump
 from pytest_edgeperf.runtimes.executorch.inspector import is_inspector_table, read_inspector_table
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 from pytest_edgeperf.runtimes.executorch.runner import runner_plan
 from pytest_edgeperf.runtimes.executorch.serial import etdump_in_log
-from pytest_edgeperf.runtimes.flatbuffer import Buffer, mapped
-from pytest_edgeperf.runtimes.request import Request
-from pytest_edgeperf.runtimes.trace import TraceFile
+
+_ETRECORD = Argument(
+    "etrecord",
+    "file",
+    "the ETRecord, if it is not beside the model",
+    deployed=False,
+    beside=".etrecord",
+    for_traces=True,
+)
 
 
 class ExecuTorch:
@@ -21,7 +38,7 @@ class ExecuTorch:
     tested_version = "1.6.0"
     sample = Path(__file__).with_name("sample.pte")
     suffixes = (".pte",)
-    arguments = frozenset({"etrecord", "method", "custom_ops", "native", "runner", "runner_args"})
+    arguments = (_ETRECORD, "method", "custom_ops", "native", "runner", "runner_args")
     program = "executor_runner"
 
     def packages(self, version: str) -> Packages:
@@ -54,7 +71,7 @@ class ExecuTorch:
             return runner_plan(request, reader, name, inputs, data_file)
         request.refuse("executorch without a runner", "runner_args")
         return Plan(
-            driver=AGENT / "executorch_driver.py",
+            driver=Path(__file__).with_name("driver.py"),
             read=lambda trace: reader.read(trace, "the runtime's ETDump", name),
             options={"method": name, "inputs": inputs, "data_file": data_file},
             env={"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"},

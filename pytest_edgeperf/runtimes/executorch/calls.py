@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
-from pytest_edgeperf.runtimes.executorch.etdump import Runs
-from pytest_edgeperf.runtimes.limits import check_depth
+from pytest_edgeperf.extend import DELEGATE_CALL, OPERATOR_CALL, TraceError
+from pytest_edgeperf.formats.limits import check_depth
+from pytest_edgeperf.runtimes.executorch.etdump import Blocks
 
 _KINDS = {
     OPERATOR_CALL: "kernel",
@@ -36,7 +35,7 @@ class Call:
     inner: tuple[Inner, ...]
 
 
-def read_calls(runs: Runs) -> list[Call]:
+def read_calls(runs: Blocks) -> list[Call]:
     calls = []
     pending: list[int] = []
     for column, event in enumerate(runs.events):
@@ -57,7 +56,7 @@ def read_calls(runs: Runs) -> list[Call]:
     return calls
 
 
-def _inner(runs: Runs, columns: list[int]) -> tuple[Inner, ...]:
+def _inner(runs: Blocks, columns: list[int]) -> tuple[Inner, ...]:
     """A delegate's events, each parent before its children."""
     starts, ends = runs.spans
     # Labelled events have made-up start times and never nest; named ones are scopes that do.

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.runtimes.columns import Columns, Ints, follow
+from pytest_edgeperf.extend import TraceError
+from pytest_edgeperf.formats.columns import Columns, Ints, follow
+from pytest_edgeperf.formats.flatbuffer import Buffer, Reader, damage_as
+from pytest_edgeperf.formats.limits import check_events
 from pytest_edgeperf.runtimes.executorch.layout import Layout
-from pytest_edgeperf.runtimes.flatbuffer import Buffer, Reader, damage_as
-from pytest_edgeperf.runtimes.limits import check_events
 
 # No event takes less room than its offset and two tables.
 _SMALLEST_EVENT = 14
@@ -32,7 +32,7 @@ class Event:
 
 
 @dataclass
-class Runs:
+class Blocks:
     """The blocks that hold one same sequence of events, children before their parent."""
 
     name: str
@@ -48,7 +48,7 @@ def is_etdump(head: bytes) -> bool:
     return head[8:12] == b"ED00"
 
 
-def read_etdump(data: Buffer, name: str, cycles: bool = False) -> list[Runs]:
+def read_etdump(data: Buffer, name: str, cycles: bool = False) -> list[Blocks]:
     if not is_etdump(data[:12]):
         raise TraceError(f"{name} is not an ETDump")
     expected = struct.unpack_from("<I", data)[0] + 4
@@ -67,9 +67,9 @@ def read_etdump(data: Buffer, name: str, cycles: bool = False) -> list[Runs]:
 class _Found:
     def __init__(self, data: Buffer, cycles: bool) -> None:
         self._data, self._cycles = data, cycles
-        self.runs: dict[tuple[int, bytes], Runs] = {}
+        self.runs: dict[tuple[int, bytes], Blocks] = {}
         self._count = 0
-        self._layouts: deque[tuple[Layout, Runs]] = deque(maxlen=4)
+        self._layouts: deque[tuple[Layout, Blocks]] = deque(maxlen=4)
 
     def add(self, blocks: Columns) -> None:
         data = self._data
@@ -83,7 +83,7 @@ class _Found:
             if key not in self.runs:
                 name = Columns(data, blocks.tables[index : index + 1]).texts(0)[0]
                 spans = starts[own], starts[own] + ticks[own]
-                self.runs[key] = Runs(name, _events(Columns(data, events.tables[own])), spans)
+                self.runs[key] = Blocks(name, _events(Columns(data, events.tables[own])), spans)
             self._record(self.runs[key], ticks[own])
             if index + 1 == len(blocks.tables) and len(ticks[own]) >= _LONG_BLOCK:
                 last = Columns(data, blocks.tables[index:]), Columns(data, events.tables[own])
@@ -103,7 +103,7 @@ class _Found:
             self._record(runs, ticks)
         return True
 
-    def _record(self, runs: Runs, ticks: Ints) -> None:
+    def _record(self, runs: Blocks, ticks: Ints) -> None:
         runs.places.append(self._count)
         runs.ticks.append(ticks)
         self._count += 1

@@ -10,13 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import Node, Source
-from pytest_edgeperf.runtimes.limits import MAX_GRAPH_BYTES
-from pytest_edgeperf.runtimes.xnnpack import Step, conv_anchor, plain_name
+from pytest_edgeperf.extend import Artifact, Node, Source, TraceError, categorise
+from pytest_edgeperf.formats.xnnpack import Step, conv_anchor, plain_name
 
+#: Of its graphs, unpacked. Its weights are never read.
+MAX_GRAPH_BYTES = 256 * 2**20
 _GRAPH = "edge_dialect_exported_program"
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LIBRARY = re.compile(r"(site|dist)-packages[/\\]")

@@ -7,15 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Floats,
+    Op,
+    Profile,
+    Samples,
+    TraceError,
+    TraceFile,
+    after_warmup,
+    categorise,
+)
+from pytest_edgeperf.formats.call_times import CallTimes
+from pytest_edgeperf.formats.text import Sheet
 from pytest_edgeperf.runtimes.executorch.calls import WHOLE
-from pytest_edgeperf.runtimes.tally import Tally
-from pytest_edgeperf.runtimes.text import Sheet
-from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
 
 _UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "cycles": 1.0}
 _STATED = {"median": "p50", "p90": "p90", "min": "min", "max": "max"}
@@ -60,17 +67,17 @@ def read_inspector_table(trace: TraceFile) -> Profile:
         raise TraceError(f"{name} does not keep its inferences in order: load the ETDump")
     kept = after_warmup(len(wholes[0]), trace.warmup, name)
     total = np.concatenate([whole[kept] for whole in wholes])
-    tally, origin, done = Tally(len(total)), {}, 0
+    recorded, origin, done = CallTimes(len(total)), {}, 0
     for start, end, whole in zip([-1, *ends], ends, wholes, strict=False):
         indices = list(range(done, done := done + len(whole[kept])))
         for op, row in _ops(rows[start + 1 : end]):
-            tally.add(op, indices, times(row)[kept])
+            recorded.add(op, indices, times(row)[kept])
             origin[op.id] = row
     samples = stating(Samples.of(total), rows[-1])
     return Profile(
         runtime="executorch",
         unit="cycles" if unit == "cycles" else "us",
-        ops=tuple(replace(op, samples=stating(op.samples, origin[op.id])) for op in tally.ops()),
+        ops=tuple(replace(op, samples=stating(op.samples, origin[op.id])) for op in recorded.ops()),
         total=samples,
         traced_total=samples,
         notes=(_NOTE,),

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edgeperf.runtimes.columns import Columns, Ints, follow
-from pytest_edgeperf.runtimes.flatbuffer import Buffer
+from pytest_edgeperf.formats.columns import Columns, Ints, follow
+from pytest_edgeperf.formats.flatbuffer import Buffer
 
 _MOST_WORDS_AN_EVENT = 64
 

@@ -3,14 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.selector import common_layer
-from pytest_edgeperf.runtimes.executorch.belonging import XNNPACK, same_op, same_order
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Op,
+    categorise,
+    common_layer,
+)
+from pytest_edgeperf.formats.xnnpack import Step, name_events
 from pytest_edgeperf.runtimes.executorch.calls import Call
+from pytest_edgeperf.runtimes.executorch.consistency import XNNPACK, same_op, same_order
 from pytest_edgeperf.runtimes.executorch.etrecord import Graph, in_branch
 from pytest_edgeperf.runtimes.executorch.pte import Instruction, Method
-from pytest_edgeperf.runtimes.xnnpack import Step, name_events
 
 _NO_GRAPH = Graph({}, {}, {}, [], has_branches=False)
 

@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import EdgeperfError
-from pytest_edgeperf.profile.op import Shapes
-from pytest_edgeperf.runtimes.flatbuffer import Reader, Table, contents, damage_as
+from pytest_edgeperf.extend import Artifact, EdgeperfError, Shapes
+from pytest_edgeperf.formats.flatbuffer import Reader, Table, contents, damage_as
 
 _DTYPES = {
     0: "uint8",

@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import EdgeperfError, TraceError, suggest
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.executorch import belonging
+from pytest_edgeperf.extend import (
+    Artifact,
+    EdgeperfError,
+    Profile,
+    Samples,
+    TraceError,
+    after_warmup,
+    suggest,
+)
+from pytest_edgeperf.formats.call_times import CallTimes
+from pytest_edgeperf.formats.flatbuffer import Buffer
+from pytest_edgeperf.runtimes.executorch import consistency
 from pytest_edgeperf.runtimes.executorch.calls import WHOLE, Call, read_calls
-from pytest_edgeperf.runtimes.executorch.etdump import Runs, read_etdump
+from pytest_edgeperf.runtimes.executorch.etdump import Blocks, read_etdump
 from pytest_edgeperf.runtimes.executorch.etrecord import read_etrecord
 from pytest_edgeperf.runtimes.executorch.naming import Namer
 from pytest_edgeperf.runtimes.executorch.pte import read_pte
-from pytest_edgeperf.runtimes.flatbuffer import Buffer
-from pytest_edgeperf.runtimes.tally import Tally
-from pytest_edgeperf.runtimes.trace import after_warmup
 
 _TICKS = {"us": 1000, "cycles": 1}
 _NO_RECORD = (
@@ -29,7 +33,7 @@ _NO_RECORD = (
 @dataclass(frozen=True)
 class _Inferences:
     method: str
-    runs: Runs
+    runs: Blocks
     calls: list[Call]
 
 
@@ -51,7 +55,7 @@ class EtdumpReader:
         for name, graph in self.graphs.items() if model else ():
             method = self.methods.get(name)
             why = (
-                belonging.program_against_record(method, graph)
+                consistency.program_against_record(method, graph)
                 if method
                 else f"it has a method {name!r}"
             )
@@ -68,7 +72,7 @@ class EtdumpReader:
         places = sorted(place for group in groups for place in group.runs.places)
         after_warmup(len(places), warmup, name)
         index = {place: position - warmup for position, place in enumerate(places)}
-        tally, whole = Tally(len(places) - warmup), np.zeros(len(places))
+        recorded, whole = CallTimes(len(places) - warmup), np.zeros(len(places))
         for group in groups:
             at = np.array([index[place] for place in group.runs.places])
             times = np.array(group.runs.ticks) / ticks
@@ -78,7 +82,7 @@ class EtdumpReader:
                     group.method, self.methods.get(group.method), self.graphs.get(group.method)
                 )
                 for op, column in namer.ops(group.calls):
-                    tally.add(op, kept, times[at >= 0, column])
+                    recorded.add(op, kept, times[at >= 0, column])
         if not whole.any():
             raise TraceError(f"every time in {name} is zero: the runtime had no clock to read")
         notes = [] if self.graphs else [_NO_RECORD]
@@ -89,7 +93,7 @@ class EtdumpReader:
         profile = Profile(
             runtime="executorch",
             unit=unit,
-            ops=tally.ops(),
+            ops=recorded.ops(),
             total=total,
             traced_total=total,
             load_time=Samples.of(loads) if loads else None,
@@ -98,7 +102,7 @@ class EtdumpReader:
         )
         return _without_foreign_clocks(profile)
 
-    def _inferences(self, blocks: list[Runs], name: str, wanted: str | None) -> list[_Inferences]:
+    def _inferences(self, blocks: list[Blocks], name: str, wanted: str | None) -> list[_Inferences]:
         known = list(self.methods or self.graphs)
         if wanted and not known:
             raise TraceError("an ETDump does not name its methods: pass the model or its ETRecord")
@@ -123,17 +127,19 @@ class EtdumpReader:
     def _methods_of(self, calls: Sequence[Call], name: str) -> list[str]:
         if self.methods:
             why = {
-                key: belonging.trace_against_program(calls, m) for key, m in self.methods.items()
+                key: consistency.trace_against_program(calls, m) for key, m in self.methods.items()
             }
         else:
-            why = {key: belonging.trace_against_record(calls, g) for key, g in self.graphs.items()}
+            why = {
+                key: consistency.trace_against_record(calls, g) for key, g in self.graphs.items()
+            }
         if all(why.values()):
             reason = why.get("forward") or next(iter(why.values()))
             raise TraceError(f"{self._model or self._record} does not belong to {name}: {reason}")
         return [method for method, reason in why.items() if not reason]
 
 
-def _load_ticks(blocks: list[Runs]) -> list[float]:
+def _load_ticks(blocks: list[Blocks]) -> list[float]:
     return [
         ticks[column]
         for runs in blocks

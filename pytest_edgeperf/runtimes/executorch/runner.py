@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import ITERATIONS, WARMUP, Call, ToolPlan, ToolRun
+from pytest_edgeperf.extend import (
+    ITERATIONS,
+    WARMUP,
+    Call,
+    Profile,
+    RawInputs,
+    Request,
+    ToolPlan,
+    ToolRound,
+    TraceError,
+)
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
-from pytest_edgeperf.runtimes.raw_inputs import RawInputs
-from pytest_edgeperf.runtimes.request import Request
 
 _TRACED = "executor_runner cannot turn tracing off, so the total includes what tracing costs."
 
@@ -33,7 +39,7 @@ def runner_plan(
     flags += [f"--inputs={','.join(file.name for file in files)}"] if files else []
     warmup = 1 + (WARMUP if request.warmup is None else request.warmup)
 
-    def one_round(run: ToolRun, call: Call) -> Profile:
+    def one_round(run: ToolRound, call: Call) -> Profile:
         count = warmup + (run.iterations or ITERATIONS)
         own = [f"--model_path={run.model}", f"--etdump_path={run.output}"]
         output = call([*own, f"--num_executions={count}", *flags], {})
@@ -45,4 +51,4 @@ def runner_plan(
         profile = reader.read(output.file, "the runner's ETDump", method, warmup)
         return replace(profile, inputs=inputs.described, notes=(*profile.notes, _TRACED))
 
-    return ToolPlan(one_round, files)
+    return ToolPlan(one_round, files, libraries=["*executorch*"])

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.extend import TraceError
 
 _MARK = "#[RUN THIS]"
 _MARKER = base64.b64encode(b"D00").decode()

@@ -2,20 +2,32 @@
 
 from pathlib import Path
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.op import DELEGATE_CALL
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime, ToolPlan
-from pytest_edgeperf.runtimes.limits import held_in_memory
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    DELEGATE_CALL,
+    Argument,
+    Artifact,
+    Packages,
+    Plan,
+    Profile,
+    Request,
+    RunnerError,
+    Runtime,
+    ToolPlan,
+    TraceError,
+    TraceFile,
+    UsageError,
+    hookimpl,
+)
+from pytest_edgeperf.formats.limits import held_in_memory
+from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
 from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
 from pytest_edgeperf.runtimes.litert.benchmark.table import read_proto
-from pytest_edgeperf.runtimes.litert.model import read_model
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
-from pytest_edgeperf.runtimes.request import DEFAULT, Request
-from pytest_edgeperf.runtimes.trace import TraceFile
+from pytest_edgeperf.runtimes.litert.vivante import read_driver_log
+
+_DRIVER_LOG = Argument("driver_log", "switch", "read the Vivante driver's log")
 
 
 class LiteRT:
@@ -23,9 +35,16 @@ class LiteRT:
     tested_version = "2.4.1"
     sample = Path(__file__).with_name("sample.tflite")
     suffixes = (".tflite",)
-    arguments = frozenset(
-        {"method", "custom_ops", "delegate", "delegate_options", "dissect", "native"}
-        | {"runner", "runner_args", "driver_log"}
+    arguments = (
+        "method",
+        "custom_ops",
+        "delegate",
+        "delegate_options",
+        "dissect",
+        "native",
+        "runner",
+        "runner_args",
+        _DRIVER_LOG,
     )
     program = "benchmark_model"
     modules: tuple[str, ...] = ("ai_edge_litert", "tflite_runtime")
@@ -75,7 +94,8 @@ class LiteRT:
             "cutting": cutting.name,
         }
         return Plan(
-            driver=AGENT / "litert_driver.py",
+            driver=Path(__file__).with_name("driver.py"),
+            modules=[Path(__file__).with_name("probe.py")],
             read=read,
             options=options,
             files=[cutting] if request.dissect else [],
@@ -110,3 +130,8 @@ def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     model = read_model(trace.model, TraceError) if trace.model else None
     graph = model.subgraphs[model.index_of(trace.method)] if model else None
     return read_log("" if table else trace.text, trace.path.name, graph, table)
+
+
+@hookimpl(specname="edgeperf_read_trace", trylast=True)
+def edgeperf_read_driver_log(trace: TraceFile) -> Profile | None:
+    return read_driver_log(trace)

@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.selector import common_layer
-from pytest_edgeperf.runtimes.litert.model import Model, Subgraph
-from pytest_edgeperf.runtimes.tally import Tally
-from pytest_edgeperf.runtimes.xnnpack import Step, name_events
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Op,
+    Profile,
+    TraceError,
+    categorise,
+    common_layer,
+)
+from pytest_edgeperf.formats.call_times import CallTimes
+from pytest_edgeperf.formats.tflite import Model, Subgraph
+from pytest_edgeperf.formats.xnnpack import Step, name_events
 
 XNNPACK = "TfLiteXNNPackDelegate"
 
@@ -28,11 +33,11 @@ def read_probe_trace(data: bytes, model: Model, subgraph: int) -> Profile:
     alike = defaultdict(list)
     for index, events in enumerate(runs):
         alike[tuple(event[0] for event in events)].append(index)
-    tally = Tally(len(runs))
+    recorded = CallTimes(len(runs))
     for indices in alike.values():
         times = np.array([list(map(_microseconds, runs[index])) for index in indices])
         for op, column in _ops(runs[indices[0]], slots, members):
-            tally.add(op, indices, times[:, column])
+            recorded.add(op, indices, times[:, column])
     untimed = [
         _node_op(slot, steps)
         for slot, steps in zip(slots, members, strict=True)
@@ -40,7 +45,11 @@ def read_probe_trace(data: bytes, model: Model, subgraph: int) -> Profile:
     ]
     notes = ("Ops that use TFLite's opaque kernel API have no time of their own.",) * bool(untimed)
     return Profile(
-        runtime="litert", ops=(*tally.ops(), *untimed), total=None, traced_total=None, notes=notes
+        runtime="litert",
+        ops=(*recorded.ops(), *untimed),
+        total=None,
+        traced_total=None,
+        notes=notes,
     )
 
 

@@ -5,14 +5,19 @@ import re
 import tempfile
 from pathlib import Path
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.profile import Profile, join_rounds
-from pytest_edgeperf.runtimes.host_tool import find_tool, run_tool
-from pytest_edgeperf.runtimes.limits import held_in_memory
+from pytest_edgeperf.extend import (
+    Profile,
+    TraceError,
+    TraceFile,
+    after_warmup,
+    find_tool,
+    hookimpl,
+    join_rounds,
+    run_tool,
+)
+from pytest_edgeperf.formats.limits import held_in_memory
+from pytest_edgeperf.formats.text import failed_run
 from pytest_edgeperf.runtimes.mlia.reader import read_output
-from pytest_edgeperf.runtimes.text import failed_run
-from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
 
 _TIMEOUT = 600
 _ADVICE = "Install mlia and mlia-neural-technology, and pass runner= if they are not on the path."

@@ -8,13 +8,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, Node, Op, Source
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.text import documents
-from pytest_edgeperf.runtimes.vela.estimates import Estimate, estimated_profile
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    Node,
+    Op,
+    Profile,
+    Samples,
+    Source,
+    TraceError,
+    categorise,
+)
+from pytest_edgeperf.formats.ethos_u import Estimate, estimated_profile
+from pytest_edgeperf.formats.text import documents
 
 Json = dict[str, Any]
 _OPENING = r'\{\s*"(schema_version|run_id|model|tool|target|backends|context|timestamp|results)"'

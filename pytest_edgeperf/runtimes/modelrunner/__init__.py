@@ -5,20 +5,28 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.base import ITERATIONS, WARMUP, HostPlan, Runtime
-from pytest_edgeperf.runtimes.litert.benchmark.ops import is_partition
-from pytest_edgeperf.runtimes.litert.model import layer_of, read_model
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    ITERATIONS,
+    OPERATOR_CALL,
+    WARMUP,
+    HostPlan,
+    Op,
+    Profile,
+    RawInputs,
+    Request,
+    RunnerError,
+    Runtime,
+    Samples,
+    TraceError,
+    TraceFile,
+    UsageError,
+    categorise,
+    hookimpl,
+)
+from pytest_edgeperf.formats.text import documents
+from pytest_edgeperf.formats.tflite import is_partition, layer_of, read_model
 from pytest_edgeperf.runtimes.modelrunner.client import Client
-from pytest_edgeperf.runtimes.raw_inputs import RawInputs
-from pytest_edgeperf.runtimes.request import Request
-from pytest_edgeperf.runtimes.text import documents
-from pytest_edgeperf.runtimes.trace import TraceFile
 
 
 class ModelRunner:

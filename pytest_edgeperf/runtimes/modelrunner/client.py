@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import BoardError, RunnerError, UsageError
+from pytest_edgeperf.extend import Artifact, BoardError, RunnerError, UsageError
 
 _PORT = 10818
 _LONGEST_REPLY = 2**26

@@ -4,17 +4,25 @@ import json
 import re
 from pathlib import Path
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.op import DELEGATE_CALL
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    DELEGATE_CALL,
+    Artifact,
+    Packages,
+    Plan,
+    Profile,
+    Request,
+    RunnerError,
+    Runtime,
+    TraceError,
+    TraceFile,
+    UsageError,
+    after_warmup,
+    hookimpl,
+)
+from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
 from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events, slimmer
-from pytest_edgeperf.runtimes.request import DEFAULT, Request
-from pytest_edgeperf.runtimes.text import documents
-from pytest_edgeperf.runtimes.trace import TraceFile, after_warmup
 
 
 class OnnxRuntime:
@@ -49,7 +57,7 @@ class OnnxRuntime:
             return profile
 
         provider = CPU if on_cpu else request.delegate
-        return Plan(AGENT / "onnxruntime_driver.py", read, {"provider": provider})
+        return Plan(Path(__file__).with_name("driver.py"), read, {"provider": provider})
 
 
 def _read(data: bytes, graph: Graph) -> Profile:

@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import EdgeperfError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import Node
-from pytest_edgeperf.runtimes.flatbuffer import contents, damage_as
-from pytest_edgeperf.runtimes.protobuf import Message
+from pytest_edgeperf.extend import Artifact, EdgeperfError, Node, categorise
+from pytest_edgeperf.formats.flatbuffer import contents, damage_as
+from pytest_edgeperf.formats.protobuf import Message
 
 # Ops that the optimiser folds into the convolution or product before them.
 _FOLDED = {"Relu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "LeakyRelu"}

@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.profile.selector import common_layer
-from pytest_edgeperf.runtimes.limits import check_depth
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    OPERATOR_CALL,
+    Op,
+    Profile,
+    Samples,
+    categorise,
+    common_layer,
+)
+from pytest_edgeperf.formats.call_times import CallTimes
+from pytest_edgeperf.formats.limits import check_depth
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph
-from pytest_edgeperf.runtimes.tally import Tally
 
 CPU = "CPUExecutionProvider"
 _KERNEL = "_kernel_time"
@@ -59,13 +63,13 @@ def read_events(
     alike = defaultdict(list)
     for index, own in enumerate(kernels):
         alike[tuple(event["name"] for event in own)].append(index)
-    tally = Tally(len(runs))
+    recorded = CallTimes(len(runs))
     for indices in alike.values():
         times = np.array([[event["dur"] for event in kernels[index]] for index in indices], float)
         for op, column in _ops(kernels[indices[0]], graph, partitions):
-            tally.add(op, indices, times[:, column])
+            recorded.add(op, indices, times[:, column])
     total = Samples.of([run["dur"] for run in runs])
-    return Profile(runtime="onnxruntime", ops=tally.ops(), total=total, traced_total=total)
+    return Profile(runtime="onnxruntime", ops=recorded.ops(), total=total, traced_total=total)
 
 
 def _guessed(event: Event) -> dict[str, str]:

@@ -3,18 +3,25 @@
 import itertools
 import json
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
-from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.base import AGENT, Packages, Plan, Runtime
-from pytest_edgeperf.runtimes.machine import machine_of
-from pytest_edgeperf.runtimes.request import DEFAULT, Request
-from pytest_edgeperf.runtimes.tally import Tally
-from pytest_edgeperf.runtimes.trace import TraceFile
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    Packages,
+    Plan,
+    Profile,
+    Request,
+    RunnerError,
+    Runtime,
+    Samples,
+    TraceFile,
+    UsageError,
+    hookimpl,
+)
+from pytest_edgeperf.formats.call_times import CallTimes
+from pytest_edgeperf.formats.machine import machine_of
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 from pytest_edgeperf.runtimes.tvm.reports import read_report
 
@@ -43,7 +50,7 @@ class Tvm:
             return profile
 
         return Plan(
-            driver=AGENT / "tvm_driver.py",
+            driver=Path(__file__).with_name("driver.py"),
             read=read,
             # Left to bind its threads, TVM overrides the board's `cpus`.
             env={"TVM_BIND_THREADS": "0"},
@@ -59,14 +66,14 @@ def _read(data: bytes, back_ends: list[str]) -> Profile:
         alike[tuple(name for name, _ in calls)].append(index)
     # Shapes are recorded once, by position, so they hold only if every inference went one way.
     shapes = [tuple(map(tuple, each)) for each in trace["shapes"] if len(alike) == 1]
-    tally = Tally(len(runs))
+    recorded = CallTimes(len(runs))
     for names, indices in alike.items():
         times = np.array([[ns for _, ns in runs[index]] for index in indices]) / 1000
         calls = zip(names, itertools.chain(shapes, itertools.repeat(())), strict=False)
         for column, op in enumerate(kernel_ops(calls, back_ends)):
-            tally.add(op, indices, times[:, column])
+            recorded.add(op, indices, times[:, column])
     totals = Samples.of(np.array(trace["totals"]) / 1000) if "totals" in trace else None
-    return Profile(runtime="tvm", ops=tally.ops(), total=None, traced_total=totals)
+    return Profile(runtime="tvm", ops=recorded.ops(), total=None, traced_total=totals)
 
 
 @hookimpl

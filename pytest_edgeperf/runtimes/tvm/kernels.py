@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL, Op, Shapes
+from pytest_edgeperf.extend import DELEGATE_CALL, OPERATOR_CALL, Op, Shapes, categorise
 
 #: Nothing marks a call into a BYOC back end but that back end's name at the end of its own.
 BACK_ENDS = (

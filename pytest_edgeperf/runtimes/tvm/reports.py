@@ -4,11 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from pytest_edgeperf.profile.op import Shapes
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.text import Sheet, documents
-from pytest_edgeperf.runtimes.trace import TraceFile
+from pytest_edgeperf.extend import Profile, Samples, Shapes, TraceFile
+from pytest_edgeperf.formats.text import Sheet, documents
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 
 _DURATION = "Duration (us)"

@@ -6,14 +6,20 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.runtimes.base import HostPlan, Runtime
-from pytest_edgeperf.runtimes.host_tool import find_tool, run_tool
-from pytest_edgeperf.runtimes.litert.model import read_model
-from pytest_edgeperf.runtimes.request import DEFAULT, Request
-from pytest_edgeperf.runtimes.trace import TraceFile
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    HostPlan,
+    Profile,
+    Request,
+    RunnerError,
+    Runtime,
+    TraceFile,
+    UsageError,
+    find_tool,
+    hookimpl,
+    run_tool,
+)
+from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.vela.reports import gather, read_reports
 
 _ADVICE = 'Install ethos-u-vela, or set runtimes = { vela = "5.2.0" }.'

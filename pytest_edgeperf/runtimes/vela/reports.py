@@ -4,11 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.text import Sheet, cleaned
-from pytest_edgeperf.runtimes.vela.estimates import Estimate, estimated_profile, npu_call
+from pytest_edgeperf.extend import Profile, Samples, TraceError
+from pytest_edgeperf.formats.ethos_u import Estimate, estimated_profile, npu_call
+from pytest_edgeperf.formats.text import Sheet, cleaned
 
 _TARGET = {
     "accelerator_configuration": "Accelerator configuration",

@@ -76,7 +76,7 @@ def driver_log(times, runs):
 
 def rows_of(model, partition, xnnpack):
     from pytest_edgeperf.artifact import Artifact
-    from pytest_edgeperf.runtimes.litert.model import read_model
+    from pytest_edgeperf.formats.tflite import read_model
 
     steps = read_model(Artifact.from_path(Path(model)), Exception).subgraphs[0].steps
     rows = []

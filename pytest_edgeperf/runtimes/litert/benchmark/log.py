@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.extend import Profile, Samples, TraceError
+from pytest_edgeperf.formats.text import failed_run, lines_with
+from pytest_edgeperf.formats.tflite import Subgraph
 from pytest_edgeperf.runtimes.litert.benchmark.ops import table_ops
 from pytest_edgeperf.runtimes.litert.benchmark.table import (
     Table,
@@ -13,9 +13,7 @@ from pytest_edgeperf.runtimes.litert.benchmark.table import (
     read_table,
     run_figures,
 )
-from pytest_edgeperf.runtimes.litert.model import Subgraph
-from pytest_edgeperf.runtimes.text import failed_run, lines_with
-from pytest_edgeperf.runtimes.vivante import with_driver_layers
+from pytest_edgeperf.runtimes.litert.vivante import with_driver_layers
 
 IDLE_DELEGATE = "will not be executed by the delegate"
 _FAILED = r"Benchmarking failed|Failed to apply .{1,40} delegate"

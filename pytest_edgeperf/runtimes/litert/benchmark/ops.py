@@ -5,21 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.category import categorise
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.selector import common_layer
+from pytest_edgeperf.extend import (
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Op,
+    TraceError,
+    categorise,
+    common_layer,
+)
+from pytest_edgeperf.formats.tflite import Subgraph, is_partition, layer_of
+from pytest_edgeperf.formats.xnnpack import Step, name_events
 from pytest_edgeperf.runtimes.litert.benchmark.table import Row, Table
-from pytest_edgeperf.runtimes.litert.model import Subgraph, layer_of
-from pytest_edgeperf.runtimes.xnnpack import Step, name_events
 
-_PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph|DISPATCH_OP", re.I)
 _UNNAMED = "benchmark_model does not say which layer each of a delegate's events ran"
-
-
-def is_partition(op_type: str) -> bool:
-    """Whether a TFLite node of this type stands for work that an accelerator does."""
-    return _PARTITION.search(op_type) is not None
 
 
 def position(row: Row) -> int | None:

@@ -3,20 +3,34 @@
 import re
 from dataclasses import replace
 
-from pytest_edgeperf.agent.litert_driver import cut
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import TraceError, UsageError
-from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Op
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.base import ITERATIONS, WARMUP, Call, ToolPlan, ToolRun
+from pytest_edgeperf.extend import (
+    DEFAULT,
+    DELEGATE_CALL,
+    DELEGATE_OP,
+    ITERATIONS,
+    OPERATOR_CALL,
+    WARMUP,
+    Artifact,
+    Call,
+    Op,
+    Profile,
+    RawInputs,
+    Request,
+    Samples,
+    ToolPlan,
+    ToolRound,
+    TraceError,
+    UsageError,
+    local_name,
+)
+from pytest_edgeperf.formats.text import lines_with
+from pytest_edgeperf.formats.tflite import Subgraph
 from pytest_edgeperf.runtimes.litert.benchmark import log
-from pytest_edgeperf.runtimes.litert.model import Subgraph
-from pytest_edgeperf.runtimes.raw_inputs import RawInputs
-from pytest_edgeperf.runtimes.request import DEFAULT, Request, local_name
-from pytest_edgeperf.runtimes.text import lines_with
-from pytest_edgeperf.runtimes.vivante import DRIVER_ENV
+from pytest_edgeperf.runtimes.litert.driver import cut
+from pytest_edgeperf.runtimes.litert.vivante import DRIVER_ENV
 
+# It can load Arm NN as a delegate.
+_LIBRARIES = ("*tensorflow*", "*[lL]ite[rR]t*", "*armnn*")
 _OLD_DELEGATES = ("xnnpack", "gpu", "nnapi", "hexagon")
 _NEW_DELEGATES = ("xnnpack", "gpu", "npu")
 
@@ -39,7 +53,9 @@ class BenchmarkModel:
         self.order = [step.node.id for step in graph.steps]
 
     def plan(self) -> ToolPlan:
-        return ToolPlan(self._round, self._files, wants_help=True, dissector=self)
+        return ToolPlan(
+            self._round, self._files, wants_help=True, dissector=self, libraries=_LIBRARIES
+        )
 
     def prefix(self, count: int) -> Artifact:
         with self._request.model.open() as file:
@@ -47,7 +63,7 @@ class BenchmarkModel:
         cut(model, self._graph.cutting, count)
         return Artifact.from_bytes(f"prefix-{count}.tflite", bytes(model))
 
-    def time(self, run: ToolRun, call: Call, count: int, delegated: list[int]) -> float | None:
+    def time(self, run: ToolRound, call: Call, count: int, delegated: list[int]) -> float | None:
         graph = replace(self._graph, steps=self._graph.steps[:count])
         text = self._log(run, call, traced=True, whole=False)
         top = log.read_log(text, "its log", graph).children[None]
@@ -57,7 +73,7 @@ class BenchmarkModel:
         parts = (op.samples for op in top if op.kind != OPERATOR_CALL and op.samples)
         return sum(samples.statistic("mean") for samples in parts)
 
-    def _round(self, run: ToolRun, call: Call) -> Profile:
+    def _round(self, run: ToolRound, call: Call) -> Profile:
         plain, text = self._log(run, call, traced=False), self._log(run, call, traced=True)
         profile = log.read_log(text, "benchmark_model's log", self._graph)
         self._check_delegate(profile, text)
@@ -108,7 +124,7 @@ class BenchmarkModel:
         note = "benchmark_model lists no partitions of this delegate, so they are shown as one."
         return replace(profile, ops=(partition, *on_cpu), notes=(*profile.notes, note))
 
-    def _log(self, run: ToolRun, call: Call, traced: bool, whole: bool = True) -> str:
+    def _log(self, run: ToolRound, call: Call, traced: bool, whole: bool = True) -> str:
         request, new = self._request, "--use_profiler" in run.help
         flags = {
             "graph": run.model,

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pytest_edgeperf.errors import TraceError
-from pytest_edgeperf.profile.samples import Samples
-from pytest_edgeperf.runtimes.protobuf import Message
-from pytest_edgeperf.runtimes.text import Sheet
+from pytest_edgeperf.extend import Samples, TraceError
+from pytest_edgeperf.formats.protobuf import Message
+from pytest_edgeperf.formats.text import Sheet
 
 _REGULAR = "Operator-wise Profiling Info for Regular Benchmark Runs"
 _INITIAL = "Profiling Info for Benchmark Initialization"

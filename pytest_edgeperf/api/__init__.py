@@ -1,0 +1,1 @@
+"""What users hold: the fixture, a profile and its checks."""

@@ -1,0 +1,68 @@
+"""The checks made on one profile, and what came of them."""
+
+import contextlib
+from collections.abc import Iterator
+
+from pytest_edgeperf.api.baseline import BaselineEntry
+from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.budget import Outcome
+from pytest_edgeperf.profile.profile import Profile
+
+
+class Checks:
+    def __init__(
+        self,
+        profile: Profile,
+        board: str,
+        name: str | None = None,
+        model: str | None = None,
+        baseline: BaselineEntry | None = None,
+    ) -> None:
+        self.profile = profile
+        self.board = board
+        self.name = name
+        self.model = model
+        #: None outside a test.
+        self.baseline = baseline
+        self.outcomes: list[Outcome] = []
+        self.comparisons: list[Comparison] = []
+        self._misses: list[str] | None = None
+
+    @contextlib.contextmanager
+    def checking(self) -> Iterator[None]:
+        """One check. Inside `gathering`, its miss is kept for the end."""
+        try:
+            yield
+        except CheckFailed as miss:
+            if self._misses is None:
+                raise
+            if str(miss) not in self._misses:
+                self._misses.append(str(miss))
+
+    @contextlib.contextmanager
+    def gathering(self) -> Iterator[None]:
+        if self._misses is not None:
+            yield
+            return
+        misses = self._misses = []
+        try:
+            with self.checking():
+                yield
+        except BaseException as error:
+            if misses and not isinstance(error, Exception | KeyboardInterrupt):
+                # A skip must not bury what was already missed.
+                raise CheckFailed(_together(misses)) from error
+            if misses:
+                error.add_note(f"\nBefore that: {_together(misses)}")
+            raise
+        finally:
+            self._misses = None
+        if misses:
+            raise CheckFailed(_together(misses))
+
+
+def _together(misses: list[str]) -> str:
+    if len(misses) == 1:
+        return misses[0]
+    return "\n\n".join([f"{len(misses)} checks failed", *misses])

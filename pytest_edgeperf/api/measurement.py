@@ -1,0 +1,205 @@
+"""The object that `profile()`, `load()` and `read_trace()` return."""
+
+import warnings
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.selection import Distribution, Selection
+from pytest_edgeperf.compare.comparison import INCONCLUSIVE, RECORDED, REGRESSED, Comparison
+from pytest_edgeperf.compare.judge import Tolerances, check_comparable, check_target, judge
+from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.defaults import LOCAL
+from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, suggest
+from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.measure.loading import Traces, load_traces
+from pytest_edgeperf.measure.pairing import Side, pair
+from pytest_edgeperf.measure.registry import PathLike, Registry
+from pytest_edgeperf.profile.budget import Budget, Outcome
+from pytest_edgeperf.profile.native import NativeProfile
+from pytest_edgeperf.profile.op import OPERATOR_CALL
+from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
+from pytest_edgeperf.profile.subjects import Query, WholeModel
+from pytest_edgeperf.profile.summary import ProfileSummary
+from pytest_edgeperf.profile.table import costliest, slowest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Measurement:
+    """A profile, with the checks on it and the means to measure it again."""
+
+    def __init__(
+        self, checks: Checks, executor: Executor | None = None, strict: bool = False
+    ) -> None:
+        self._checks = checks
+        self._profile = checks.profile
+        self._executor = executor
+        self._strict = strict
+        self.runtime = self._profile.runtime
+        self.unit = self._profile.unit
+        self.ops = self._profile.ops
+        self.health = self._profile.health
+        self.incidents = self._profile.incidents
+        self.notes = self._profile.remarks
+        if self._profile.cut_short:
+            warnings.warn(CUT_SHORT, EdgeperfWarning, stacklevel=3)
+
+    def __getattr__(self, name: str) -> Distribution:
+        """Each metric, such as `total` or `load_time`."""
+        for metric in METRICS:
+            if metric.name == name:
+                return Distribution(WholeModel(metric), self._checks)
+        known = [key for key in dir(self) if not key.startswith("_")]
+        raise AttributeError(f"a profile has no {name}. {suggest(name, known)}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(metric.name for metric in METRICS)]
+
+    def __repr__(self) -> str:
+        return f"<profile of {len(self.ops)} {self.runtime} ops on {self._checks.board}>"
+
+    @property
+    def outputs(self) -> list[NDArray[Any]]:
+        """What the model returned for its first set of inputs."""
+        if self._profile.outputs is None:
+            raise CheckFailed("neither a trace file nor a runner gives the model's outputs")
+        return [array.copy() for array in self._profile.outputs]
+
+    @property
+    def native(self) -> NativeProfile:
+        """The native call stacks of the inference."""
+        if self._profile.native is None:
+            raise CheckFailed("there is no native call profile: pass native=True to profile()")
+        return self._profile.native
+
+    def checks(self) -> AbstractContextManager[None]:
+        """Gather the misses of a block, and fail with all of them at its end."""
+        return self._checks.gathering()
+
+    def select(
+        self,
+        kind: Globs = None,
+        *,
+        op: Globs = None,
+        category: Globs = None,
+        layer: Globs = None,
+        delegate: Globs = None,
+        source: Globs = None,
+        exclude: Globs = None,
+        partial: bool = False,
+    ) -> Selection:
+        """The ops that fit every condition. Each is a case-insensitive glob, or a list of them."""
+        selector = Selector(*map(as_globs, (kind, op, category, layer, delegate, source, exclude)))
+        with self._checks.checking():
+            selector.apply(self._profile)
+        return Selection(Query(selector, partial), self._checks)
+
+    def assert_delegated(self, allow: Globs = None) -> None:
+        """Fail if an op ran outside a delegate, unless its name, category or layer is allowed."""
+        with self._checks.checking():
+            self._profile.check_whole()
+            if self._profile.left_out and all(op.kind != OPERATOR_CALL for op in self.ops):
+                raise CheckFailed(f"this trace leaves out {self._profile.left_out}")
+            if all(op.kind == OPERATOR_CALL for op in self.ops):
+                raise CheckFailed(f"no delegate ran any part of the model on {self._checks.board}")
+            allowed = (*as_globs(allow), "bookkeeping")
+            strays = [
+                op for op in self.ops if op.kind == OPERATOR_CALL and not named_by(allowed, op)
+            ]
+            none = Budget("max_count", Quantity(0, "ops"))
+            found = Quantity(len(strays), "ops")
+            self._checks.outcomes.append(Outcome("CPU fallbacks", none, found, costliest(strays)))
+            if strays:
+                raise CheckFailed(
+                    f"{len(strays)} of the model's ops fell back to the CPU on {self._checks.board}"
+                    f"\n\n{slowest(self._profile, strays, 10, descend=False)}\n\n"
+                    "  If that is intended, name the op or layer in allow=[...]."
+                )
+
+    def compare(
+        self,
+        against: "Measurement | None" = None,
+        *,
+        tolerance: str = "5%",
+        op_tolerance: str = "10%",
+    ) -> Comparison:
+        """Compare with another profile, or by default with this test's baseline."""
+        tolerances, baseline = Tolerances.parse(tolerance, op_tolerance), self._checks.baseline
+        if against is not None:
+            comparison = self._against(against, tolerances)
+        elif baseline is None:
+            raise CheckFailed("baselines belong to tests: outside one, pass against=")
+        elif not baseline.claim():
+            raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
+        elif baseline.updating:
+            baseline.stage()
+            comparison = Comparison(verdict=RECORDED)
+        else:
+            comparison = baseline.compare(tolerances)
+        self._checks.comparisons.append(comparison)
+        return comparison
+
+    def assert_no_regression(
+        self,
+        against: "Measurement | None" = None,
+        *,
+        tolerance: str = "5%",
+        op_tolerance: str = "10%",
+    ) -> None:
+        """Fail on `regressed`; warn of `inconclusive`, or fail under --edgeperf-strict."""
+        with self._checks.checking():
+            comparison = self.compare(against, tolerance=tolerance, op_tolerance=op_tolerance)
+            if comparison.verdict == REGRESSED:
+                baseline = None if against else self._checks.baseline
+                advice = baseline.advice if baseline else ""
+                raise CheckFailed(explain(comparison, self._checks.board, advice))
+            if comparison.verdict == INCONCLUSIVE:
+                text = explain(comparison, self._checks.board)
+                if self._strict:
+                    raise CheckFailed(text)
+                warnings.warn(text, EdgeperfWarning, stacklevel=2)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """One row for each op, with the columns of `edgeperf show --json`."""
+        import pandas as pd
+
+        return pd.DataFrame(ProfileSummary.of(self._profile).to_json()["ops"])
+
+    def _against(self, other: "Measurement", tolerances: Tolerances) -> Comparison:
+        if not isinstance(other, Measurement):
+            raise CheckFailed("against= takes another profile, from profile() or load()")
+        before, after = RoundStats.of(other._profile), RoundStats.of(self._profile)
+        check_comparable(before, after)
+        check_target(other._profile.software, self._profile.software)
+        theirs, ours = other._executor, self._executor
+        if theirs is None or ours is None or before.exact or after.exact:
+            return judge(before, after, tolerances, paired=False)
+        return pair(Side(theirs, before), Side(ours, after), tolerances, self._profile.iterations)[
+            0
+        ]
+
+
+def read_trace(
+    trace: Traces,
+    *,
+    name: str | None = None,
+    model: PathLike | None = None,
+    method: str | None = None,
+    warmup: int = 0,
+    unit: str | None = None,
+    clock: str | None = None,
+    runner: PathLike | None = None,
+    **own: Any,
+) -> Measurement:
+    """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
+    given = {"model": model, "method": method, "warmup": warmup, "unit": unit, "clock": clock}
+    profile = load_traces(Registry(), Path(), trace, given | {"runner": runner, **own})
+    return Measurement(Checks(profile, LOCAL, name))

@@ -1,0 +1,96 @@
+"""The `edgeperf` fixture: one test's way to profiles on one board."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.api.baseline import BaselineEntry, BaselineFiles
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.measurement import Measurement
+from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.baselines.baseline import Key
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.measure.loading import Traces, load_traces
+from pytest_edgeperf.measure.registry import PathLike
+from pytest_edgeperf.measure.request import ARGUMENTS, DEFAULT
+from pytest_edgeperf.profile.profile import Profile
+
+
+class Profiler:
+    def __init__(self, project: Project, board: Board, test: str, folder: Path) -> None:
+        self._project = project
+        self._board = board
+        self._test = test
+        self._folder = folder
+        #: What was checked of each profile so far.
+        self.checks: list[Checks] = []
+        self.baselines = BaselineFiles()
+
+    def __repr__(self) -> str:
+        return f"<edgeperf on {self._board.name}>"
+
+    def profile(
+        self,
+        model: PathLike,
+        *,
+        name: str | None = None,
+        runtime: str | None = None,
+        runner: PathLike | None = None,
+        runner_args: Sequence[str] | None = None,
+        delegate: PathLike | None = DEFAULT,
+        delegate_options: Mapping[str, object] | None = None,
+        threads: int | None = None,
+        warmup: int | None = None,
+        iterations: int | None = None,
+        rounds: int | None = None,
+        timeout: float | None = None,
+        method: str | None = None,
+        inputs: Any = None,
+        samples: Sequence[Any] | None = None,
+        shapes: Mapping[Any, Any] | Sequence[Any] | None = None,
+        files: Iterable[PathLike] | None = None,
+        custom_ops: Iterable[PathLike] | None = None,
+        env: Mapping[str, object] | None = None,
+        dissect: bool | None = None,
+        native: bool | None = None,
+        clock: str | None = None,
+        **own: Any,
+    ) -> Measurement:
+        """Deploy a model, run it and trace it. `own` is for the arguments that a runtime adds."""
+        passed = locals() | own
+        given = {k: v for k, v in passed.items() if v is not None and (k in ARGUMENTS or k in own)}
+        given.pop("delegate", None)
+        if delegate != DEFAULT:
+            given["delegate"] = delegate
+        executor, profile = self._project.capture(self._board, model, given, self._folder)
+        # A compiler's figures need no pairing.
+        return self._kept(profile.at_clock(clock), name, model, None if profile.exact else executor)
+
+    def load(
+        self,
+        trace: Traces,
+        *,
+        name: str | None = None,
+        model: PathLike | None = None,
+        method: str | None = None,
+        warmup: int = 0,
+        unit: str | None = None,
+        clock: str | None = None,
+        runner: PathLike | None = None,
+        **own: Any,
+    ) -> Measurement:
+        """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
+        given = {"model": model, "method": method, "warmup": warmup, "unit": unit, "clock": clock}
+        given |= {"runner": runner, **own}
+        profile = load_traces(self._project.registry, self._folder, trace, given)
+        return self._kept(profile, name, model, None)
+
+    def _kept(
+        self, profile: Profile, name: str | None, model: PathLike | None, executor: Executor | None
+    ) -> Measurement:
+        key = Key(self._test, self._board.name, name)
+        baseline = BaselineEntry(self._project, key, self.baselines, profile, executor)
+        checks = Checks(profile, key.board, name, Path(model).name if model else None, baseline)
+        self.checks.append(checks)
+        return Measurement(checks, executor, self._project.settings.strict)

@@ -1,0 +1,102 @@
+"""What one process shares among its tests: boards, captures and the store."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.baselines.git import Checkout
+from pytest_edgeperf.baselines.history import History
+from pytest_edgeperf.baselines.reference import Recovery, Reference
+from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.measure.arguments import build_request
+from pytest_edgeperf.measure.executors.agent import AgentExecutor
+from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
+from pytest_edgeperf.measure.executors.tool import ToolExecutor
+from pytest_edgeperf.measure.pairing import CannotPair
+from pytest_edgeperf.measure.plans import HostPlan, Plan, PythonRuntime, ToolPlan, ToolRuntime
+from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.measure.request import Request
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.settings import Settings
+
+
+class Project:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self.settings = settings
+        self.registry = Registry(settings.plugins)
+        self.store = Store(settings.store, settings.root)
+        self.history = History(self.store, settings.root)
+        self._progress = progress
+        self._boards: dict[str, Board] = {}
+        self._captures: list[tuple[Executor, Profile]] = []
+        self._scratch = tempfile.TemporaryDirectory(prefix="edgeperf-", ignore_cleanup_errors=True)
+
+    @functools.cached_property
+    def checkout(self) -> Checkout:
+        root = self.settings.root
+        return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
+
+    def board(self, settings: BoardSettings) -> Board:
+        if settings.name not in self._boards:
+            # Each xdist worker starts at another member of a pool.
+            worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+            kinds, root = self.settings.kinds, self.settings.root
+            pool = [kinds.transport(member, root) for member in settings.members(worker)]
+            self._boards[settings.name] = Board(settings, pool, self._progress)
+        return self._boards[settings.name]
+
+    def capture(
+        self,
+        board: Board,
+        model: str | os.PathLike[str],
+        arguments: Mapping[str, Any],
+        folder: Path,
+        defaults: bool = True,
+    ) -> tuple[Executor, Profile]:
+        """Profile a model, unless an identical request has been captured already."""
+        settings = board.settings if defaults else replace(board.settings, defaults={})
+        request = build_request(model, arguments, folder, settings, self.registry)
+        for executor, profile in self._captures:
+            if executor.board is board and executor.request == request:
+                return executor, profile
+        executor = self._executor(board, request)
+        self._captures.append((executor, executor.capture()))
+        return self._captures[-1]
+
+    def restore(self, reference: Reference, today: Executor) -> Executor:
+        """What runs a reference again. Raises CannotPair if a part of it is lost."""
+        recovery = Recovery(self.store, self.settings.root, Path(self._scratch.name))
+        find = functools.partial(
+            recovery.find, at_hand=today.request.artifacts(), board=today.board
+        )
+        request = reference.restore(today.request, find)
+        if request.runtime not in self.registry.runtimes:
+            raise CannotPair(f"its runtime, {request.runtime}, is no longer installed")
+        return self._executor(today.board, request)
+
+    def _executor(self, board: Board, request: Request) -> Executor:
+        runtime = self.registry.runtimes[request.runtime]
+        match runtime.plan(request):
+            case Plan() as plan if isinstance(runtime, PythonRuntime):
+                return AgentExecutor(board, runtime, request, plan)
+            case ToolPlan() as plan if isinstance(runtime, ToolRuntime):
+                return ToolExecutor(board, request, plan)
+            case HostPlan() as plan:
+                return HostExecutor(board, request, plan)
+        raise UsageError(
+            f"the runtime {runtime.name} is faulty: its plan must be a Plan (which takes packages, "
+            "sample and tested_version too), a ToolPlan (which takes program) or a HostPlan"
+        )
+
+    def close(self) -> None:
+        for board in self._boards.values():
+            board.close()
+        self._scratch.cleanup()

@@ -1,0 +1,1 @@
+"""Baselines, the references that let them be measured again, and their history."""

@@ -1,0 +1,177 @@
+"""Baseline files: small JSON, one line to an op, to commit and review."""
+
+import contextlib
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from pytest_edgeperf.baselines.reference import Reference
+from pytest_edgeperf.baselines.schema import (
+    BASELINE_FORMAT,
+    DAMAGE,
+    OpTimes,
+    StoredBaseline,
+    StoredNode,
+    StoredOp,
+    Totals,
+)
+from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.profile.op import Node, Op, Source
+from pytest_edgeperf.profile.samples import Floats
+
+_APART = ("nodes", "times")
+
+
+@dataclass(frozen=True)
+class Key:
+    #: The test's id from the root folder, which holds the board's name.
+    test: str
+    board: str
+    name: str | None = None
+
+    def path(self, folder: Path) -> Path:
+        file, _, function = self.test.partition("::")
+        leaf = function.replace("::", ".").removesuffix(f"[{self.board}]")
+        parts = [self.board, *PurePosixPath(file.removesuffix(".py")).parts, leaf]
+        *folders, stem = map(_file_name, parts)
+        return folder.joinpath(
+            *folders, f"{stem}{f'@{_file_name(self.name)}' if self.name else ''}.json"
+        )
+
+
+@dataclass(frozen=True)
+class Baseline:
+    key: Key
+    runtime: str
+    software: Mapping[str, str]
+    stats: RoundStats
+    #: Both are None for a trace that was captured elsewhere.
+    board: BoardInfo | None
+    reference: Reference | None
+
+    def to_stored(self, root: Path) -> StoredBaseline:
+        stats = self.stats
+        nodes = {node.id: node for op in stats.ops for node in op.nodes}
+        return StoredBaseline(
+            format=BASELINE_FORMAT,
+            **asdict(self.key),
+            runtime=self.runtime,
+            software=dict(self.software),
+            hardware=self.board,
+            reference=self.reference.data if self.reference else None,
+            inputs=stats.inputs,
+            unit=stats.unit,
+            exact=stats.exact,
+            total=Totals(**_rounded(stats.total)),
+            traced_total=Totals(**_rounded(stats.traced_total)),
+            quantiles=tuple(round(value, 2) for value in stats.quantiles),
+            ops=[
+                StoredOp(
+                    **_to_stored(op, StoredOp, root),
+                    nodes=[node.id for node in op.nodes],
+                    times=OpTimes(**_rounded(stats.op_times, row)),
+                )
+                for row, op in enumerate(stats.ops)
+            ],
+            nodes=[StoredNode(**_to_stored(node, StoredNode, root)) for node in nodes.values()],
+        )
+
+    def to_text(self, root: Path) -> str:
+        lines = []
+        for key, value in msgspec.to_builtins(self.to_stored(root)).items():
+            if key in ("ops", "nodes"):
+                rows = ",".join(f"\n    {json.dumps(row)}" for row in value)
+                lines.append(f'  "{key}": [{rows}\n  ]')
+            else:
+                lines.append(f'  "{key}": {json.dumps(value)}')
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def from_stored(cls, stored: StoredBaseline) -> Self:
+        """Raises one of DAMAGE."""
+        nodes = {node.id: Node(**_from_stored(node)) for node in stored.nodes}
+        ops = (Op(**_from_stored(op), nodes=tuple(nodes[n] for n in op.nodes)) for op in stored.ops)
+        # Rows of different lengths cannot make one array.
+        rows = [stored.total, stored.traced_total, *(op.times for op in stored.ops)]
+        times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
+        stats = RoundStats(
+            unit=stored.unit,
+            quantiles=stored.quantiles,
+            exact=stored.exact,
+            inputs=stored.inputs or None,
+            ops=tuple(ops),
+            total=Series(*times[:, 0]),
+            traced_total=Series(*times[:, 1]),
+            op_times=Series(*times[:, 2:]),
+        )
+        return cls(
+            key=Key(stored.test, stored.board, stored.name),
+            runtime=stored.runtime,
+            software=stored.software,
+            stats=stats,
+            board=stored.hardware,
+            reference=Reference.checked(stored.reference) if stored.reference else None,
+        )
+
+
+def is_baseline(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return re.search(rb'"format":\s*\d+,\s*"test":', file.read(100)) is not None
+    return False
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > BASELINE_FORMAT:
+            raise UsageError(
+                f"{path} has format {data['format']}: upgrade pytest-edgeperf to read it"
+            )
+        return Baseline.from_stored(msgspec.convert(data, StoredBaseline))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    except DAMAGE as error:
+        raise UsageError(
+            f"the baseline {path} is damaged ({type(error).__name__}: {error}). Restore it from "
+            "version control, or record it again with --edgeperf-update."
+        ) from error
+
+
+def _file_name(text: str) -> str:
+    """A name that every file system takes; if that loses anything, a hash keeps it apart."""
+    safe = re.sub(r"^\.|[^\w.-]+", "_", text, flags=re.ASCII)[:80]
+    return safe if safe == text else f"{safe}{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
+
+
+def _rounded(series: Series, row: int | None = None) -> dict[str, Any]:
+    def rounded(values: Floats) -> list[float | None]:
+        return [None if math.isnan(value) else round(value, 2) for value in values.tolist()]
+
+    return {key: rounded(v if row is None else v[row]) for key, v in vars(series).items()}
+
+
+def _to_stored(item: Op | Node, form: type[msgspec.Struct], root: Path) -> dict[str, Any]:
+    values = {key: getattr(item, key) for key in form.__struct_fields__ if key not in _APART}
+    if item.source:
+        # The folders of the machine that exported the model are nobody else's business.
+        file = PurePosixPath(item.source.file.replace("\\", "/"))
+        if file.is_relative_to(root.as_posix()):
+            file = file.relative_to(root.as_posix())
+        absolute = file.is_absolute() or ":" in file.parts[0]
+        values["source"] = file.name if absolute else str(file), item.source.line
+    return values
+
+
+def _from_stored(item: StoredOp | StoredNode) -> dict[str, Any]:
+    values = {key: getattr(item, key) for key in item.__struct_fields__ if key not in _APART}
+    return values | {"source": Source(*item.source) if item.source else None}

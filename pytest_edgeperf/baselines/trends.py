@@ -1,0 +1,174 @@
+"""One test's history: its runs, and where its total or a layer changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.compare.comparison import REGRESSED
+from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.layers import LEAST_SHARE
+from pytest_edgeperf.profile.op import DELEGATE_CALL
+from pytest_edgeperf.profile.samples import Floats
+
+#: The error rate of a change in the total, at any one run.
+ALPHA = 0.001
+#: In place of a branch: the one that has the most runs.
+BUSIEST = ""
+
+
+@dataclass(frozen=True)
+class Point:
+    """One run of a test."""
+
+    time: str
+    commit: str | None
+    branch: str | None
+    dirty: bool
+    verdict: str | None
+    total: float
+
+    @property
+    def name(self) -> str:
+        commit = (self.commit or "")[:10] + (" with changes" if self.dirty else "")
+        return ", ".join(filter(None, [commit, self.time[:10]]))
+
+
+class Change(msgspec.Struct, rename={"first": "from", "last": "to"}):
+    """A step or a creep, of a layer or of the total."""
+
+    type: str
+    layer: str | None
+    change: float
+    before: float
+    after: float
+    first: Point
+    last: Point
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class Trend:
+    unit: str
+    runs: Sequence[Point]
+    changes: Sequence[Change]
+    #: The first of the runs that have all been regressed since.
+    regressed_since: int | None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """What a trend needs of a record."""
+
+    point: Point
+    order: tuple[float, float]
+    unit: str
+    exact: bool
+    layers: dict[str, float]
+    #: What ran, and on what.
+    subject: object
+    hardware: object
+
+    @classmethod
+    def of(cls, record: Record) -> "_Entry":
+        run, checkout, time = record.baseline, record.checkout, record.time.timestamp()
+        stats, parents = run.stats, {op.parent for op in run.stats.ops}
+        layers: dict[str, float] = defaultdict(float)
+        times = np.nan_to_num(np.median(stats.op_times.low, axis=1)).tolist()
+        for op, own in zip(stats.ops, times, strict=True):
+            if op.id not in parents:
+                layers[str(op.op if op.kind == DELEGATE_CALL else op.layer or op.op)] += own
+        point = Point(
+            time=record.time.isoformat(timespec="seconds"),
+            commit=checkout.commit,
+            branch=checkout.branch,
+            dirty=checkout.dirty,
+            verdict=record.verdict,
+            total=round(float(np.median(stats.total.low)), 2),
+        )
+        subject = run.reference and (run.reference.data, run.software)
+        hardware = run.board and run.board.hardware
+        order = checkout.committed or time, time
+        return cls(point, order, stats.unit, stats.exact, layers, subject, hardware)
+
+
+def trend(records: Iterable[Record], branch: str | None) -> Trend | None:
+    runs = _lineage(sorted(map(_Entry.of, records), key=lambda run: run.order), branch)
+    if not runs:
+        return None
+    runs = [run for run in runs if run.unit == runs[-1].unit]
+    since = len(runs)
+    while since and runs[since - 1].point.verdict == REGRESSED:
+        since -= 1
+    return Trend(
+        unit=runs[-1].unit,
+        runs=[run.point for run in runs],
+        changes=list(_changes(runs)) if runs[1:] else [],
+        regressed_since=since if since < len(runs) else None,
+    )
+
+
+def _lineage(runs: list[_Entry], branch: str | None) -> list[_Entry]:
+    """The branch's own runs, after those of the busiest branch that came before them."""
+    own = [run for run in runs if run.point.branch == branch]
+    trunk = Counter(run.point.branch for run in runs).most_common(1)
+    earlier = (run for run in runs if not own or run.order < own[0].order)
+    return [run for run in earlier if run.point.branch == trunk[0][0]] + own
+
+
+def _changes(runs: Sequence[_Entry]) -> Iterator[Change]:
+    totals = np.array([run.point.total for run in runs])
+    yield from _changes_in(None, totals, totals, runs, Tolerances.total, ALPHA)
+    names = [name for name, own in runs[-1].layers.items() if own >= LEAST_SHARE * totals[-1]]
+    if not names:
+        return
+    times = np.array([[run.layers.get(name) or np.nan for run in runs] for name in names])
+    known = ~np.isnan(times)
+    # A slow day on the board slows every layer, so each is taken against the typical one.
+    steady = times[known.all(axis=1)]
+    pace = np.ones(len(runs))
+    if len(steady) >= 3 and not runs[-1].exact:
+        pace = np.median(steady / np.median(steady, axis=1, keepdims=True), axis=0)
+    for name, own, held in zip(names, times, known, strict=True):
+        its_runs = [run for run, kept in zip(runs, held, strict=True) if kept]
+        limits = Tolerances.op, ALPHA / len(names)
+        for change in _changes_in(name, own[held], (own / pace)[held], its_runs, *limits):
+            # Whole microseconds make a small layer step by rounding alone.
+            if abs(change.after - change.before) > max(LEAST_SHARE * totals[-1], 1.5):
+                yield change
+
+
+def _changes_in(
+    layer: str | None,
+    times: Floats,
+    paced: Floats,
+    runs: Sequence[_Entry],
+    least: float,
+    alpha: float,
+) -> Iterator[Change]:
+    from pytest_edgeperf.compare.changes import LEAST_RUNS, find_changes
+
+    for change in find_changes(paced, least, alpha, runs[-1].exact):
+        first = change.start - (change.type == "step")
+        reach = 1 if runs[-1].exact else LEAST_RUNS
+        start = max(0, change.start - reach) if change.type == "step" else first
+        before = float(np.median(times[start:][: min(reach, change.end - start)]))
+        was, now = runs[first], runs[change.end]
+        cause = None
+        if was.hardware != now.hardware:
+            cause = "hardware"
+        elif was.subject and was.subject == now.subject:
+            cause = "board"
+        yield Change(
+            type=change.type,
+            layer=layer,
+            change=change.size,
+            before=before,
+            after=before * (1 + change.size),
+            first=was.point,
+            last=now.point,
+            cause=cause,
+        )

@@ -1,0 +1,1 @@
+"""What a board with a POSIX shell does the same way over every transport."""

@@ -1,1 +1,0 @@
-"""From a request to deployed, locked and measured rounds, and so to a Profile."""

@@ -1,0 +1,86 @@
+"""Compare two traces, two baselines or two models."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.measurement import Measurement
+from pytest_edgeperf.baselines.baseline import is_baseline, read_baseline
+from pytest_edgeperf.cli.arguments import (
+    add_json,
+    add_options,
+    load_arguments,
+    profile_arguments,
+    side_files,
+)
+from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
+from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
+from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.measure.loading import load_traces
+from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.profile.profile import Profile
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("before")
+    parser.add_argument("after")
+    parser.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
+    parser.add_argument("--op-tolerance", default="10%", help="for each op (default: 10%%)")
+    add_json(parser)
+    add_options(parser, models=True, traces=True, two_sides=True)
+
+
+def run(given: Namespace) -> int:
+    tolerances, registry = Tolerances.parse(given.tolerance, given.op_tolerance), Registry()
+    sides = [
+        (path, _of_side(given, registry, i)) for i, path in enumerate([given.before, given.after])
+    ]
+    suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
+    live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path, _ in sides]
+    if all(live):
+        with project_with(given.board) as (project, board):
+            models = []
+            for path, own in sides:
+                arguments = profile_arguments(own, registry)
+                executor, captured = project.capture(board, path, arguments, Path())
+                models.append(Measurement(Checks(captured, board.name), executor))
+            limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
+            comparison, place = models[1].compare(models[0], **limits), board.name
+    elif any(live):
+        raise UsageError("a model can only be compared with another model, not with stored figures")
+    else:
+        comparison, place = _compare_stored(sides, registry, tolerances), "the stored figures"
+    data = {"format": 1} | comparison.to_json()
+    print(json.dumps(data, indent=1) if given.json else explain(comparison, place))
+    return int(comparison.verdict == REGRESSED)
+
+
+def _compare_stored(
+    sides: Sequence[tuple[str, Namespace]], registry: Registry, tolerances: Tolerances
+) -> Comparison:
+    baselines = [read_baseline(Path(p)) if is_baseline(Path(p)) else None for p, _ in sides]
+    was, now = (baseline.board if baseline else None for baseline in baselines)
+    if was and now and was.hardware != now.hardware:
+        raise UsageError("these baselines are from different hardware, so they cannot be compared")
+    stored = [
+        baseline or load_traces(registry, Path(), path, load_arguments(own, registry))
+        for baseline, (path, own) in zip(baselines, sides, strict=True)
+    ]
+    check_target(stored[0].software, stored[1].software)
+    before, after = (RoundStats.of(s) if isinstance(s, Profile) else s.stats for s in stored)
+    return judge(before, after, tolerances, paired=False)
+
+
+def _of_side(given: Namespace, registry: Registry, side: int) -> Namespace:
+    options = dict(vars(given))
+    for name, values in options.items():
+        if values and name in side_files(registry):
+            if values[2:]:
+                raise UsageError(f"--{name} is given once for both sides, or twice")
+            options[name] = values[-side]
+    return Namespace(**options)

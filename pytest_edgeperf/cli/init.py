@@ -1,0 +1,105 @@
+"""The command that writes a project's first test and settings."""
+
+import json
+import re
+import shlex
+import sys
+import tomllib
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.atomic import write_text
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.cli.arguments import add_options, profile_arguments
+from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.measure.executors.agent import MissingRuntime
+from pytest_edgeperf.measure.plans import ITERATIONS
+from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.reports.starter import starter
+from pytest_edgeperf.settings import Settings
+
+_FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model")
+    add_options(parser, models=True)
+
+
+def run(given: Namespace) -> int:
+    name = "test_" + re.sub(r"\W+", "_", Path(given.model).stem, flags=re.ASCII).lower()
+    path, arguments = Path(f"{name}.py"), profile_arguments(given, Registry())
+    if path.exists() or path.is_symlink():
+        raise UsageError(f"{path} exists already, and is left as it is")
+    with project_with(given.board) as (project, board):
+        if (rounds := given.rounds) is None:
+            plain = {key: arguments[key] for key in arguments.keys() - {"dissect", "native"}}
+            rounds = _rounds(_measure(project, board, given.model, plain | {"rounds": 1}))
+        profile = _measure(project, board, given.model, arguments | {"rounds": rounds})
+    profile = profile.at_clock(given.clock)
+    arguments |= {"clock": given.clock} if given.clock else {}
+    write_text(path, starter(name, given.model, arguments, profile, board.name))
+    print(f"Wrote {path}.")
+    command = ["pytest", str(path), *_add_settings(project.settings, board.settings)]
+    for note in profile.remarks:
+        print(note)
+    print(f"\nRecord its baseline:  {shlex.join([*command, '--edgeperf-update'])}")
+    print(f"From then on:         {shlex.join(command)}")
+    return 0
+
+
+def _rounds(trial: Profile) -> int:
+    if trial.exact or trial.total is None:
+        return 1
+    # A round times its inferences twice, and warms up for each.
+    seconds = 3 * (trial.iterations or ITERATIONS) * trial.total.statistic("mean") / 1e6
+    return max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, int(_SECONDS / max(seconds, 1))))
+
+
+def _measure(project: Project, board: Board, model: str, arguments: dict[str, object]) -> Profile:
+    """A board that lacks the runtime is given it, and its settings say so afterwards."""
+    try:
+        return project.capture(board, model, arguments, Path())[1]
+    except MissingRuntime as missing:
+        runtime, runtimes = missing.runtime, board.settings.runtimes
+        if runtime.name in runtimes:
+            raise
+    print(
+        f"{board.name} has no {runtime.name}, so it gets one in its work folder.", file=sys.stderr
+    )
+    board.settings = replace(
+        board.settings, runtimes={**runtimes, runtime.name: runtime.tested_version}
+    )
+    return project.capture(board, model, arguments, Path())[1]
+
+
+def _add_settings(settings: Settings, board: BoardSettings) -> list[str]:
+    """Appends to pyproject.toml, or else prints what to put there. Returns pytest's options."""
+    known, path = settings.boards.get(board.name), settings.root / "pyproject.toml"
+    lines = [f"url = {_toml(board.url)}"] if not known or known.url != board.url else []
+    if board.runtimes != (known or settings).runtimes:
+        pairs = (f"{name} = {_toml(version)}" for name, version in board.runtimes.items())
+        lines.append(f"runtimes = {{ {', '.join(pairs)} }}")
+    key = board.name if re.fullmatch(r"[\w-]+", board.name, re.ASCII) else _toml(board.name)
+    table = "\n".join([f"[tool.edgeperf.boards.{key}]", *lines, ""])
+    if lines:
+        old = path.read_text("utf-8-sig") if path.exists() else ""
+        try:
+            tomllib.loads(f"{old}\n{table}")
+            newline = "\r\n" if old and b"\r\n" in path.read_bytes() else "\n"
+            with path.open("a", encoding="utf-8", newline=newline) as file:
+                file.write(f"\n{table}" if old else table)
+            print(f"Added the board's settings to {path}.")
+        except (tomllib.TOMLDecodeError, OSError):
+            print(f"{path} is left as it is. Put these settings there yourself:\n\n{table}")
+    chosen = [own.name for own in settings.choose(())] == [board.name]
+    return [] if chosen else [f"--edgeperf-board={board.name}"]
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

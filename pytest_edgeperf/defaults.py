@@ -1,0 +1,6 @@
+"""The few values that pytest needs at every start, before any settings are read."""
+
+LOCAL = "local"
+BASELINES = "edgeperf-baselines"
+STORE = ".edgeperf"
+ALLOWANCES = ("new", "unpaired")

@@ -1,0 +1,1 @@
+"""File formats that several runtimes share, and the limits on reading them."""

@@ -1,0 +1,33 @@
+"""The most that a trace may hold. Each is far above real use, and is checked before it costs."""
+
+from pathlib import Path
+
+from pytest_edgeperf.errors import TraceError
+
+MAX_TRACE_BYTES = 4 * 2**30
+#: Text is held in memory, where a binary trace may be mapped.
+MAX_TEXT_BYTES = 2**30
+#: Both for the events in a file and for its ops times its inferences.
+MAX_EVENTS = 50_000_000
+#: Of ops inside ops.
+MAX_DEPTH = 100
+
+
+def held_in_memory(path: Path) -> Path:
+    """The path of a file that is small enough to be read whole."""
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise TraceError(
+            f"{path.name} has to be read whole, and such a trace may have "
+            f"{MAX_TEXT_BYTES >> 30} GiB at most: trace fewer inferences"
+        )
+    return path
+
+
+def check_events(count: int) -> None:
+    if count > MAX_EVENTS:
+        raise TraceError(f"the trace has over {MAX_EVENTS:,} events: trace fewer inferences")
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise TraceError(f"the trace is nested too deeply: ops may be {MAX_DEPTH} deep at most")

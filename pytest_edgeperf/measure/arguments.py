@@ -1,0 +1,120 @@
+"""The arguments of `profile()`, checked and turned into a Request."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.measure.inputs import pack_inputs, read_shapes
+from pytest_edgeperf.measure.plans import ToolRuntime
+from pytest_edgeperf.measure.registry import PathLike, Registry, honoured
+from pytest_edgeperf.measure.request import ARGUMENTS, Argument, Library, Request
+from pytest_edgeperf.measure.runner_files import runner_files
+
+_ON_BOARD = "board:"
+
+
+def build_request(
+    model: PathLike,
+    given: Mapping[str, Any],
+    folder: Path,
+    board: BoardSettings,
+    registry: Registry,
+) -> Request:
+    """`given` holds only the arguments that were passed. Relative paths start at `folder`."""
+    table = ARGUMENTS | registry.own_arguments
+    arguments = {**board.defaults, **given}
+    for key in arguments.keys() - table.keys():
+        start = (
+            f"{key!r} is"
+            if key in given
+            else f"the defaults of {board.name} have {key!r}, which is"
+        )
+        raise UsageError(f"{start} no argument of profile(). {suggest(key, table)}")
+    for key in board.runtimes:
+        registry.runtime_called(key)
+    path = folder / Path(model).expanduser()
+    name = arguments.pop("runtime", None)
+    runtime = registry.runtime_called(name) if name else registry.runtime_for(path, board.runtimes)
+    for key, value in arguments.items():
+        if table[key].optional and key not in honoured(runtime) and value is not False:
+            origin = "" if key in given else f", which the defaults of {board.name} set"
+            raise UsageError(f"{runtime.name} cannot honour the argument {key}{origin}")
+
+    values: dict[str, Any] = {"managed": board.runtimes.get(runtime.name)}
+    inputs, samples = arguments.pop("inputs", None), arguments.pop("samples", None)
+    if inputs is not None or samples is not None:
+        values["samples"] = pack_inputs(inputs, samples, folder)
+        if arguments.get("shapes"):
+            raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
+    if isinstance(runner := arguments.get("runner"), str | os.PathLike) and runner:
+        values["managed"], place = None, folder / Path(runner).expanduser()
+        if not isinstance(runtime, ToolRuntime):
+            values["runner"] = str(place) if place.is_file() else os.fspath(runner)
+        # A string that names nothing on the host is a program on the board.
+        elif place.exists() or not isinstance(runner, str):
+            values["runner"], values["runner_libraries"] = runner_files(place, runtime.program)
+    own = {
+        argument: read_own(argument, arguments, folder, path if key in honoured(runtime) else None)
+        for key, argument in registry.own_arguments.items()
+    }
+    for key in arguments.keys() & ARGUMENTS.keys() - values.keys():
+        values[key] = _read(ARGUMENTS[key], arguments[key], folder)
+    return Request(runtime=runtime.name, model=Artifact.from_path(path), own=own, **values)
+
+
+def read_own(argument: Argument, given: Mapping[str, Any], folder: Path, model: Path | None) -> Any:
+    """The value of a runtime's own argument: as given, or else the file beside the model."""
+    if (value := given.get(argument.name)) is not None:
+        return _read(argument, value, folder)
+    beside = model.with_suffix(argument.beside) if model and argument.beside else None
+    return Artifact.from_path(beside) if beside and beside.is_file() else argument.unset
+
+
+def _read(argument: Argument, value: Any, folder: Path) -> Any:
+    key, kind, least = argument.name, argument.kind, argument.least
+    if kind == "count" and (type(value) is not int or value < least):
+        raise UsageError(f"{key} must be a whole number, at least {least}, not {value!r}")
+    if kind == "seconds" and not (isinstance(value, int | float) and 0 < value < 1e6):
+        raise UsageError(f"{key} must be a positive number of seconds, not {value!r}")
+    if kind == "text" and not isinstance(value, str):
+        raise UsageError(f"{key} must be a string, not {value!r}")
+    if kind == "words" and isinstance(value, str):
+        raise UsageError(f'{key} takes a list, such as ["--flag", "value"]')
+
+    def file(name: PathLike) -> Artifact:
+        return Artifact.from_path(folder / Path(name).expanduser())
+
+    def library(name: PathLike) -> Library:
+        text = os.fspath(name)
+        on_host = not isinstance(name, str) or (folder / text).is_file()
+        return file(name) if on_host else text.removeprefix(_ON_BOARD)
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "switch": bool,
+        "file": file,
+        "files": lambda names: tuple(map(file, _listed(names))),
+        "library": lambda name: None if name is None else library(name),
+        "libraries": lambda names: tuple(map(library, _listed(names))),
+        "options": _texts,
+        "shapes": read_shapes,
+        "words": lambda words: tuple(map(str, words)),
+    }
+    try:
+        return readers[kind](value) if kind in readers else value
+    except (TypeError, AttributeError) as error:
+        raise UsageError(f"{key} cannot be a {type(value).__name__} like this: {error}") from error
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        str(key): str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in sorted(values.items())
+    }

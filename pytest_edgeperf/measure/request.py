@@ -1,0 +1,140 @@
+"""Everything that decides what a capture runs, and the one table of `profile()`'s arguments."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import UsageError
+
+#: The value of `delegate` that leaves the choice to the runtime.
+DEFAULT = "default"
+#: A library to deploy, or the name or path of one that is already on the board.
+Library = Artifact | str
+#: The kinds of value that a runtime's own argument can take.
+OWN_KINDS = ("switch", "count", "text", "file")
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An argument of `profile()`. Its check, its option and its stored form follow from this."""
+
+    name: str
+    kind: str
+    help: str
+    #: For a file: whether the board needs it, and the suffix by which it is found beside the model.
+    deployed: bool = True
+    beside: str | None = None
+    #: Whether `load()` takes it too, to explain a trace.
+    for_traces: bool = False
+    #: The smallest value of a count.
+    least: int = 0
+    #: Its command-line option, where that is not made from its name; empty if it has none.
+    option: str | None = None
+    #: Whether a runtime has to say that it honours it.
+    optional: bool = True
+
+    @property
+    def unset(self) -> bool | None:
+        """The value of a runtime's own argument that was not given."""
+        return False if self.kind == "switch" else None
+
+
+def _argument(kind: str, help: str, default: Any = MISSING, **details: Any) -> Any:
+    metadata = {"kind": kind, "help": help, **details}
+    # Options and the environment can hold secrets.
+    shown = kind not in ("options", "words")
+    if isinstance(default, dict):
+        return field(default_factory=dict, repr=shown, metadata=metadata)
+    return field(default=default, repr=shown, metadata=metadata)
+
+
+def _common(kind: str, help: str, default: Any = MISSING, **details: Any) -> Any:
+    return _argument(kind, help, default, optional=False, **details)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The arguments of `profile()`, checked, with each file known by its content."""
+
+    model: Artifact
+    runtime: str = _common("text", "default: by the model's suffix")
+    method: str | None = _argument("text", "the method, signature or function", None)
+    threads: int = _common("count", "threads for the runtime", 1, least=1)
+    rounds: int = _common("count", "processes in a capture", 5, least=1)
+    warmup: int | None = _common("count", "inferences to leave out first", None)
+    iterations: int | None = _common("count", "timed inferences in a round", None, least=1)
+    timeout: float = _common("seconds", "for each round", 300.0)
+    #: One .npz for each set of inputs.
+    samples: tuple[Artifact, ...] = _common("inputs", "sets of inputs", (), option="")
+    #: From an input's name or position to its shape, or from a dimension's name to its size.
+    shapes: Mapping[str, int | list[int]] = _common(
+        "shapes", "for a dynamic input", {}, option="--shape"
+    )
+    files: tuple[Artifact, ...] = _common("files", "another file to deploy", (), option="--file")
+    custom_ops: tuple[Library, ...] = _argument("libraries", "a library of custom ops", ())
+    delegate: Library | None = _argument("library", "a name, a library, or none", DEFAULT)
+    delegate_options: Mapping[str, str] = _argument(
+        "options", "an option of the delegate", {}, option="--delegate-option"
+    )
+    env: Mapping[str, str] = _common("options", "environment variables", {}, option="")
+    dissect: bool = _argument("switch", "estimate the layers inside delegates", False)
+    native: bool = _argument("switch", "add a native call profile", False)
+    runner: Library | None = _argument("library", "a native tool, its folder or its archive", None)
+    runner_args: tuple[str, ...] = _argument(
+        "words", "one more argument for the runner", (), option="--runner-arg"
+    )
+    #: The libraries that came in the runner's folder or archive.
+    runner_libraries: tuple[Artifact, ...] = ()
+    #: The version that the plugin installs, or None for whatever the board's Python has.
+    managed: str | None = None
+    #: The arguments that runtimes declare, with their values. Each is an attribute too.
+    own: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        return own_value(self, name)
+
+    def deployed(self) -> Iterator[Artifact]:
+        """The files that the board needs."""
+        libraries = (*self.custom_ops, self.delegate, self.runner, *self.runner_libraries)
+        own = (value for argument, value in self.own.items() if argument.deployed)
+        for item in (self.model, *self.files, *self.samples, *libraries, *own):
+            if isinstance(item, Artifact):
+                yield item
+
+    def undeployed(self) -> list[Artifact]:
+        """The files that only the host reads."""
+        own = (value for argument, value in self.own.items() if not argument.deployed)
+        return [value for value in own if isinstance(value, Artifact)]
+
+    def artifacts(self) -> list[Artifact]:
+        return [*self.deployed(), *self.undeployed()]
+
+    def refuse(self, who: str, *names: str) -> None:
+        """Raise UsageError if any of these arguments was given."""
+        own = {argument: argument.unset for argument in self.own}
+        plain = Request(runtime=self.runtime, model=self.model, own=own)
+        for name in names:
+            if getattr(self, name) != getattr(plain, name):
+                shown = "inputs or samples" if name == "samples" else name
+                raise UsageError(f"{who} cannot honour the argument {shown}")
+
+
+#: Those that belong to no one runtime. `inputs` is `samples` with one set.
+ARGUMENTS = {
+    own.name: Argument(own.name, **own.metadata) for own in fields(Request) if own.metadata
+}
+ARGUMENTS["inputs"] = Argument("inputs", "inputs", "a .npy or .npz file", optional=False)
+
+
+def own_value(holder: object, name: str) -> Any:
+    """The value in `holder.own` of the argument that some runtime declares by this name."""
+    for argument, value in vars(holder).get("own", {}).items():
+        if argument.name == name:
+            return value
+    raise AttributeError(f"{type(holder).__name__} has no {name}, and no runtime declares one")
+
+
+def local_name(library: Library) -> str:
+    """What a tool that runs among the deployed files calls a library."""
+    return f"./{library.name}" if isinstance(library, Artifact) else library

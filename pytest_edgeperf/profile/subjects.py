@@ -1,0 +1,90 @@
+"""What a budget is about. Each finds its samples in any profile, today's or the baseline's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, describe, listed
+from pytest_edgeperf.profile.profile import Metric, Profile
+from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.profile.selector import Selector
+
+
+@dataclass(frozen=True)
+class WholeModel:
+    metric: Metric
+
+    def __str__(self) -> str:
+        return self.metric.name
+
+    def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
+        if (samples := self.metric.of(profile)) is None:
+            why = " ".join(profile.remarks)
+            raise CheckFailed(f"this trace does not hold the {self}. {why}".strip())
+        return samples, ()
+
+
+@dataclass(frozen=True)
+class OneOp:
+    op: Op
+
+    def __str__(self) -> str:
+        return describe(self.op)
+
+    def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
+        twin = profile.by_id.get(self.op.id)
+        if twin is None or twin.samples is None or twin.layer != self.op.layer:
+            raise CheckFailed(f"the model has no {self}")
+        return twin.samples, [twin]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A selector, with how its matches are to be taken."""
+
+    selector: Selector
+    partial: bool = False
+    #: Whether the finest ops count, each by itself, in place of the coarsest.
+    each: bool = False
+
+    def __str__(self) -> str:
+        return f"each of {self.selector}" if self.each else str(self.selector)
+
+    def ops(self, profile: Profile) -> list[Op]:
+        """The matching ops, none of them inside another."""
+        found = self.selector.apply(profile).ops
+        if self.each:
+            parents = {op.parent for op in found}
+            return [op for op in found if op.id not in parents]
+        ids = {op.id for op in found}
+        return [op for op in found if not any(up.id in ids for up in profile.ancestors(op))]
+
+    def timed(self, profile: Profile) -> list[Op]:
+        """As `ops`, but raises CheckFailed unless they hold the time that was asked about."""
+        ops, hidden = self.ops(profile), self.selector.apply(profile).hidden
+        known = [op for op in ops if op.samples]
+        if hidden and not (self.partial and known):
+            partition = hidden[0][1]
+            way = "partial=True to accept the known part, or " if known else ""
+            layer = f", layer={hidden[0][0].layer!r}" if hidden[0][0].layer else ""
+            name = partition.op if partition.kind == DELEGATE_CALL else "delegate's"
+            raise CheckFailed(
+                f"{self.selector}: the time of {listed(node for node, _ in hidden)} is hidden in "
+                f"a {name} partition: {partition.hidden_because}. "
+                f'Use {way}select("{partition.kind}"{layer}) to budget the whole partition.'
+            )
+        if not ops:
+            raise CheckFailed(f"{self.selector} matches no op. {self.selector.near_names(profile)}")
+        if len(known) < len(ops) and not (self.partial and known):
+            untimed = listed(op for op in ops if not op.samples)
+            way = ". Pass partial=True to accept the known part." if known else ""
+            raise CheckFailed(f"{self.selector}: the trace holds no time for {untimed}{way}")
+        return known
+
+    def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
+        ops = self.timed(profile)
+        return Samples.summed([op.samples for op in ops if op.samples]), ops
+
+
+#: `find` gives its samples, and the ops that they are summed from.
+Subject = WholeModel | OneOp | Query

@@ -1,0 +1,168 @@
+"""What a reviewer needs of one result: how bad it is, which layer and line, and since when."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pytest_edgeperf.compare.comparison import (
+    IMPROVED,
+    INCONCLUSIVE,
+    NEW,
+    RECORDED,
+    REGRESSED,
+    UNCHANGED,
+    Finding,
+)
+from pytest_edgeperf.profile.op import Source
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.reports.result import BudgetResult, Result
+
+#: Worst first, each with a sign that needs no colour.
+SIGNS = {
+    REGRESSED: "\N{BLACK UP-POINTING TRIANGLE}",
+    "over budget": "\N{BLACK UP-POINTING TRIANGLE}",
+    "failed": "\N{BALLOT X}",
+    "error": "!",
+    INCONCLUSIVE: "?",
+    NEW: "?",
+    "skipped": "-",
+    IMPROVED: "\N{BLACK DOWN-POINTING TRIANGLE}",
+    **dict.fromkeys((UNCHANGED, RECORDED, "passed"), "\N{CHECK MARK}"),
+}
+_RANKS = {status: rank for rank, status in enumerate(SIGNS)}
+_HAPPENED = {"fell_back": "fell back to the CPU", "added": "added", "removed": "removed"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of the model's source. Its path and text are known if the project has the file."""
+
+    where: str
+    number: int
+    path: str | None
+    text: str | None
+
+    @classmethod
+    def of(cls, source: Source | None, result: Result) -> Self | None:
+        if not source:
+            return None
+        if not (file := result.sources.get(source.file)):
+            return cls(str(source), source.line, None, None)
+        return cls(str(source), source.line, file.path, file.lines.get(str(source.line)))
+
+
+@dataclass(frozen=True)
+class Overview:
+    result: Result
+    status: str
+    #: The guilty layer or op, and what became of it.
+    culprit: str | None
+    happened: str | None
+    line: Line | None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        missed = [budget for budget in result.budgets if not budget.passed]
+        status = _status(result, bool(missed))
+        blamed = [f for f in result.comparison.findings if f.op and status in (REGRESSED, IMPROVED)]
+        guilty: Finding | BudgetResult
+        if blamed:
+            guilty, what = blamed[0], happened(blamed[0])
+        elif missed:
+            guilty, what = missed[0], _overrun(missed[0])
+        else:
+            return cls(result, status, None, None, None)
+        name = guilty.layer or guilty.op
+        return cls(result, status, name, what, Line.of(guilty.source, result))
+
+    @property
+    def sign(self) -> str:
+        return SIGNS[self.status]
+
+    @property
+    def bad(self) -> bool:
+        return _RANKS[self.status] <= _RANKS["error"]
+
+    @property
+    def order(self) -> tuple[int, float]:
+        return _RANKS[self.status], -(self.change or 0) if self.bad else 0
+
+    @property
+    def title(self) -> str:
+        name = self.result.name
+        return self.result.case + (f" ({name})" if name else "")
+
+    @property
+    def change(self) -> float | None:
+        return self.result.comparison.total.change if self.result.comparison.total else None
+
+    @property
+    def total(self) -> str:
+        """The total in words, with its change if it was compared."""
+        compared, profile = self.result.comparison.total, self.result.profile
+        if compared:
+            was, now = (
+                Quantity(t or 0, self.result.comparison.unit)
+                for t in (compared.before, compared.after)
+            )
+            return f"{was} \N{RIGHTWARDS ARROW} {now} ({self.change:+.1%})"
+        if profile and profile.total:
+            return str(Quantity(profile.total.middle, profile.unit))
+        return ""
+
+    @property
+    def since(self) -> str | None:
+        trend = self.result.trend
+        if self.status != REGRESSED or not trend or trend.regressed_since is None:
+            return None
+        first = trend.regressed_since
+        run = trend.runs[first]
+        if first == len(trend.runs) - 1:
+            return f"new in this run{f' ({run.name})' if run.commit else ''}"
+        return f"since {run.name}"
+
+    @property
+    def message(self) -> str:
+        error = self.result.error
+        if error:
+            return f"{error.type}: {error.message}"
+        own = "The test failed outside edgeperf's checks: see pytest's output."
+        return self.result.failure or (own if self.result.outcome == "failed" else "")
+
+
+def worst_first(results: Iterable[Result]) -> list[Overview]:
+    return sorted(map(Overview.of, results), key=lambda overview: overview.order)
+
+
+def counts(overviews: Sequence[Overview]) -> str:
+    counts = Counter(overview.status for overview in overviews)
+    return ", ".join(f"{n} {status}" for status, n in counts.items()) or "nothing was measured"
+
+
+def happened(finding: Finding) -> str:
+    change = finding.change
+    return _HAPPENED.get(finding.type) or (finding.type if change is None else f"{change:+.0%}")
+
+
+def against_limit(budget: BudgetResult) -> str:
+    measured, limit = Quantity(budget.measured, budget.unit), Quantity(budget.limit, budget.unit)
+    if budget.unit == "ops":
+        return f"{measured.value:.0f}, limit {limit.value:.0f}"
+    return f"{measured}, limit {limit}"
+
+
+def _overrun(budget: BudgetResult) -> str:
+    return f"{budget.subject}: {budget.statistic} {against_limit(budget)}"
+
+
+def _status(result: Result, missed: bool) -> str:
+    if result.verdict == REGRESSED:
+        return REGRESSED
+    if missed:
+        return "over budget"
+    if result.error:
+        return "error"
+    if result.outcome in ("failed", "skipped"):
+        return result.outcome
+    return result.verdict or "passed"

@@ -1,1 +1,0 @@
-"""Baselines, and the references that let them be measured again."""

@@ -1,0 +1,135 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+from unittest import mock
+
+import pytest
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.baselines.history import History
+from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.cli import main
+from tests.support.minio import Minio
+from tests.support.records import KEY, commit, git, record
+from tests.support.tools import ROOT
+
+WRITER = """
+import sys
+from pathlib import Path
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.baselines.history import History
+from tests.support.records import record
+
+store = Store(sys.argv[1], Path())
+store.names("history")
+print(flush=True)
+input()
+for day in range(5):
+    store.keep(Artifact.from_bytes("model", bytes([day]) * 300_000))
+    History(store, Path()).add(record(day, verdict=sys.argv[2]))
+"""
+
+
+@pytest.fixture(params=["folder", "s3"])
+def url(request, tmp_path, monkeypatch):
+    if request.param == "folder":
+        yield str(tmp_path / "store")
+        return
+    with Minio(tmp_path) as server:
+        for name, value in server.credentials.items():
+            monkeypatch.setenv(name, value)
+        yield "s3://perf/store"
+        sys.modules["s3fs"].S3FileSystem.clear_instance_cache()
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").touch()
+    return Store(".edgeperf", tmp_path)
+
+
+def test_eight_writers_at_once_lose_nothing(url, tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT}
+    writers = [
+        subprocess.Popen([sys.executable, "-c", WRITER, url, str(n)], **pipes) for n in range(8)
+    ]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        os.write(writer.stdin.fileno(), b"\n")
+    assert [(writer.communicate(timeout=600), writer.returncode)[1] for writer in writers] == [
+        0
+    ] * 8
+
+    history = History(store := Store(url, tmp_path), tmp_path)
+    (names,) = history.series(KEY)
+    written = sorted((own.verdict, own.time.day) for own in history.read(names))
+    assert written == [(str(n), day) for n in range(8) for day in range(1, 6)]
+    kept = sorted(content for _, content in store.read(store.names("references")))
+    assert kept == [bytes([day]) * 300_000 for day in range(5)]
+
+
+@pytest.mark.parametrize("content", [b"", b'{"format": 1, "ti', b'{"format": 9}', b"\xff", b"[]"])
+def test_a_damaged_record_is_skipped_with_a_warning(store, tmp_path, capsys, content):
+    history = History(store, tmp_path)
+    for day in range(3):
+        history.add(record(day))
+    store.put(damaged := history.series()[0][0], Artifact.from_bytes("", content))
+    assert main(["history"]) == 0
+    out, err = capsys.readouterr()
+    assert "2 runs" in out
+    assert f"warning: skipped the record {damaged}" in err
+
+
+def test_a_tag_finds_its_first_clean_run_and_a_branch_its_latest(store, tmp_path):
+    git(tmp_path, "init", "-q")
+    released = commit(tmp_path)
+    git(tmp_path, "tag", "-a", "v1", "-m", "v1")
+    commit(tmp_path)
+    history, early = History(store, tmp_path), record(0, commit=released)
+    history.add(replace(early, checkout=replace(early.checkout, dirty=True)))
+    for own in (record(1, commit=released), record(2, commit=released), record(3), record(4)):
+        history.add(own)
+    days = [history.find(KEY, ref).time.day for ref in ("v1", released[:8], "main", "origin/main")]
+    assert days == [2, 2, 5, 5]
+    assert history.find(KEY, "v2") is None
+
+
+def test_the_store_is_listed_once_however_many_tests_ask_for_a_ref(store, tmp_path):
+    (history := History(store, tmp_path)).add(record(0))
+    with mock.patch.object(store, "names", wraps=store.names) as listing:
+        assert [history.knows(ref) for ref in ("main", "mian") * 3] == [True, False] * 3
+    assert listing.call_count == 2
+
+
+def test_pruning_keeps_tags_recent_runs_and_what_any_branch_needs(store, tmp_path, capsys):
+    files = {name: Artifact.from_bytes(name, name.encode()) for name in ("old", "new", "unused")}
+    for artifact in files.values():
+        store.keep(artifact)
+        os.utime(tmp_path / ".edgeperf/references" / artifact.sha256, (0, 0))
+    store.keep(fresh := Artifact.from_bytes("fresh", b"a job is still writing its record"))
+    assert main(["prune", "--older-than", "30"]) == 2
+
+    (baseline := tmp_path / "edgeperf-baselines/t.json").parent.mkdir()
+    baseline.write_text(files["old"].sha256)
+    git(tmp_path, "init", "-q")
+    released = commit(tmp_path)
+    git(tmp_path, "tag", "v1")
+    baseline.write_text(files["new"].sha256)
+    history = History(store, tmp_path)
+    for own in (record(0, commit=released), record(1), replace(record(2), time=datetime.now(UTC))):
+        history.add(own)
+    before = store.names("")
+    assert main(["prune", "--older-than", "30", "--dry-run"]) == 0
+    assert store.names("") == before
+
+    assert main(["prune", "--older-than", "30"]) == 0
+    assert "Removed 1 records and 1 files" in capsys.readouterr().out
+    left = [own.checkout.commit[:4] for own in history.read(history.series()[0])]
+    assert left == [released[:4], "c002"]
+    kept = {name.removeprefix("references/") for name in store.names("references")}
+    assert kept == {files["old"].sha256, files["new"].sha256, fresh.sha256}
