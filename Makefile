@@ -5,6 +5,8 @@ FLOAT_MODELS ?= $(wildcard $(SHARED)/models/*/tinynet_*.tflite $(SHARED)/models/
 DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
 	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
+EXPORT := PYTHONPATH=example_suite
 
 # Without bytecode, every Python that starts would compile numpy and pytest again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -37,8 +39,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results.
-benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/peers/installed
+# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. The last two
+# go on from where their logs in build/ end.
+benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/models/exported
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
 	$(BIN)/python -m benchmarks.capture
@@ -47,9 +50,16 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so buil
 	$(BIN)/python -m benchmarks.accuracy $(FLOAT_MODELS)
 	build/peers/otava/bin/python -m benchmarks.changes $(SHARED)/noise/public/executorch_phone_latency.csv
 	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
-	rm -f build/quiet.jsonl build/noisy.jsonl
-	$(BIN)/python -m benchmarks.live build/quiet.jsonl --quiet --cycles 2
-	$(BIN)/python -m benchmarks.live build/noisy.jsonl --workers 2
+	$(BIN)/python -m benchmarks.speed build/speed.jsonl
+	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
+
+build/models/exported: benchmarks/models/export.py build/peers/installed
+	mkdir -p build/models
+	$(EXPORT) build/peers/inspector/bin/python $< executorch build/models
+	$(EXPORT) $(UV_RUN) --with ai-edge-litert==2.4.1 python $< litert build/models
+	$(EXPORT) $(UV_RUN) --with onnx python $< onnx build/models
+	$(EXPORT) $(UV_RUN) --with onnx --with apache-tvm==0.27.0.post1 python $< tvm build/models
+	touch $@
 
 build/peers/installed: | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/inspector
@@ -70,8 +80,7 @@ build/peers/installed: | .venv/installed
 
 # A TVM library is native code, so it is compiled here and not kept in git.
 example_suite/models/cnn.so: example_suite/export_tvm.py example_suite/models/cnn.onnx | .venv/installed
-	$(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python \
-		--with apache-tvm==0.27.0.post1 --with onnx python -B $<
+	$(UV_RUN) --with apache-tvm==0.27.0.post1 --with onnx python -B $<
 
 .tools/unpacked: tests/support/unpack-tools.sh
 	sh $< .tools

@@ -1,121 +1,194 @@
-"""Verdicts from fresh, live comparisons with default settings: python -m benchmarks.live --help"""
+"""Verdicts from fresh, live captures and comparisons: python -m benchmarks.live --help"""
 
 import argparse
 import contextlib
 import json
 import multiprocessing
-import os
-import random
+import sys
 import time
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
-from benchmarks.replay import print_heading, report, trial
-from benchmarks.rig import capturing
-from benchmarks.rules import print_row
+from benchmarks.neighbours import neighbours
+from benchmarks.rig import ROOT, own_board
+from benchmarks.rules import print_row, rate
+from pytest_edgeperf import hookimpl
 from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.rounds import RoundStats
-from pytest_edgeperf.measure.pairing import Side, pair
+from pytest_edgeperf.extend import Argument
+from pytest_edgeperf.measure import pairing
+from pytest_edgeperf.measure.arguments import build_request
+from pytest_edgeperf.measure.pairing import Side
+from pytest_edgeperf.runtimes.executorch import ExecuTorch
+from pytest_edgeperf.runtimes.litert import LiteRT
 
-SUFFIXES = (".pte", ".tflite")
-# Each candidate's share of the trials, and the layer that must be named first.
-CANDIDATES = {"reweighted": (5, None), "longer": (1, None), "one_wider": (1, "11")}
-
-
-def neighbour(core):
-    """Streams memory in bursts of up to 6 s, half of the time."""
-    os.sched_setaffinity(0, [core])
-    source, target = np.ones(2**24), np.ones(2**24)
-    while True:
-        end = time.monotonic() + random.SystemRandom().uniform(0, 6)
-        while time.monotonic() < end:
-            np.copyto(target, source)
-        time.sleep(random.SystemRandom().uniform(0, 6))
+MODELS = ROOT / "build" / "models"
+BOTH = (".pte", ".tflite")
+SHARP = Tolerances(0.015, None)
+# The total is never known this well, so all the pairs run.
+LONG_RUN = Tolerances(1e-6, None)
 
 
-@contextlib.contextmanager
-def neighbours():
-    cores = os.sched_getaffinity(0)
-    processes = [multiprocessing.Process(target=neighbour, args=[c], daemon=True) for c in cores]
-    for process in processes:
-        process.start()
-    try:
-        yield
-    finally:
-        for process in processes:
-            process.terminate()
+@dataclass(frozen=True)
+class Case:
+    before: str
+    after: str
+    trials: int
+    suffixes: tuple = BOTH
+    tolerances: Tolerances = field(default_factory=Tolerances)
+    arguments: dict = field(default_factory=dict)
+    fault: str | None = None
+    #: The layer that must be named first.
+    layer: str | None = None
+    turns: bool | None = None
 
 
-def compare(capture, suffix, candidate):
-    totals = {"base": [], candidate: []}
-
-    def side(name):
-        executor, profile = capture(f"benchmarks/models/{name}{suffix}")
-
-        def one_round(*arguments):
-            done = executor.round(*arguments)
-            totals[name].append(done.total.values)
-            return done
-
-        watched = SimpleNamespace(board=executor.board, request=executor.request, round=one_round)
-        return Side(watched, RoundStats.of(profile))
-
-    sides, start = (side("base"), side(candidate)), time.monotonic()
-    comparison, _ = pair(*sides, Tolerances(), None)
-    guilty = CANDIDATES[candidate][1]
-    change = next((f.change for f in comparison.findings if f.layer == guilty), None)
+def with_and_without(title, model="small", **details):
     return {
-        "case": f"{suffix} {candidate}",
-        "seconds": time.monotonic() - start,
-        "change": change if guilty else comparison.total.change,
-        "trial": trial(comparison, *map(np.array, totals.values()), guilty),
+        f"{title}, retrained": Case(model, f"{model}_retrained", 30, **details),
+        f"{title}, +10%": Case(model, f"{model}_longer", 30, **details),
     }
 
 
-def work(cases, log):
-    with capturing(own_lock=True) as capture:
-        for case in cases:
-            line = json.dumps(compare(capture, *case))
-            with log.open("a") as file:
-                print(line, file=file)
+CASES = {
+    "retrained": Case("small", "small_retrained", 1000),
+    "one layer of 20 slower": Case("small", "small_one_wider", 100, layer="11"),
+    "at 1.5%, retrained": Case("small", "small_retrained", 300, tolerances=SHARP),
+    "at 1.5%, about +3%": Case("small", "small_three_wider", 200, tolerances=SHARP),
+    "about +3%, one long run": Case("small", "small_three_wider", 2, tolerances=LONG_RUN),
+    "a stall in every 40th": Case("small", "small_retrained", 50, fault="stall"),
+    "30% of processes slow": Case("small", "small_retrained", 50, fault="slow"),
+    **with_and_without("30 ms", "large"),
+    **with_and_without("2 threads", arguments={"threads": 2}),
+    **with_and_without("ONNX Runtime", suffixes=(".onnx",)),
+    **with_and_without("TVM", suffixes=(".so",)),
+    **{
+        f"{model} the cache, {how}": Case(
+            model, f"{model}_longer", 2, tolerances=LONG_RUN, turns=turns
+        )
+        for model in ("fits", "spills")
+        for how, turns in (("turns", True), ("whole rounds", False))
+    },
+}
 
 
-def summarise(log):
-    results = [json.loads(line) for line in log.read_text().splitlines()]
-    cases = {r["case"]: [other for other in results if other["case"] == r["case"]] for r in results}
-    print_heading()
-    for name in CANDIDATES:
-        report(f"both, {name}", [r["trial"] for r in results if r["case"].endswith(name)])
-    for case in sorted(cases):
-        report(case, [result["trial"] for result in cases[case]])
+def faulty(runtime):
+    class Faulty(runtime):
+        arguments = (*runtime.arguments, Argument("fault", "text", "stall or slow"))
+
+        def plan(self, request):
+            plan = super().plan(request)
+            if not request.fault:
+                return plan
+            driver = Path(__file__).with_name("faulty_driver.py")
+            return replace(plan, driver=driver, modules=[plan.driver, *plan.modules])
+
+    return Faulty()
+
+
+@hookimpl
+def edgeperf_runtimes():
+    return [faulty(ExecuTorch), faulty(LiteRT)]
+
+
+def trial(which):
+    name, index = which
+    case = CASES[name]
+    suffix = case.suffixes[index % len(case.suffixes)]
+    with own_board([sys.modules[__name__]], turns=case.turns) as (project, board):
+        start, fault = time.monotonic(), {"fault": case.fault} if case.fault else {}
+        after = MODELS / f"{case.after}{suffix}"
+        executor, profile = project.capture(board, after, case.arguments | fault, ROOT)
+        stats = RoundStats.of(profile)
+        # As with a baseline, the other side is not captured again.
+        arguments = case.arguments | dict.fromkeys(fault, "none")
+        model = MODELS / f"{case.before}{suffix}"
+        request = build_request(model, arguments, ROOT, board.settings, project.registry)
+        before = Side(project._executor(board, request), stats)
+        allowance = pairing.TIME_LIMIT if case.tolerances is LONG_RUN else pairing.ALLOWANCE
+        with mock.patch.object(pairing, "ALLOWANCE", allowance):
+            comparison, _ = pairing.pair(before, Side(executor, stats), case.tolerances, None)
+    first = comparison.findings[0] if comparison.findings else None
+    return {
+        "case": name,
+        "index": index,
+        "suffix": suffix,
+        "seconds": time.monotonic() - start,
+        "verdict": comparison.verdict,
+        "turns": comparison.turns,
+        "pairs": comparison.rounds,
+        "first": first and [first.layer, first.statistic, first.change],
+        "total": [comparison.total.change, *comparison.total.interval],
+        "us": comparison.total.before,
+    }
+
+
+def read(log):
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def summarise(results):
+    print_row(
+        "Case", "`regressed`", "`inconclusive`", "Change", "Interval's width", "Pairs", "Seconds"
+    )
+    print_row(*["---"] * 7)
+    long_runs = [result for result in results if CASES[result["case"]].tolerances is LONG_RUN]
+    for name, case in CASES.items():
+        if not (own := [r for r in results if r["case"] == name and r not in long_runs]):
+            continue
+        caught = [r["verdict"] == "regressed" and case.layer in (None, r["first"][0]) for r in own]
+        changes = [
+            r["first"][2] if case.layer or case.fault else r["total"][0]
+            for r in own
+            if r["first"] or not (case.layer or case.fault)
+        ]
+        print_row(
+            name,
+            rate(caught),
+            sum(r["verdict"] == "inconclusive" for r in own),
+            f"{np.median(changes):+.1%}",
+            f"{100 * np.median([r['total'][2] - r['total'][1] for r in own]):.1f}",
+            *(f"{np.median([r[key] for r in own]):.3g}" for key in ("pairs", "seconds")),
+        )
     print()
-    print_row("Case", "Median measured change", "Median seconds")
-    for case in sorted(cases):
-        changes = [result["change"] for result in cases[case] if result["change"] is not None]
-        seconds = np.median([result["seconds"] for result in cases[case]])
-        print_row(case, f"{np.median(changes):+.1%}", f"{seconds:.1f}")
+    print_row("Long run", "Model", "Microseconds", "Pairs", "Change", "Interval")
+    for r in sorted(long_runs, key=lambda r: (r["case"].partition(",")[0], r["suffix"])):
+        change, low, high = r["total"]
+        figures = f"{r['us']:.0f}", r["pairs"], f"{change:+.2%}", f"{low:+.2%} to {high:+.2%}"
+        print_row(r["case"], r["suffix"], *figures)
+    truth = {r["suffix"]: r["total"][0] for r in long_runs if r["case"].startswith("about +3%")}
+    sharp = [r for r in results if r["case"] == "at 1.5%, about +3%" and r["suffix"] in truth]
+    if sharp:
+        held = [r["total"][1] <= truth[r["suffix"]] <= r["total"][2] for r in sharp]
+        print(f"\nIntervals at 1.5% that hold the long run's change: {rate(held)}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "log", type=Path, help="results are added to this file, then all summarised"
-    )
-    parser.add_argument("--cycles", type=int, default=50, help="each is 14 comparisons")
+    parser.add_argument("log", type=Path, help="trials that it lacks are run and added")
+    parser.add_argument("--cases", nargs="*", default=[""], help="only those that start like this")
+    parser.add_argument("--most", type=int, default=1000, help="trials of each case")
     parser.add_argument("--quiet", action="store_true", help="without the noisy neighbours")
     parser.add_argument("--workers", type=int, default=1, help="each is more noise for the others")
     given = parser.parse_args()
-    cycle = [(s, name) for name, (n, _) in CANDIDATES.items() for _ in range(n) for s in SUFFIXES]
-    shares = (cycle * len(range(w, given.cycles, given.workers)) for w in range(given.workers))
-    workers = [multiprocessing.Process(target=work, args=(cases, given.log)) for cases in shares]
-    with contextlib.nullcontext() if given.quiet else neighbours():
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
-    summarise(given.log)
+    done = {(result["case"], result["index"]) for result in read(given.log)}
+    trials = [
+        (name, index)
+        for name, case in CASES.items()
+        for index in range(min(case.trials, given.most))
+        if name.startswith(tuple(given.cases)) and (name, index) not in done
+    ]
+    # Every case is spread over the whole run.
+    trials.sort(key=lambda own: (own[1] + 1) / (CASES[own[0]].trials + 1))
+    noise = contextlib.nullcontext() if given.quiet else neighbours()
+    with noise, multiprocessing.Pool(given.workers) as pool:
+        for result in pool.imap_unordered(trial, trials):
+            with given.log.open("a") as file:
+                print(json.dumps(result), file=file)
+    summarise(read(given.log))
 
 
 if __name__ == "__main__":

@@ -13,15 +13,20 @@ ROOT = Path(__file__).parents[1]
 
 
 @contextlib.contextmanager
-def capturing(own_lock=False):
-    """Yields a function from a model and arguments of profile() to an executor and its profile."""
-    settings = load_settings(ROOT / "example_suite")
+def own_board(plugins=(), **keys):
+    """Yields a project and its local board, with a lock that nothing else waits for."""
+    settings = load_settings(ROOT / "example_suite", plugins)
     with (
         contextlib.closing(Project(settings, Progress())) as project,
         tempfile.TemporaryDirectory() as lock,
     ):
-        local = settings.boards["local"]
-        board = project.board(replace(local, lock=lock) if own_lock else local)
+        yield project, project.board(replace(settings.boards["local"], lock=lock, **keys))
+
+
+@contextlib.contextmanager
+def capturing():
+    """Yields a function from a model and arguments of profile() to an executor and its profile."""
+    with own_board() as (project, board):
         yield lambda model, **arguments: project.capture(board, model, arguments, ROOT)
 
 

@@ -26,6 +26,10 @@ class Progress:
             finished.set()
             self._activities.pop()
 
+    def say(self, text: str) -> None:
+        if self._write:
+            self._write(f"edgeperf: {text}")
+
     def _tick(self, write: Callable[[str], object], finished: threading.Event) -> None:
         start = time.monotonic()
         while not finished.wait(max(self._interval, min((time.monotonic() - start) / 3, 120))):

@@ -115,7 +115,9 @@ def test_its_report_converts(project, capsys):
 def test_a_command_prints_the_same_json(project, capsys, command, words):
     assert main([command, *words.split(), "--json"]) == 0
     old = json.loads((RELEASE / f"printed/{command}.json").read_text())
-    assert list(lost(old, json.loads(capsys.readouterr().out))) == []
+    # That release worked this figure out from the change. It is now the measured median.
+    corrected = ["/total/after"] * (command == "compare")
+    assert list(lost(old, json.loads(capsys.readouterr().out))) == corrected
 
 
 def test_its_extension_example_catches_a_regression(project):

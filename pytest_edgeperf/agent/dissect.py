@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import gc
 import time
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from .inputs import input_sets
+from .tasks import driver_for
 
 if TYPE_CHECKING:
-    from .protocol import Array
+    from .protocol import Array, Job, Replies
 
 _COARSE_CUTS = 6
 # Once this many seconds have gone, a group with less than this share is not worth a compilation.
@@ -18,8 +19,9 @@ _PASSES = (3, 25)
 _SECONDS_OF_PASSES = 1.5
 
 
-def perform(driver: Any, job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def main(job: Job, replies: Replies) -> None:
     """Needs a driver with `load_prefix`, whose sessions have `delegated_time`."""
+    driver = driver_for(job)
     gc.disable()
     hurry, deadline = (time.monotonic() + seconds for seconds in (_HURRY, job["seconds"]))
     sets: list[list[Array]] = []
@@ -46,7 +48,7 @@ def perform(driver: Any, job: dict[str, Any]) -> tuple[dict[str, Any], list[byte
         if not wanted:
             break
     times = _passes(timers, _PASSES[1])
-    return {"cuts": list(times), "times": list(times.values())}, []
+    replies.send({"cuts": list(times), "times": list(times.values())})
 
 
 def next_cuts(

@@ -11,21 +11,22 @@ import struct
 import sys
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .elf import functions
-from .inputs import input_sets
-from .measure import run
 from .protocol import Refusal
+from .tasks import driver_for
+from .workloads import Inference
 
 if TYPE_CHECKING:
-    from .protocol import Driver
+    from .protocol import Job, Replies
 
 _CPU_SECONDS = 2.0
 _LIBRARY = "libprofiler.so.0"
 
 
-def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def main(job: Job, replies: Replies) -> None:
+    model = Inference(driver_for(job), job)
     os.environ.setdefault("CPUPROFILE_FREQUENCY", "1000")
     deployed = [path for path in job["files"] if os.path.basename(path).startswith("libprofiler")]
     try:
@@ -35,22 +36,21 @@ def perform(driver: Driver, job: dict[str, Any]) -> tuple[dict[str, Any], list[b
             f"native=True needs gperftools on the board ({error}): install it there "
             f"(libgoogle-perftools4 in Debian), or pass {_LIBRARY} in files="
         ) from error
-    session = driver.load(traced=False)
-    sets = input_sets(session.inputs, job)
-    run(session, sets, 1 + (job["warmup"] or 2))
+    model.load(traced=False)
+    model.run(1 + (job["warmup"] or 2))
     path = job["scratch"] + ".prof"
     if not profiler.ProfilerStart(os.fsencode(path)):
         raise Refusal("gperftools would not start")
     end = time.process_time() + _CPU_SECONDS
     while time.process_time() < end:
-        run(session, sets, 4 * len(sets))
+        model.run(4 * model.cycle)
     profiler.ProfilerStop()
     with open(path, "rb") as file:
         stacks = collapse(file.read())
     os.remove(path)
     if not stacks:
         raise Refusal("gperftools took no samples")
-    return {"stacks": stacks}, []
+    replies.send({"stacks": stacks})
 
 
 def collapse(profile: bytes) -> dict[str, int]:

@@ -1,14 +1,20 @@
-"""What a driver provides, and how a round's reply is framed."""
+"""What a driver provides, and how replies are framed."""
 
 from __future__ import annotations
 
+import contextlib
+import io
 import json
-from typing import TYPE_CHECKING, Any, BinaryIO, Callable, Protocol
+import os
+import struct
+from typing import TYPE_CHECKING, Any, Callable, Protocol, Sequence
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Array = NDArray[Any]
+    Job = dict[str, Any]
+    Reply = tuple[dict[str, Any], list[bytes]]
 
 MAGIC = b"edgeperf-reply\n"
 
@@ -37,7 +43,10 @@ class Session(Protocol):
 
 
 class Driver(Protocol):
-    """Made with the job as its argument; imports the runtime."""
+    """Made in each process, with the job as its argument.
+
+    Its module may define `preload(job)`, which imports the runtime before processes are forked.
+    """
 
     version: str
 
@@ -48,20 +57,46 @@ class Driver(Protocol):
     def load(self, traced: bool) -> Session: ...
 
 
-def write_reply(stream: BinaryIO, facts: dict[str, Any], blobs: list[bytes]) -> None:
-    header = dict(facts, sizes=[len(blob) for blob in blobs])
-    stream.writelines([MAGIC, json.dumps(header).encode(), b"\n", *blobs])
-    stream.flush()
+class Replies:
+    """Facts with blobs, through a pipe. Nothing is buffered, so forked processes can share it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    def send(self, facts: dict[str, Any], blobs: Sequence[bytes] = ()) -> None:
+        parts = [json.dumps(facts).encode(), *blobs]
+        sizes = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts))
+        rest = memoryview(b"".join([MAGIC, sizes, *parts]))
+        while rest:
+            rest = rest[os.write(self.descriptor, rest) :]
+
+    def receive(self) -> Reply:
+        """Raises EOFError."""
+        return _read_reply(lambda size: os.read(self.descriptor, size))
 
 
-def read_reply(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
-    """Raises ValueError unless the whole reply is there."""
-    header, _, body = data[data.index(MAGIC) + len(MAGIC) :].partition(b"\n")
-    facts = json.loads(header)
-    if sum(facts["sizes"]) > len(body):
-        raise ValueError("the reply is cut short")
-    blobs, start = [], 0
-    for size in facts["sizes"]:
-        blobs.append(body[start : start + size])
-        start += size
-    return facts, blobs
+def read_replies(data: bytes) -> list[Reply]:
+    """Those that came whole."""
+    stream, replies = io.BytesIO(data[data.find(MAGIC) :]), []
+    with contextlib.suppress(EOFError):
+        while True:
+            replies.append(_read_reply(stream.read))
+    return replies
+
+
+def _read_reply(read: Callable[[int], bytes]) -> Reply:
+    def take(size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            chunk = read(min(size - len(data), 1 << 20))
+            if not chunk:
+                raise EOFError
+            data += chunk
+        return bytes(data)
+
+    head = take(len(MAGIC) + 4)
+    if not head.startswith(MAGIC):
+        raise EOFError
+    count = int.from_bytes(head[-4:], "little")
+    facts, *blobs = map(take, struct.unpack(f"<{count}Q", take(8 * count)))
+    return json.loads(facts), blobs

@@ -18,6 +18,7 @@ from pytest_edgeperf.compare.judge import (
     check_comparable,
     check_target,
     differences,
+    identical,
     judge,
 )
 from pytest_edgeperf.compare.rounds import RoundStats
@@ -115,9 +116,13 @@ class BaselineEntry:
             comparison = judge(stored.stats, today.stats, tolerances, paired=False)
             return _noted(comparison, self._origin, changes and f"Changed: {changes}.")
         try:
-            before = Side(self._reference, stored.stats, stored.software)
-            after = Side(self.executor, today.stats)
-            comparison, fresh = pair(before, after, tolerances, self._profile.iterations)
+            if stored.reference and stored.reference.runs_like(self.executor.request):
+                check_software(stored.software, today.software)
+                comparison, fresh = identical(today.stats), today.stats
+            else:
+                before = Side(self._reference, stored.stats, stored.software)
+                after = Side(self.executor, today.stats)
+                comparison, fresh = pair(before, after, tolerances, self._profile.iterations)
         except CannotPair as obstacle:
             return self._unpaired(stored, tolerances, str(obstacle))
         except ReferenceFailed as error:

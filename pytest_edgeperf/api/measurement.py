@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.selection import Distribution, Selection
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, RECORDED, REGRESSED, Comparison
-from pytest_edgeperf.compare.judge import Tolerances, check_comparable, check_target, judge
+from pytest_edgeperf.compare.judge import (
+    Tolerances,
+    check_comparable,
+    check_target,
+    identical,
+    judge,
+)
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.defaults import LOCAL
@@ -129,7 +135,7 @@ class Measurement:
         against: "Measurement | None" = None,
         *,
         tolerance: str = "5%",
-        op_tolerance: str = "10%",
+        op_tolerance: str | None = "10%",
     ) -> Comparison:
         """Compare with another profile, or by default with this test's baseline."""
         tolerances, baseline = Tolerances.parse(tolerance, op_tolerance), self._checks.baseline
@@ -152,7 +158,7 @@ class Measurement:
         against: "Measurement | None" = None,
         *,
         tolerance: str = "5%",
-        op_tolerance: str = "10%",
+        op_tolerance: str | None = "10%",
     ) -> None:
         """Fail on `regressed`; warn of `inconclusive`, or fail under --edgeperf-strict."""
         with self._checks.checking():
@@ -182,6 +188,8 @@ class Measurement:
         theirs, ours = other._executor, self._executor
         if theirs is None or ours is None or before.exact or after.exact:
             return judge(before, after, tolerances, paired=False)
+        if theirs.board is ours.board and theirs.request.runs_like(ours.request):
+            return identical(after)
         return pair(Side(theirs, before), Side(ours, after), tolerances, self._profile.iterations)[
             0
         ]

@@ -104,6 +104,7 @@ class Baseline:
         # Rows of different lengths cannot make one array.
         rows = [stored.total, stored.traced_total, *(op.times for op in stored.ops)]
         times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
+        times = np.concatenate([times, np.full_like(times[:2], np.nan)])
         stats = RoundStats(
             unit=stored.unit,
             quantiles=stored.quantiles,
@@ -157,7 +158,8 @@ def _rounded(series: Series, row: int | None = None) -> dict[str, Any]:
     def rounded(values: Floats) -> list[float | None]:
         return [None if math.isnan(value) else round(value, 2) for value in values.tolist()]
 
-    return {key: rounded(v if row is None else v[row]) for key, v in vars(series).items()}
+    kept = {key: getattr(series, key) for key in Totals.__struct_fields__}
+    return {key: rounded(values if row is None else values[row]) for key, values in kept.items()}
 
 
 def _to_stored(item: Op | Node, form: type[msgspec.Struct], root: Path) -> dict[str, Any]:

@@ -62,6 +62,11 @@ class Reference:
         types |= {name: File for name, value in data.items() if _is_file(value, name)}
         return cls({name: msgspec.convert(v, types.get(name, Any)) for name, v in data.items()})
 
+    def runs_like(self, today: Request) -> bool:
+        """Whether nothing that decides speed differs. No file has to be found for that."""
+        named = self.restore(today, lambda file: Artifact(file.name, file.sha256, file.size, b""))
+        return named.runs_like(today)
+
     def restore(self, today: Request, find: Callable[[File], Artifact]) -> Request:
         """The request again, taking what was left out from today's."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.compare.comparison import REGRESSED
-from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.judge import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.samples import Floats
@@ -134,7 +134,7 @@ def _changes(runs: Sequence[_Entry]) -> Iterator[Change]:
         pace = np.median(steady / np.median(steady, axis=1, keepdims=True), axis=0)
     for name, own, held in zip(names, times, known, strict=True):
         its_runs = [run for run, kept in zip(runs, held, strict=True) if kept]
-        limits = Tolerances.op, ALPHA / len(names)
+        limits = OP_TOLERANCE, ALPHA / len(names)
         for change in _changes_in(name, own[held], (own / pace)[held], its_runs, *limits):
             # Whole microseconds make a small layer step by rounding alone.
             if abs(change.after - change.before) > max(LEAST_SHARE * totals[-1], 1.5):

@@ -27,8 +27,17 @@ COOLDOWNS = 3
 @dataclass(frozen=True)
 class Measured:
     result: Result
-    health: Health
+    #: At the end of each round.
+    readings: Sequence[Health]
     incidents: tuple[str, ...]
+
+    @property
+    def health(self) -> Health:
+        return self.readings[-1]
+
+
+class Throttled(Exception):
+    """Some of a command's rounds were throttled, and the board has cooled down since."""
 
 
 class Board:
@@ -96,28 +105,33 @@ class Board:
         return Path(local)
 
     def health(self) -> Health:
-        return split_health(
-            self.link.persist(lambda: self.shell.run(watched(":"), "reading its health"))
-        )[1]
+        result = self.link.persist(lambda: self.shell.run(watched(":"), "reading its health"))
+        return split_health(result)[1][-1]
 
-    def measure(self, script: str, timeout: float) -> Measured:
-        """Run a script whose timing matters, and again after a cool-down if it was throttled."""
+    def measure(self, script: str, timeout: float, several: bool = False) -> Measured:
+        """Run a script whose timing matters, and again after a cool-down if it was throttled.
+
+        A script of `several` rounds has the timeout for each output. It is not repeated: it raises
+        Throttled, so that the rounds can be run one by one.
+        """
         notes, cooldown = [], self.settings.cooldown
         for repeats in range(COOLDOWNS + 1):
-            if repeats:
+            result, readings = split_health(
+                self.shell.run(watched(script), "running a round", timeout, sliding=several)
+            )
+            if throttled := next(filter(None, (each.throttled for each in readings)), None):
+                outcome = "repeated after a cool-down" if cooldown else "kept"
+                notes.append(f"A throttled round was {outcome}: {throttled}.")
+            if not (throttled and cooldown) or result.returncode:
+                return Measured(result, readings, tuple(notes))
+            if repeats < COOLDOWNS:
                 with self.progress.doing("cooling down"):
                     time.sleep(cooldown)
-            result, health = split_health(
-                self.shell.run(watched(script), "running a round", timeout)
-            )
-            if health.throttled:
-                outcome = "repeated after a cool-down" if cooldown else "kept"
-                notes.append(f"A throttled round was {outcome}: {health.throttled}.")
-            if not (health.throttled and cooldown) or result.returncode:
-                return Measured(result, health, tuple(notes))
+            if several:
+                raise Throttled(notes[0])
         raise BoardError(
             f"{self.name} is still throttled after {COOLDOWNS} cool-downs of {cooldown} s: "
-            f"{health.throttled}. Improve its cooling or power, or set cooldown = 0 to measure "
+            f"{throttled}. Improve its cooling or power, or set cooldown = 0 to measure "
             "anyway."
         )
 

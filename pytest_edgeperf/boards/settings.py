@@ -25,6 +25,8 @@ class BoardSettings:
     reconnect_timeout: int = 120
     cooldown: int = 30
     governor: str | None = None
+    #: Whether the sides of a comparison take turns. None leaves it to what the board allows.
+    turns: bool | None = None
     runtimes: Mapping[str, str] = field(default_factory=dict)
     cpus: Sequence[int] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict)

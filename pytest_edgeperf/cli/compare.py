@@ -30,7 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("before")
     parser.add_argument("after")
     parser.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
-    parser.add_argument("--op-tolerance", default="10%", help="for each op (default: 10%%)")
+    parser.add_argument(
+        "--op-tolerance",
+        default="10%",
+        type=lambda text: None if text.lower() == "none" else text,
+        help="for each op, or none (default: 10%%)",
+    )
     add_json(parser)
     add_options(parser, models=True, traces=True, two_sides=True)
 

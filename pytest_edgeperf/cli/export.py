@@ -37,19 +37,19 @@ def run(given: Namespace) -> int:
     if kind == "model-explorer" and not given.output:
         raise UsageError("Model Explorer takes a file for each figure: name a folder with --output")
     with damage_to(given.source[0]):
-        profile, op_times = _source(given)
+        profile, changes = _source(given)
         if kind == "model-explorer":
-            for name, text in exports.as_overlays(profile, op_times).items():
+            for name, text in exports.as_overlays(profile, changes).items():
                 write(os.path.join(given.output, name), text)
         else:
             convert = exports.as_csv if kind == "csv" else exports.as_perfetto
-            write(given.output, convert(profile, op_times))
+            write(given.output, convert(profile, changes))
     for note in profile.notes:
         print(f"edgeperf: note: {note}", file=sys.stderr)
     return 0
 
 
-def _source(given: Namespace) -> tuple[ProfileSummary, exports.OpTimes]:
+def _source(given: Namespace) -> tuple[ProfileSummary, exports.Changes]:
     path = Path(given.source[0])
     if not document.is_ours(path):
         registry = Registry()
@@ -59,7 +59,7 @@ def _source(given: Namespace) -> tuple[ProfileSummary, exports.OpTimes]:
         if not is_baseline(stored := Path(given.baseline)) and stored.exists():
             raise UsageError(f"{stored} is not a baseline: those are in edgeperf-baselines/")
         comparison = judge(read_baseline(stored).stats, RoundStats.of(profile), Tolerances(), False)
-        return ProfileSummary.of(profile), comparison.op_times
+        return ProfileSummary.of(profile), comparison.op_changes
     if given.source[1:] or given.baseline or given.clock or is_baseline(path):
         raise UsageError("export takes traces, or else one JSON report or profile as it is")
     if "ops" in (data := document.read_json(path)):
@@ -73,4 +73,4 @@ def _source(given: Namespace) -> tuple[ProfileSummary, exports.OpTimes]:
         raise UsageError(f"choose one of the {len(titles)} profiles in {path} with --test:{listed}")
     result = results[chosen[0]]
     assert result.profile
-    return result.profile, result.comparison.op_times
+    return result.profile, result.comparison.op_changes

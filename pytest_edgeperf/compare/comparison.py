@@ -21,12 +21,14 @@ class Finding:
     #: The relative change and its interval: 0.42 is 42% slower.
     change: float | None = None
     interval: tuple[float, float] | None = None
-    #: Times in the comparison's unit; for `partitions`, how many there are.
+    #: Measured medians, in the comparison's unit; for `partitions`, how many there are.
     before: float | None = None
     after: float | None = None
     basis: str | None = None
-    #: "p95" where only the slowest inferences changed.
+    #: "p95", "mean" or "p99" where the usual inference did not change, and they are not medians.
     statistic: str | None = None
+    #: For a layer that was added to a delegated model, its delegate or "CPU".
+    placement: str | None = None
 
     @property
     def explains(self) -> float:
@@ -37,10 +39,18 @@ class Finding:
 class Comparison:
     verdict: str
     paired: bool = False
+    #: Whether nothing that decides speed differs, so that no pairs were needed.
+    identical: bool = False
+    #: Whether the sides took turns within each pair.
+    turns: bool = False
+    #: The finding that made it `regressed` or `improved`.
+    decided_by: Finding | None = None
     #: Ops first, by the time that they explain; then the total.
     findings: tuple[Finding, ...] = ()
     #: The change in the total, whether or not it is a finding.
     total: Finding | None = None
+    #: False if the total's interval is too wide to say anything, as when a layer decided early.
+    total_known: bool = True
     unit: str = "us"
     rounds: int = 0
     #: The smallest slowdown of the total that this many rounds would have called sure.
@@ -49,6 +59,8 @@ class Comparison:
     drift: float | None = None
     #: False while more rounds could still change the verdict or name a layer.
     settled: bool = field(default=True, repr=False)
+    #: Whether stalls or slow processes are suspected or found.
+    tail_suspect: bool = field(default=False, repr=False)
     notes: tuple[str, ...] = ()
     #: The quantiles of the total, before and after.
     distributions: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
@@ -58,7 +70,17 @@ class Comparison:
     def __bool__(self) -> NoReturn:
         raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")
 
+    @property
+    def op_changes(self) -> dict[str, float]:
+        """By id, each op's change: its finding's if it has one, or else that of its medians."""
+        found = {(f.before, f.after): f.change for f in self.findings if f.op}
+        return {
+            key: found.get((before, after)) or after / before - 1
+            for key, (before, after) in self.op_times.items()
+            if before
+        }
+
     def to_json(self) -> dict[str, Any]:
         data = asdict(self)
-        del data["settled"]
+        del data["settled"], data["tail_suspect"]
         return data

@@ -1,7 +1,9 @@
 """How much slower one side is than the other, and how sure that is. All in log ratios."""
 
+import functools
+import math
 from dataclasses import dataclass
-from math import comb
+from statistics import NormalDist
 
 import numpy as np
 
@@ -36,15 +38,20 @@ class Effect:
         """Surely slower, and by more than `limit` at the best estimate."""
         return (self.low > 0) & (self.estimate > limit)
 
-    def finding(self, before: float) -> Finding:
+    def finding(self, before: Floats, after: Floats) -> Finding:
+        """`before` and `after` hold a measured figure for each round."""
         change, low, high = np.expm1([self.estimate, self.low, self.high]).tolist()
         return Finding(
             type="slower" if change > 0 else "faster",
             change=change,
             interval=(low, high),
-            before=before,
-            after=before * (1 + change),
+            before=typical(before),
+            after=typical(after),
         )
+
+
+def typical(rounds: Floats) -> float:
+    return round(float(np.median(rounds)), 3)
 
 
 def log_times(times: Floats) -> Floats:
@@ -60,8 +67,11 @@ def interleaved_effect(
     before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
 ) -> Effect:
     """From the pairs or from the fastest rounds, whichever is the more precise for each row."""
-    pairs = paired_effect(after - before, alpha / 2, least_error)
     fastest = fastest_effect(before, after, alpha / 2, least_error)
+    if np.isinf(fastest.margin).all():
+        # With too few rounds for that, nothing is spent on it.
+        return paired_effect(after - before, alpha, least_error)
+    pairs = paired_effect(after - before, alpha / 2, least_error)
     better = fastest.margin < pairs.margin
     return Effect(
         np.where(better, fastest.estimate, pairs.estimate),
@@ -79,7 +89,7 @@ def fastest_effect(
     be on one side. So the shift lies between one side's fastest round and the other's kth.
     """
     rounds = before.shape[-1]
-    chances = ((k, comb(rounds, k) / comb(2 * rounds, k)) for k in range(1, rounds + 1))
+    chances = ((k, math.comb(rounds, k) / math.comb(2 * rounds, k)) for k in range(1, rounds + 1))
     kth = next((k for k, chance in chances if chance <= alpha), None)
     old, new = np.sort(before)[..., :kth], np.sort(after)[..., :kth]
     estimate = np.median(new - old, axis=-1)
@@ -104,6 +114,14 @@ def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.
     return Effect(middle.mean(axis=-1), _quantile(kept - 1, alpha) * np.maximum(error, least_error))
 
 
+def mean_effect(before: Floats, after: Floats, alpha: float) -> Effect:
+    """The ratio of two means of times, by a paired t-test. A rare slow round counts in full."""
+    changes = (after - before) / max(before.mean(), 1e-3)
+    reach = _quantile(len(changes) - 1, alpha) * changes.std(ddof=1) / np.sqrt(len(changes))
+    estimate, low = np.log(np.maximum(1 + changes.mean() - np.array([0, reach]), 1e-9))
+    return Effect(estimate, estimate - low)
+
+
 def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats | float) -> Effect:
     """The shift between two sets of logs. `drift` is the error that no number of rounds removes."""
     scatter = sum(_spread(side) ** 2 / side.shape[-1] for side in (before, after))
@@ -113,11 +131,26 @@ def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats |
     return Effect(estimate, _quantile(np.inf, alpha) * error)
 
 
+@functools.cache
 def _quantile(freedom: float, alpha: float) -> float:
-    """Student's t. scipy takes longer to import than a trace takes to read."""
-    from scipy.special import stdtrit
+    """Student's t, by bisection. scipy takes as long to import as several pairs take to run."""
+    if math.isinf(freedom):
+        return NormalDist().inv_cdf(1 - alpha)
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _within(angle, int(freedom)) < 1 - 2 * alpha else (low, angle)
+    return math.sqrt(freedom) * math.tan(low)
 
-    return float(stdtrit(freedom, 1 - alpha))
+
+def _within(angle: float, freedom: int) -> float:
+    """The chance that |t| is under sqrt(freedom) tan(angle): Abramowitz and Stegun, 26.7.3-4."""
+    odd = freedom % 2
+    total, term = 0.0, math.cos(angle) ** odd
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
 
 
 def _spread(side: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pytest_edgeperf.compare.align import Alignment, Placed, align
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison, Finding
+from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
 
@@ -22,7 +23,11 @@ def structural_findings(
     # With no word of what the partitions held, their loss is all there is to go by.
     vanished = old and not any(op.kind != OPERATOR_CALL for op in after.ops) and not findings
     findings += [
-        replace(_about("fell_back" if vanished else "added", now), after=_time(after, now))
+        replace(
+            _about("fell_back" if vanished else "added", now),
+            after=_time(after, now),
+            placement=_placement(after, now),
+        )
         for now in alignment.added
         if _worth_telling(now)
     ]
@@ -43,7 +48,8 @@ def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundSt
     lost = [f for f in placement if f.type == "fell_back" and (f.layer, f.op) not in seen]
     if not lost:
         return comparison
-    return replace(comparison, verdict=REGRESSED, findings=(*lost, *comparison.findings))
+    findings = (*lost, *comparison.findings)
+    return replace(comparison, verdict=REGRESSED, decided_by=lost[0], findings=findings)
 
 
 def _worth_telling(placed: Placed) -> bool:
@@ -55,10 +61,16 @@ def _about(kind: str, placed: Placed) -> Finding:
     return Finding(type=kind, layer=node.layer, op=node.op, source=node.source)
 
 
+def _placement(stats: RoundStats, placed: Placed) -> str | None:
+    if placed.partition is not None:
+        return stats.ops[placed.partition].delegate
+    return "CPU" if any(op.kind != OPERATOR_CALL for op in stats.ops) else None
+
+
 def _time(figures: RoundStats, placed: Placed) -> float | None:
     if placed.op is None:
         return None
-    time = float(np.median(figures.op_times.median[placed.op]))
+    time = typical(figures.op_times.median[placed.op])
     return None if math.isnan(time) else time
 
 

@@ -1,7 +1,7 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,20 +13,24 @@ from pytest_edgeperf.compare.comparison import (
     REGRESSED,
     UNCHANGED,
     Comparison,
+    Finding,
 )
 from pytest_edgeperf.compare.effect import (
     Effect,
     exact_effect,
     interleaved_effect,
     log_times,
-    paired_effect,
+    typical,
     unpaired_effect,
 )
 from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.layers import op_findings
 from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.compare.tails import stalling_op, tail_finding
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.quantity import Quantity
+
+OP_TOLERANCE = 0.10
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,15 @@ class Tolerances:
     """Fractions: 0.05 is 5%."""
 
     total: float = 0.05
-    op: float = 0.10
+    #: None judges the total alone. Ops that changed by the default are still findings.
+    op: float | None = OP_TOLERANCE
 
     @classmethod
-    def parse(cls, total: str, op: str) -> "Tolerances":
-        return cls(*(Quantity.parse(text, "%").value / 100 for text in (total, op)))
+    def parse(cls, total: str, op: str | None) -> "Tolerances":
+        def fraction(text: str) -> float:
+            return Quantity.parse(text, "%").value / 100
+
+        return cls(fraction(total), None if op is None else fraction(op))
 
 
 def check_comparable(before: RoundStats, after: RoundStats) -> None:
@@ -61,66 +69,108 @@ def differences(was: Mapping[str, object], now: Mapping[str, object]) -> str:
 
 
 def judge(
-    before: RoundStats, after: RoundStats, tolerances: Tolerances, paired: bool
+    before: RoundStats, after: RoundStats, tolerances: Tolerances, paired: bool, turns: bool = False
 ) -> Comparison:
     """Compare round by round if `paired`, and otherwise allow for drift."""
     check_comparable(before, after)
-    alignment = align(before.ops, after.ops)
-    limit = np.log1p(tolerances.total)
+    alignment, limit = align(before.ops, after.ops), np.log1p(tolerances.total)
     if before.exact and after.exact:
-        total = steady = exact_effect(log_times(before.total.low), log_times(after.total.low))
+        sure = clearing = exact_effect(log_times(before.total.low), log_times(after.total.low))
     elif not tolerances.total:
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
     else:
-        total, steady = _total_effects(before.total, after.total, paired)
-    overall = total.finding(float(np.median(before.total.median)))
-    ops, suspect = op_findings(before, after, alignment, tolerances.op, paired)
-    findings = sorted(
-        ops + structural_findings(before, after, alignment), key=lambda f: -abs(f.explains)
-    )
-    if total.surely_over(limit) or (-total).surely_over(limit):
-        findings.append(overall)
-    if paired and not total.surely_over(limit):
+        sure, clearing = _total_effects(before.total, after.total, paired)
+    by_layer = tolerances.op is not None
+    op_tolerance = OP_TOLERANCE if tolerances.op is None else tolerances.op
+    layers, suspect = op_findings(before, after, alignment, op_tolerance, paired)
+    layers += structural_findings(before, after, alignment)
+
+    changed = bool(sure.surely_over(limit) or (-sure).surely_over(limit))
+    total = (sure if changed else clearing).finding(before.total.median, after.total.median)
+    whole, tail, hinted = [total] if changed else [], None, False
+    if paired and not sure.surely_over(limit):
         # A tail is noisy: it can fail a comparison, but is not asked to clear one.
-        tail = paired_effect(
-            log_times(after.total.tail) - log_times(before.total.tail), risks.ALPHA_TAIL
-        )
-        if tail.surely_over(limit):
-            was = float(np.median(before.total.tail))
-            findings.append(replace(tail.finding(was), statistic="p95"))
-        else:
-            suspect |= bool(tail.estimate > max(np.log1p(2 * tolerances.total), tail.margin / 20))
-    types = {finding.type for finding in findings}
-    verdict = INCONCLUSIVE
-    cleared = steady.high <= np.log1p(2 * tolerances.total) and total.estimate <= limit
-    if types & {"slower", "fell_back"}:
+        tail, hinted = tail_finding(before.total, after.total, tolerances.total, turns)
+    if tail:
+        whole.append(tail)
+        layers += stalling_op(before, after, alignment, tail)
+    layers.sort(key=lambda finding: -abs(finding.explains))
+
+    verdict, deciding = INCONCLUSIVE, layers if by_layer else []
+    cleared = clearing.high <= np.log1p(2 * tolerances.total) and clearing.estimate <= limit
+    if decided_by := _decisive(("slower", "fell_back"), deciding, whole):
         verdict = REGRESSED
-        findings.sort(key=lambda finding: finding.type in ("faster", "removed"))
-    elif "faster" in types and cleared:
+    elif cleared and (decided_by := _decisive(("faster",), deciding, whole)):
         verdict = IMPROVED
-    elif cleared and total.estimate >= -limit and (paired or not suspect):
+    elif cleared and clearing.estimate >= -limit and (paired or not (suspect and by_layer)):
         verdict = UNCHANGED
-    named = any(finding.op for finding in findings if finding.type != "faster")
+    elif not changed:
+        total = sure.finding(before.total.median, after.total.median)
+
+    findings = layers + whole
+    if verdict == REGRESSED:
+        findings.sort(key=lambda finding: finding.type in ("faster", "removed"))
+        settled = not suspect or any(finding.op for finding in findings if finding.type != "faster")
+    else:
+        settled = verdict != INCONCLUSIVE and not hinted and not (suspect and by_layer)
     return Comparison(
         verdict=verdict,
         paired=paired,
+        turns=turns,
+        decided_by=decided_by,
         findings=tuple(findings),
-        total=overall,
+        total=total,
+        total_known=changed or verdict == UNCHANGED or within(total, tolerances),
         unit=after.unit,
         rounds=after.rounds,
-        detectable=max(float(np.expm1(total.margin)), tolerances.total),
-        settled=verdict != INCONCLUSIVE and (not suspect or (verdict == REGRESSED and named)),
+        detectable=max(float(np.expm1(sure.margin)), tolerances.total),
+        settled=settled,
+        tail_suspect=hinted or tail is not None,
         distributions=(before.quantiles, after.quantiles),
         op_times=_op_times(before, after, alignment),
     )
 
 
+def within(total: Finding | None, tolerances: Tolerances) -> bool:
+    """Whether the change in the total is known to within the tolerance."""
+    if total is None or total.interval is None or total.change is None:
+        return False
+    return (1 + total.interval[1]) / (1 + total.change) - 1 <= tolerances.total
+
+
+def identical(stats: RoundStats) -> Comparison:
+    """Both sides are the one thing that `stats` measured."""
+    median = typical(stats.total.median)
+    twins = Alignment([(row, row) for row in range(len(stats.ops))], [], [], [])
+    return Comparison(
+        verdict=UNCHANGED,
+        paired=True,
+        identical=True,
+        total=Finding(type="faster", change=0.0, interval=(0.0, 0.0), before=median, after=median),
+        unit=stats.unit,
+        detectable=0.0,
+        distributions=(stats.quantiles, stats.quantiles),
+        op_times=_op_times(stats, stats, twins),
+    )
+
+
+def _decisive(
+    types: tuple[str, ...], layers: list[Finding], whole: list[Finding]
+) -> Finding | None:
+    """The first layer, unless the whole model changed too and that layer is the lesser part."""
+    layer, total = (next((f for f in own if f.type in types), None) for own in (layers, whole))
+    if layer and total and layer.type != "fell_back":
+        lesser = layer.statistic or abs(layer.explains) < abs(total.explains) / 2
+        return total if lesser else layer
+    return layer or total
+
+
 def _op_times(
     before: RoundStats, after: RoundStats, alignment: Alignment
 ) -> dict[str, tuple[float, float]]:
-    old, new = (np.median(side.op_times.median, axis=1).round(3) for side in (before, after))
+    old, new = (np.median(side.op_times.median, axis=1).tolist() for side in (before, after))
     pairs = ((i, j) for i, j in alignment.pairs if not np.isnan(old[i] + new[j]))
-    return {after.ops[j].id: (float(old[i]), float(new[j])) for i, j in pairs}
+    return {after.ops[j].id: (round(old[i], 3), round(new[j], 3)) for i, j in pairs}
 
 
 def _total_effects(before: Series, after: Series, paired: bool) -> tuple[Effect, Effect]:

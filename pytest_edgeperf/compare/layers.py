@@ -59,7 +59,9 @@ def op_findings(
         op = after.ops[now[row]]
         if op.id not in explained:
             shown = _clearest(alone[row], relative[row], limit)
-            finding = shown.finding(float(np.median(before.op_times.median[was[row]])))
+            finding = shown.finding(
+                before.op_times.median[was[row]], after.op_times.median[now[row]]
+            )
             findings.append(
                 replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
             )
@@ -105,6 +107,13 @@ def _hinted(
 
 def _clearest(alone: Effect, relative: Effect, limit: float) -> Effect:
     """An op's change against the typical op is its own, unless the typical op is seen to move."""
-    sure = (relative if alone.estimate > 0 else -relative).surely_over(limit)
+    sure, sure_alone = (
+        (effect if alone.estimate > 0 else -effect).surely_over(limit)
+        for effect in (relative, alone)
+    )
     agrees = abs(relative.estimate - alone.estimate) <= alone.margin
-    return relative if sure and agrees and relative.margin < alone.margin else alone
+    return (
+        relative
+        if sure and (not sure_alone or (agrees and relative.margin < alone.margin))
+        else alone
+    )

@@ -2,24 +2,72 @@
 
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison, Finding
 from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.profile.table import remark, table
+from pytest_edgeperf.profile.table import printable, remark, table
 
 _ROWS = 10
 _WORDS = {"fell_back": "fell back to the CPU", "added": "added", "removed": "removed"}
+_TAILS = {
+    "p95": "the slowest inferences got slower: p95",
+    "p99": "a few inferences stall: p99",
+    "mean": "some inferences stall or some processes are slow: mean",
+}
 
 
 def headline(comparison: Comparison, board: str) -> str:
-    start, total = f"{comparison.verdict} on {board}", comparison.total
-    if total is None or total.interval is None:
+    """The verdict, and what decided it."""
+    start, unit = f"{comparison.verdict} on {board}", comparison.unit
+    finding = comparison.decided_by or comparison.total
+    if finding is None:
         return start
-    if total.interval[0] == total.interval[1]:
-        return f"{start}: total {_span(total, comparison.unit)} ({total.change:+.1%})"
-    evidence = f"{comparison.rounds} paired rounds" if comparison.paired else "unpaired"
-    low, high = total.interval
+    name = printable(finding.layer or finding.op or "")
+    before, after = (Quantity(time or 0, unit) for time in (finding.before, finding.after))
+    if finding.type == "fell_back":
+        evidence = (
+            f" ({comparison.rounds} paired rounds)"
+            if comparison.rounds > 1 and comparison.paired
+            else ""
+        )
+        return f"{start}: {name} fell back to the CPU{evidence}"
+    if comparison.identical:
+        return f"{start}: total {after} (both sides are identical, so it took no paired rounds)"
+    figures = change_in_words(finding)
+    if finding.interval and finding.interval[0] != finding.interval[1]:
+        figures += f"; {comparison.rounds} paired rounds" if comparison.paired else "; unpaired"
+    if finding.op:
+        way = "up" if after.value > before.value else "down"
+        return f"{start}: {name} takes {after}, {way} from {before} ({figures})"
     return (
-        f"{start}: total {_span(total, comparison.unit)} "
-        f"({total.change:+.1%}, interval {low:+.1%} to {high:+.1%}; {evidence})"
+        f"{start}: {_TAILS.get(finding.statistic or '', 'total')} {before} -> {after} ({figures})"
     )
+
+
+def change_in_words(finding: Finding) -> str:
+    """With its interval, unless it is exact."""
+    assert finding.change is not None
+    low, high = finding.interval or (0, 0)
+    form = "+.0%" if abs(finding.change) >= 1 else "+.1%"
+    reach = f", between {low:{form}} and {high:{form}}" if low != high else ""
+    return f"{finding.change:{form}}{reach}"
+
+
+def happened(finding: Finding) -> str:
+    """What became of an op."""
+    if finding.type == "added" and finding.placement == "CPU":
+        return "added, and runs on the CPU"
+    if finding.type in _WORDS or finding.change is None:
+        return _WORDS.get(finding.type, finding.type)
+    return f"{finding.change:+.0%}" + (f" in its {finding.statistic}" if finding.statistic else "")
+
+
+def total_in_words(comparison: Comparison, arrow: str = "->") -> str:
+    total, unit = comparison.total, comparison.unit
+    assert total
+    before, after = (Quantity(time or 0, unit) for time in (total.before, total.after))
+    if comparison.identical:
+        return f"{after} (identical)"
+    if not comparison.total_known:
+        return "change unknown"
+    return f"{before} {arrow} {after} ({change_in_words(total)})"
 
 
 def explain(comparison: Comparison, board: str, advice: str = "") -> str:
@@ -36,15 +84,23 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
 
 
 def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
-    said = []
+    said, total, deciding = [], comparison.total, comparison.decided_by
+    if deciding and deciding != total and not comparison.identical:
+        whole = "The usual inference" if deciding.statistic else "Total"
+        known = f"{whole}: {total_in_words(comparison)}."
+        said.append(
+            known
+            if comparison.total_known
+            else "The change in the total is unknown: it was too noisy for the time allowed."
+        )
     for finding in comparison.findings:
         if finding.type == "partitions":
             said.append(f"Delegate partitions: {finding.before:g} -> {finding.after:g}.")
-        elif finding.statistic:
-            said.append(
-                f"The slowest inferences got slower: p95 {_span(finding, comparison.unit)}."
+        elif finding.statistic and not finding.op and finding != deciding:
+            times = (
+                Quantity(time or 0, comparison.unit) for time in (finding.before, finding.after)
             )
-    total = comparison.total
+            said.append("Also, {} {} -> {}.".format(_TAILS[finding.statistic], *times))
     if comparison.verdict == REGRESSED and total in comparison.findings and total.explains > 0:
         blamed = [finding for finding in ops if finding.explains > 0]
         share = min(sum(finding.explains for finding in blamed) / total.explains, 1)
@@ -61,12 +117,5 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
 
 def _row(finding: Finding, unit: str) -> tuple[str, ...]:
     times = ("-" if t is None else str(Quantity(t, unit)) for t in (finding.before, finding.after))
-    change = _WORDS.get(finding.type) or (
-        "" if finding.change is None else f"{finding.change:+.0%}"
-    )
     where = remark(finding.source, finding.basis)
-    return finding.layer or "-", finding.op or "", *times, change, where
-
-
-def _span(finding: Finding, unit: str) -> str:
-    return f"{Quantity(finding.before or 0, unit)} -> {Quantity(finding.after or 0, unit)}"
+    return finding.layer or "-", finding.op or "", *times, happened(finding), where

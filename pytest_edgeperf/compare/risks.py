@@ -2,12 +2,15 @@
 
 #: The numbers of pairs at which a paired comparison looks at its figures.
 LOOKS = (6, 8, 10, 12, 16, 22, 30, 40, 60, 90)
+#: The same where the sides take turns, which makes each pair more precise and far cheaper.
+LOOKS_IN_TURNS = (4, 8, 12, 18, 26, 36, 50, 75, 120, 200)
 #: Of all comparisons of equal models, at most this share is called sure of a slowdown.
 FALSE_ALARMS = 0.01
 
 # At each look.
-ALPHA_TOTAL = 0.6 * FALSE_ALARMS / len(LOOKS)
+ALPHA_TOTAL = 0.4 * FALSE_ALARMS / len(LOOKS)
 ALPHA_OPS = 0.3 * FALSE_ALARMS / len(LOOKS)
+#: For each of the p95, the mean and the p99.
 ALPHA_TAIL = 0.1 * FALSE_ALARMS / len(LOOKS)
 #: The chance at one look of wrongly ruling out twice the tolerance. A wrong `unchanged` needs the
 #: estimate to be off by the whole tolerance as well.

@@ -1,7 +1,7 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Self
 
@@ -22,6 +22,9 @@ class Series:
     median: Floats
     #: The 95th percentile.
     tail: Floats
+    #: These two, of which the second is the 99th percentile, are not stored.
+    mean: Floats
+    far: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +70,13 @@ class RunningStats:
         self._figures: RoundStats | None = None
         self._totals: list[Samples] = []
 
-    def add(self, rounds: Profile) -> RoundStats:
-        """The figures of these rounds and all before them. An op may be missing from some."""
+    def add(self, rounds: Profile, totals: Sequence[Series] = ()) -> RoundStats:
+        """The figures of these rounds and all before them. An op may be missing from some.
+
+        Rounds that took turns bring the figures of their totals.
+        """
         more = RoundStats.of(rounds)
+        more = replace(more, total=_joined(totals)) if totals else more
         self._totals.append(_total(rounds))
         if self._figures is not None:
             parts = self._figures, more
@@ -119,7 +126,8 @@ def _round(times: Floats, cycle: int) -> Floats:
     turns = [np.sort(times[..., turn::cycle]) for turn in range(min(cycle, times.shape[-1]))]
     low = np.nanmean([_lowest_fifth(turn) for turn in turns], axis=0)
     percentile = np.nanpercentile if np.isnan(times).any() else np.percentile
-    return np.stack([low, *percentile(times, [50, 95], axis=-1)])
+    median, tail, far = percentile(times, [50, 95, 99], axis=-1)
+    return np.stack([low, median, tail, np.nanmean(times, axis=-1), far])
 
 
 def _lowest_fifth(ordered: Floats) -> Floats:

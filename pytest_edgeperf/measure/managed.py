@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import weakref
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
@@ -25,16 +26,23 @@ print(json.dumps(['%d.%d' % sys.version_info[:2], struct.calcsize('P'), libc]))
 # The glibc 2.x versions that uv has a name for.
 _MANYLINUX = (17, 28, *range(31, 41))
 _INSTALL_TIMEOUT = 1800
+_TARGETS: weakref.WeakKeyDictionary[Board, tuple[str, str]] = weakref.WeakKeyDictionary()
+
+
+def tree_key(board: Board, runtime: PythonRuntime, version: str) -> str:
+    """The name in the board's cache of this version, as it is installed for that board."""
+    if not re.fullmatch(r"\d[\w.+!]*", version):
+        raise UsageError(f'runtimes needs an exact version of {runtime.name}, such as "1.6.0"')
+    if board not in _TARGETS:
+        _TARGETS[board] = _target(board)
+    installed = repr((runtime.packages(version), *_TARGETS[board]))
+    return f"{runtime.name}-{version}-{hashlib.sha256(installed.encode()).hexdigest()[:12]}"
 
 
 def install(board: Board, runtime: PythonRuntime, version: str) -> str:
     """The folder on the board that holds this version, which is installed if it is not there."""
-    if not re.fullmatch(r"\d[\w.+!]*", version):
-        raise UsageError(f'runtimes needs an exact version of {runtime.name}, such as "1.6.0"')
-    packages = runtime.packages(version)
-    python, platform = _target(board)
-    digest = hashlib.sha256(repr((packages, python, platform)).encode()).hexdigest()[:12]
-    key = f"{runtime.name}-{version}-{digest}"
+    key, packages = tree_key(board, runtime, version), runtime.packages(version)
+    python, platform = _TARGETS[board]
     if folder := board.cache.find_tree(key):
         return folder
     title = f"{runtime.name} {version}"

@@ -1,21 +1,33 @@
-"""The one place where two sides are paired: fresh rounds of each, until the answer is clear."""
+"""The one place where two sides are paired: fresh processes of each, until the answer is clear."""
 
 import random
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from pytest_edgeperf.compare.comparison import Comparison
+import numpy as np
+
+from pytest_edgeperf.boards.board import Throttled
+from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.findings import with_estimates
-from pytest_edgeperf.compare.judge import Tolerances, differences, judge
-from pytest_edgeperf.compare.risks import LOOKS
-from pytest_edgeperf.compare.rounds import RoundStats, RunningStats
+from pytest_edgeperf.compare.judge import Tolerances, differences, judge, within
+from pytest_edgeperf.compare.message import change_in_words, explain
+from pytest_edgeperf.compare.risks import LOOKS, LOOKS_IN_TURNS
+from pytest_edgeperf.compare.rounds import RoundStats, RunningStats, Series
 from pytest_edgeperf.errors import CheckFailed, RunnerError
+from pytest_edgeperf.measure.executors.agent import AgentExecutor
 from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.measure.executors.turns import NoTurns, TurnsExecutor
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 
 #: No further pairs are started after this many seconds, once there are enough for a first look.
 TIME_LIMIT = 900.0
+#: Once the verdict is clear, the seconds that the total's change gets to be known as well.
+ALLOWANCE = 5.0
+# One command runs pairs for about this long at most, so that progress can be shown.
+_COMMAND_SECONDS = 8.0
+# If the candidate's own processes differ by this much, some may be slow: it gets this many pairs.
+_UNEVEN, _PAIRS_IF_UNEVEN = 1.4, 12
 
 
 class CannotPair(Exception):
@@ -38,30 +50,156 @@ class Side:
 def pair(
     before: Side, after: Side, tolerances: Tolerances, iterations: int | None
 ) -> tuple[Comparison, RoundStats]:
-    """The comparison, and what `before` gave today."""
-    board, deadline = after.executor.board, time.monotonic() + TIME_LIMIT
+    """The comparison, and what `before` gave today. `iterations` is for whole rounds."""
+    board = after.executor.board
     if before.executor.board is not board:
         raise CheckFailed(
             f"profiles from {before.executor.board.name} and {board.name} cannot be paired"
         )
-    sides, stats = (before, after), (RunningStats(), RunningStats())
-    fresh: tuple[list[Profile], ...] = [], []
-    incidents: list[str] = []
     with board.progress.doing(f"comparing on {board.name}"), board.hold():
-        for count, order in enumerate(_balanced_order(), 1):
-            with board.progress.doing(f"pair {count} of at most {LOOKS[-1]}"):
-                for index in order:
-                    fresh[index].append(_round(sides[index], count == 1, iterations))
-            last = count == LOOKS[-1] or (count >= LOOKS[0] and time.monotonic() > deadline)
-            if last or count in LOOKS:
-                joined, fresh = list(map(join_rounds, fresh)), ([], [])
-                incidents += [text for rounds in joined for text in rounds.incidents]
-                old, new = map(RunningStats.add, stats, joined)
-                comparison = judge(old, new, tolerances, paired=True)
-                if last or comparison.settled:
-                    break
-    comparison = replace(comparison, notes=tuple(dict.fromkeys(incidents)))
-    return with_estimates(comparison, before.captured, after.captured), old
+        try:
+            if board.settings.turns is False:
+                raise NoTurns("turns = false is set for the board")
+            comparison, fresh = _InTurns(before, after, tolerances).compare()
+        except NoTurns as obstacle:
+            if board.settings.turns:
+                raise RunnerError(
+                    f"{board.name} has turns = true, but the sides cannot take turns: {obstacle}"
+                ) from None
+            rounds = _InWholeRounds(before, after, tolerances, iterations)
+            rounds.notes.append(f"The sides ran in whole rounds, not in turns: {obstacle}.")
+            comparison, fresh = rounds.compare()
+    return with_estimates(comparison, before.captured, after.captured), fresh
+
+
+class _Pairs:
+    """Pairs so far, which are judged at set looks."""
+
+    looks: tuple[int, ...]
+    turns: bool
+
+    def __init__(self, before: Side, after: Side, tolerances: Tolerances) -> None:
+        self.notes: list[str] = []
+        self._sides = before, after
+        self._tolerances = tolerances
+        self._count = 0
+        self._least = 0
+        self._latest: Comparison | None = None
+        self._stats = RunningStats(), RunningStats()
+        #: For each side, the rounds since the last look, and their totals if they took turns.
+        self._rounds: tuple[list[Profile], ...] = [], []
+        self._totals: tuple[list[Series], ...] = [], []
+
+    def compare(self) -> tuple[Comparison, RoundStats]:
+        board = self._sides[1].executor.board
+        deadline = limit = time.monotonic() + TIME_LIMIT
+        try:
+            while True:
+                look = next(look for look in self.looks if look > self._count)
+                with board.progress.doing(self._progress()):
+                    self._run(look - self._count)
+                late = self._count >= self.looks[0] and time.monotonic() > deadline
+                if self._count < look and not late:
+                    continue
+                comparison, fresh = self._judge()
+                last = self._count == self.looks[-1] or time.monotonic() > limit
+                if last or (late and comparison.settled):
+                    return comparison, fresh
+                if comparison.verdict != REGRESSED and self._count < self._least:
+                    continue
+                if comparison.settled and within(comparison.total, self._tolerances):
+                    return comparison, fresh
+                # A verdict that is in doubt again gets the full time.
+                deadline = (
+                    min(deadline, time.monotonic() + ALLOWANCE) if comparison.settled else limit
+                )
+        except KeyboardInterrupt:
+            board.progress.say(f"interrupted. {self._so_far(board.name)}")
+            raise
+
+    def _run(self, most: int) -> None:
+        """Add at least one pair."""
+        raise NotImplementedError
+
+    def _judge(self) -> tuple[Comparison, RoundStats]:
+        joined = list(map(join_rounds, self._rounds))
+        self.notes += [text for rounds in joined for text in rounds.incidents]
+        old, new = map(RunningStats.add, self._stats, joined, self._totals)
+        self._rounds, self._totals = ([], []), ([], [])
+        comparison = judge(old, new, self._tolerances, paired=True, turns=self.turns)
+        self._latest = replace(comparison, notes=tuple(dict.fromkeys(self.notes)))
+        return self._latest, old
+
+    def _progress(self) -> str:
+        total = self._latest.total if self._latest is not None else None
+        estimate = f", total so far {change_in_words(total)}" if total else ""
+        return f"{self._count} of at most {self.looks[-1]} pairs done{estimate}"
+
+    def _so_far(self, board: str) -> str:
+        if self._count > 1 and len(self._rounds[0]) == len(self._rounds[1]) > 0:
+            self._judge()
+        if self._latest is None:
+            return "Too few pairs had run to say anything."
+        return f"This is no verdict yet:\n{explain(self._latest, board)}"
+
+
+class _InTurns(_Pairs):
+    looks, turns = LOOKS_IN_TURNS, True
+
+    def __init__(self, before: Side, after: Side, tolerances: Tolerances) -> None:
+        super().__init__(before, after, tolerances)
+        old, new = before.executor, after.executor
+        if not (isinstance(old, AgentExecutor) and isinstance(new, AgentExecutor)):
+            raise NoTurns("only a runtime in the board's Python can wait for its turn")
+        self._executor = TurnsExecutor(old, new)
+        totals = after.captured.total
+        self._least = _PAIRS_IF_UNEVEN if totals.low.max() > _UNEVEN * totals.low.min() else 0
+        #: The seconds that a pair takes: a guess, until some have run.
+        self._seconds = 0.1 + 40 * float(np.median(totals.median)) / 1e6
+        self._singly = False
+
+    def _run(self, most: int) -> None:
+        count = 1 if self._singly else max(1, min(most, int(_COMMAND_SECONDS / self._seconds)))
+        # The first pair is long enough to meet a stall. If there may be one, they all are.
+        suspect = self._latest is not None and self._latest.tail_suspect
+        lengths = [(suspect or not self._count + index, suspect) for index in range(count)]
+        software, start = self._sides[0].software, time.monotonic()
+        identify = software is not None and not self._count
+        try:
+            pairs = self._executor.pairs(lengths, 4 if self._count < 12 else 8, identify)
+        except Throttled as throttled:
+            self.notes.append(str(throttled))
+            self._singly = True
+            return self._run(most)
+        if identify and software is not None:
+            check_software(software, pairs[0][0][0].software)
+        for both in pairs:
+            for index, (profile, total) in enumerate(both):
+                self._rounds[index].append(profile)
+                self._totals[index].append(total)
+        self._count += count
+        self._seconds = (time.monotonic() - start) / count
+        return None
+
+
+class _InWholeRounds(_Pairs):
+    looks, turns = LOOKS, False
+
+    def __init__(
+        self, before: Side, after: Side, tolerances: Tolerances, iterations: int | None
+    ) -> None:
+        super().__init__(before, after, tolerances)
+        self._iterations = iterations
+        self._order = _balanced_order()
+
+    def _run(self, most: int) -> None:
+        both = {
+            index: _round(self._sides[index], not self._count, self._iterations)
+            for index in next(self._order)
+        }
+        for index, profile in both.items():
+            self._rounds[index].append(profile)
+        self._count += 1
 
 
 def check_software(was: Mapping[str, str], now: Mapping[str, str]) -> None:

@@ -1,7 +1,8 @@
 """Everything that decides what a capture runs, and the one table of `profile()`'s arguments."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
@@ -109,6 +110,24 @@ class Request:
 
     def artifacts(self) -> list[Artifact]:
         return [*self.deployed(), *self.undeployed()]
+
+    def runs_like(self, other: "Request") -> bool:
+        """Whether nothing that decides speed differs. The model's own name does not."""
+        return self._deciding() == other._deciding()
+
+    def _deciding(self) -> "Request":
+        model = replace(self.model, name=PurePosixPath(self.model.name).suffix)
+        own = {a: value for a, value in self.own.items() if a.deployed or not a.for_traces}
+        return replace(
+            self,
+            model=model,
+            own=own,
+            rounds=1,
+            iterations=1,
+            timeout=1,
+            dissect=False,
+            native=False,
+        )
 
     def refuse(self, who: str, *names: str) -> None:
         """Raise UsageError if any of these arguments was given."""

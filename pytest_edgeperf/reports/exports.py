@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_edgeperf.errors import UsageError
@@ -13,15 +13,15 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
 
 Json = dict[str, Any]
-#: By an op's id, its medians before and after.
-OpTimes = Mapping[str, Sequence[float]]
+#: By an op's id, its change: 0.42 is 42% slower.
+Changes = Mapping[str, float]
 
 _COLUMNS = ("id", "parent", "kind", "op", "category", "layer", "delegate", "basis", "calls", "n")
 _STATISTICS = ("mean", "median", "p95", "min", "max", "share")
 _HEAT = [{"stop": 0, "bgColor": "#fff8e1"}, {"stop": 1, "bgColor": "#e8590c"}]
 
 
-def as_csv(profile: ProfileSummary, op_times: OpTimes) -> str:
+def as_csv(profile: ProfileSummary, changes: Changes) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_COLUMNS, *_STATISTICS, "unit", "change", "file", "line"])
@@ -29,14 +29,14 @@ def as_csv(profile: ProfileSummary, op_times: OpTimes) -> str:
         cells = [getattr(op, key) for key in _COLUMNS + _STATISTICS]
         cells += [
             profile.unit,
-            _change(op, op_times),
+            _change(op, changes),
             *(vars(op.source).values() if op.source else (None, None)),
         ]
         writer.writerow(map(_inert, cells))
     return text.getvalue()
 
 
-def as_perfetto(profile: ProfileSummary, op_times: OpTimes) -> str:
+def as_perfetto(profile: ProfileSummary, changes: Changes) -> str:
     """A typical inference in Chrome's trace format: each op at its median, end to end."""
     if profile.unit != "us":
         raise UsageError("a timeline is in time, and these are cycles: pass --clock, as in 400MHz")
@@ -56,7 +56,7 @@ def as_perfetto(profile: ProfileSummary, op_times: OpTimes) -> str:
         for op in children[parent]:
             details = {key: getattr(op, key) for key in (*_COLUMNS[3:], *_STATISTICS)}
             details["source"] = op.source and vars(op.source)
-            details["change"] = _change(op, op_times)
+            details["change"] = _change(op, changes)
             yield event(op.layer or op.op, op.kind, start, nanoseconds(op), details)
             yield from slices(op.id, start)
             start += nanoseconds(op)
@@ -72,7 +72,7 @@ def as_perfetto(profile: ProfileSummary, op_times: OpTimes) -> str:
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}) + "\n"
 
 
-def as_overlays(profile: ProfileSummary, op_times: OpTimes) -> dict[str, str]:
+def as_overlays(profile: ProfileSummary, changes: Changes) -> dict[str, str]:
     """Model Explorer's node data: the text of a file for each figure."""
     first = next((node for op in profile.ops for node in op.nodes), "")
     placed = [(op, keys) for op in profile.ops if (keys := _keys(op, first))]
@@ -93,7 +93,7 @@ def as_overlays(profile: ProfileSummary, op_times: OpTimes) -> dict[str, str]:
                 tables[name][keys[0]] += getattr(op, name)
         if op.n is not None:
             tables["count"][keys[0]] = op.n
-        if (change := _change(op, op_times)) is not None:
+        if (change := _change(op, changes)) is not None:
             tables["change"][keys[0]] = 100 * change
     units = {"count": "inferences", "change": "%"}
     return {
@@ -125,9 +125,8 @@ def _overlay(name: str, values: Mapping[tuple[str, str], float]) -> str:
     return json.dumps(graphs.get("", graphs), indent=1) + "\n"
 
 
-def _change(op: OpSummary, op_times: OpTimes) -> float | None:
-    before, after = op_times.get(op.id, (0, 0))
-    return round(after / before - 1, 4) if before else None
+def _change(op: OpSummary, changes: Changes) -> float | None:
+    return round(changes[op.id], 4) if op.id in changes else None
 
 
 def _inert(cell: object) -> object:

@@ -14,6 +14,7 @@ from pytest_edgeperf.compare.comparison import (
     UNCHANGED,
     Finding,
 )
+from pytest_edgeperf.compare.message import happened, total_in_words
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result
@@ -31,7 +32,6 @@ SIGNS = {
     **dict.fromkeys((UNCHANGED, RECORDED, "passed"), "\N{CHECK MARK}"),
 }
 _RANKS = {status: rank for rank, status in enumerate(SIGNS)}
-_HAPPENED = {"fell_back": "fell back to the CPU", "added": "added", "removed": "removed"}
 
 
 @dataclass(frozen=True)
@@ -95,18 +95,15 @@ class Overview:
 
     @property
     def change(self) -> float | None:
-        return self.result.comparison.total.change if self.result.comparison.total else None
+        comparison = self.result.comparison
+        return comparison.total.change if comparison.total and comparison.total_known else None
 
     @property
     def total(self) -> str:
         """The total in words, with its change if it was compared."""
-        compared, profile = self.result.comparison.total, self.result.profile
-        if compared:
-            was, now = (
-                Quantity(t or 0, self.result.comparison.unit)
-                for t in (compared.before, compared.after)
-            )
-            return f"{was} \N{RIGHTWARDS ARROW} {now} ({self.change:+.1%})"
+        comparison, profile = self.result.comparison, self.result.profile
+        if comparison.total:
+            return total_in_words(comparison, "\N{RIGHTWARDS ARROW}")
         if profile and profile.total:
             return str(Quantity(profile.total.middle, profile.unit))
         return ""
@@ -138,11 +135,6 @@ def worst_first(results: Iterable[Result]) -> list[Overview]:
 def counts(overviews: Sequence[Overview]) -> str:
     counts = Counter(overview.status for overview in overviews)
     return ", ".join(f"{n} {status}" for status, n in counts.items()) or "nothing was measured"
-
-
-def happened(finding: Finding) -> str:
-    change = finding.change
-    return _HAPPENED.get(finding.type) or (finding.type if change is None else f"{change:+.0%}")
 
 
 def against_limit(budget: BudgetResult) -> str:

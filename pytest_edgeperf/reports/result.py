@@ -110,7 +110,9 @@ class Result:
         del data["comparison"], data["slowest"], data["profile"]
         compared = self.comparison.to_json()
         if not self.verdict:
-            compared |= dict.fromkeys(("verdict", "paired", "unit", "rounds"))
+            compared |= dict.fromkeys(
+                ("verdict", "paired", "identical", "turns", "total_known", "unit", "rounds")
+            )
         return {**data, **compared, "profile": self.profile and self.profile.to_json()}
 
     @classmethod

@@ -29,6 +29,8 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
         if result.profile:
             yield from ((f"  {text}", False) for text in result.profile.incidents)
         if budgets := result.budgets:
+            if result.comparison.paired and not result.comparison.identical:
+                yield "  budgets, held against the capture that came before the pairs:", False
             lines = table(map(_budget_row, budgets)).splitlines()
             yield from zip(lines, (not budget.passed for budget in budgets), strict=True)
         # Tests that share a capture would repeat the same table.

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_edgeperf.agent import measure
+from pytest_edgeperf.agent import measure, workloads
 
 
 @pytest.mark.parametrize(
@@ -14,8 +14,8 @@ from pytest_edgeperf.agent import measure
 )
 def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, in_all):
     seconds = []
-    monkeypatch.setattr(measure, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
-    monkeypatch.setattr(measure, "gc", mock.Mock())
+    monkeypatch.setattr(workloads, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
+    monkeypatch.setattr(workloads, "gc", mock.Mock())
     session = mock.Mock(
         inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
     )

@@ -16,7 +16,7 @@ SPLIT = DATA / "executorch" / "split_xnnpack"
 @pytest.mark.parametrize("name", [*HOSTILE, "@SUM(A1)", "-2+3", "a\nb"])
 def test_a_name_stays_text_in_a_spreadsheet_and_a_timeline(name):
     own = result(slow=3, culprit=name)
-    rows = list(csv.DictReader(io.StringIO(as_csv(own.profile, own.comparison.op_times))))
+    rows = list(csv.DictReader(io.StringIO(as_csv(own.profile, own.comparison.op_changes))))
     assert rows[2]["layer"] == (f"'{name}" if name[0] in "=@-" else name)
     assert (rows[2]["median"], rows[2]["change"], rows[2]["line"]) == ("600.0", "2.0", "2")
     assert json.loads(as_perfetto(own.profile, {}))["traceEvents"][4]["name"] == name

@@ -68,6 +68,14 @@ def test_a_capture_means_the_same_in_every_runtime(make_profiler, keys, runtime,
         profile.select(layer="no such layer")
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_every_runtime_takes_turns_and_forks_its_rounds(profiler, model, threads):
+    before, after = (profiler.profile(model, threads=threads, warmup=n, rounds=2) for n in (2, 3))
+    comparison = after.compare(before, tolerance="300%", op_tolerance="900%")
+    assert (comparison.turns, comparison.notes, after.incidents) == (True, (), ())
+    assert set(comparison.op_times) == {op.id for op in after.ops}
+
+
 def test_inputs_of_the_wrong_shape_are_refused(make_profiler, keys, model):
     with pytest.raises(RunnerError, match=r"must have shape \[1, "):
         make_profiler(**keys).profile(model, inputs=np.ones((1, 2), "float32"))

@@ -8,7 +8,7 @@ archives.
 import hashlib
 import secrets
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pytest_edgeperf.artifact import Artifact
@@ -50,19 +50,29 @@ class Cache:
         self._progress = progress
         #: The hold in which each entry was last needed.
         self._needed: dict[str, int] = {}
+        #: The hold in which each set or tree was last found whole.
+        self._found: dict[str, int] = {}
 
     def blob_path(self, sha256: str) -> str:
         return f"{self._workdir}/blobs/{sha256}"
 
+    def look_for(self, sets: Iterable[Iterable[Artifact]], trees: Iterable[str]) -> None:
+        """Ask for all at once: what is there takes no more commands in this hold."""
+        hold, wanted = self._link.holds, dict(map(_named, sets))
+        wanted |= {f"trees/{key}": [] for key in trees}
+        wanted = {entry: files for entry, files in wanted.items() if self._found.get(entry) != hold}
+        lacking = self._place(wanted) if wanted else ""
+        for entry, files in wanted.items():
+            if not any(name in lacking for name in [entry, *(file.sha256 for file in files)]):
+                self._found[entry] = hold
+
     def deploy(self, artifacts: Iterable[Artifact]) -> str:
         """Put files side by side under their names, and return their folder."""
-        files: dict[str, Artifact] = {}
-        for artifact in artifacts:
-            if files.setdefault(artifact.name, artifact) != artifact:
-                raise UsageError(f"two different files to deploy are called {artifact.name}")
-        listing = repr(sorted((name, file.sha256) for name, file in files.items()))
-        folder = f"sets/{hashlib.sha256(listing.encode()).hexdigest()[:32]}"
-        if missing := self._place(folder, list(files.values())):
+        folder, files = _named(artifacts)
+        lacking = (
+            "" if self._found.get(folder) == self._link.holds else self._place({folder: files})
+        )
+        if missing := [file for file in files if file.sha256 in lacking]:
             uploads = {file.sha256: file for file in missing}.values()
             self._make_room(sum(file.size for file in uploads))
             for file in uploads:
@@ -70,15 +80,12 @@ class Cache:
                     f"receive $part {file.size}; chmod 555 $part && mv -f $part blobs/{file.sha256}"
                 )
                 self._send(script, file)
-            self._place(folder, missing)
+            self._place({folder: missing})
         return f"{self._workdir}/{folder}"
 
     def find_tree(self, key: str) -> str | None:
-        entry = shlex.quote(f"trees/{key}")
-        script = self._script(
-            f"if [ -d {entry} ]; then {self._use([f'trees/{key}'])}; echo yes; fi"
-        )
-        found = self._shell.output(script, f"looking for {key}").stdout
+        self.look_for((), [key])
+        found = self._found.get(f"trees/{key}") == self._link.holds
         return f"{self._workdir}/trees/{key}" if found else None
 
     def deploy_tree(self, key: str, archive: Artifact) -> str:
@@ -104,15 +111,18 @@ class Cache:
         self._needed.update(dict.fromkeys(entries, self._link.holds))
         return f"touch -c {shlex.join(entries)} 2>/dev/null"
 
-    def _place(self, folder: str, files: list[Artifact]) -> list[Artifact]:
-        """Give their names to the files that the board has; return those that it lacks."""
-        lines = [self._use([f"blobs/{file.sha256}" for file in files])]
-        for file in files:
-            name = shlex.quote(str(PurePosixPath(file.name)))
-            lines.append(f"place {file.sha256} {file.size} {folder} {name}")
+    def _place(self, entries: Mapping[str, Sequence[Artifact]]) -> str:
+        """Name the files that the board has. Returns the hashes and the trees that it lacks."""
+        trees = [entry for entry in entries if entry.startswith("trees/")]
+        blobs = [f"blobs/{file.sha256}" for files in entries.values() for file in files]
+        lines = [self._use(blobs + trees)]
+        lines += [f"[ -d {tree} ] || echo {tree}" for tree in map(shlex.quote, trees)]
+        for folder, files in entries.items():
+            for file in files:
+                name = shlex.quote(str(PurePosixPath(file.name)))
+                lines.append(f"place {file.sha256} {file.size} {folder} {name}")
         script, doing = self._script("\n".join(lines)), f"deploying to {self._workdir}"
-        lacking = self._shell.output(script, doing).stdout
-        return [file for file in files if file.sha256 in lacking]
+        return self._shell.output(script, doing).stdout
 
     def _send(self, body: str, file: Artifact) -> None:
         doing = f"sending {file.name}"
@@ -140,3 +150,13 @@ class Cache:
                 'mv "$entry" $part && rm -rf $part; done'
             )
             self._shell.output(self._script(script), "making room in its cache")
+
+
+def _named(artifacts: Iterable[Artifact]) -> tuple[str, list[Artifact]]:
+    """The folder for a set of files, and those files."""
+    files: dict[str, Artifact] = {}
+    for artifact in artifacts:
+        if files.setdefault(artifact.name, artifact) != artifact:
+            raise UsageError(f"two different files to deploy are called {artifact.name}")
+    listing = repr(sorted((name, file.sha256) for name, file in files.items()))
+    return f"sets/{hashlib.sha256(listing.encode()).hexdigest()[:32]}", list(files.values())

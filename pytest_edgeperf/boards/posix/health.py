@@ -1,5 +1,6 @@
 """A board's clocks, temperature, throttling and load, read around each round."""
 
+import itertools
 import re
 from dataclasses import dataclass, replace
 
@@ -41,32 +42,38 @@ class Health:
     throttled: str | None
 
 
+#: A script that takes one more reading, between two rounds of one command.
+READING = f"{_READ}health >&2"
+
+
 def watched(script: str) -> str:
     """The script, with a reading on stderr before and after it."""
     return f"{_READ}health >&2; ({script}); status=$?; health >&2; exit $status"
 
 
-def split_health(result: Result) -> tuple[Result, Health]:
-    """The result of a watched script without its readings, and what they say."""
+def split_health(result: Result) -> tuple[Result, list[Health]]:
+    """The result of a watched script without its readings, and the health between each two."""
     readings: list[dict[str, list[str]]] = []
     for key, value in re.findall(rf"^{_TAG} (\w+) (.*)$", result.stderr, re.MULTILINE):
         readings += [{}] if key == "reading" or not readings else []
         readings[-1].setdefault(key, []).append(value)
-    before, after = (readings[0], readings[-1]) if readings else ({}, {})
+    stderr = re.sub(rf"\n(?={_TAG} reading)|^{_TAG} (.*)\n?", "", result.stderr, flags=re.MULTILINE)
+    spans = list(itertools.pairwise(readings)) or [(next(iter(readings), {}),) * 2]
+    return replace(result, stderr=stderr), [_health(*span) for span in spans]
 
+
+def _health(before: dict[str, list[str]], after: dict[str, list[str]]) -> Health:
     def highest(key: str, scale: float = 1) -> float | None:
         numbers = [float(text) for text in after.get(key, ()) if re.fullmatch(r"-?\d+\.?\d*", text)]
         return max(numbers) / scale if numbers else None
 
-    health = Health(
+    return Health(
         governor=", ".join(dict.fromkeys(after.get("governor", ()))) or None,
         mhz=highest("khz", 1000),
         celsius=highest("millidegrees", 1000),
         load=highest("load"),
         throttled=_throttling(before, after),
     )
-    stderr = re.sub(rf"\n(?={_TAG} reading)|^{_TAG} (.*)\n?", "", result.stderr, flags=re.MULTILINE)
-    return replace(result, stderr=stderr), health
 
 
 def _throttling(before: dict[str, list[str]], after: dict[str, list[str]]) -> str | None:

@@ -44,7 +44,7 @@ class Command:
         self._process = transport.start(f"script={shlex.quote(script)}; {_FRAME}")
         self._heard = heard
         self._stdout, self._stderr = bytearray(), bytearray()
-        self._activity: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._activity: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.finished = False
         self._errors = _thread(lambda: self._drain(self._process.read_stderr, self._stderr))
         _thread(self._finish)
@@ -65,14 +65,14 @@ class Command:
         return self._stderr.decode(errors="replace").split(f"{_START}\n", 1)[-1]
 
     def wait(self, done: Callable[[], bool], timeout: float, sliding: bool = False) -> bool:
-        """Whether `done` came true in time. A sliding deadline restarts whenever data moves."""
+        """Whether `done` came true in time. Data on stdin or stdout restarts a sliding deadline."""
         deadline = time.monotonic() + timeout
         while not done():
             try:
-                self._activity.get(timeout=max(deadline - time.monotonic(), 0))
+                moved = self._activity.get(timeout=max(deadline - time.monotonic(), 0))
             except queue.Empty:
                 return False
-            if sliding:
+            if sliding and moved:
                 deadline = time.monotonic() + timeout
             elif time.monotonic() > deadline:
                 return done()
@@ -87,7 +87,7 @@ class Command:
                 try:
                     for chunk in chunks:
                         self._process.write(chunk)
-                        self._activity.put(None)
+                        self._activity.put(True)
                         # Buffers soon fill, so a long write that returns is a sign of life.
                         if len(chunk) > 1024:
                             self._heard()
@@ -99,7 +99,7 @@ class Command:
     def abandon(self) -> None:
         """Stop waiting for a script whose link is dead."""
         self.finished = True
-        self._activity.put(None)
+        self._activity.put(True)
 
     def close(self) -> None:
         self._process.close()
@@ -111,7 +111,7 @@ class Command:
                 if self._sink and into is self._stdout:
                     self._spill(self._sink)
                 self._heard()
-                self._activity.put(None)
+                self._activity.put(into is self._stdout)
 
     def _spill(self, sink: Sink) -> None:
         if (start := self._stdout.find(f"{_START}\n".encode())) >= 0:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import queue
 import shlex
 import socket
 import threading
@@ -68,6 +69,7 @@ class SshTransport:
         self._settings = settings
         #: Each jump host's link, then the board's.
         self._links: list[paramiko.Transport] = []
+        self._spare: queue.SimpleQueue[paramiko.Channel | None] | None = None
 
     def start(self, script: str) -> SshProcess:
         if not self._links or not self._links[-1].is_active():
@@ -82,7 +84,7 @@ class SshTransport:
         deadline = threading.Timer(limit, link.close)
         deadline.start()
         try:
-            channel = link.open_session(timeout=limit)
+            channel = self._session(link)
             # The login shell may be fish or csh.
             channel.exec_command(f"exec sh -c {shlex.quote(script)}")
         except _LINK_ERRORS as error:
@@ -92,12 +94,31 @@ class SshTransport:
         return SshProcess(channel)
 
     def disconnect(self) -> None:
-        links, self._links = self._links, []
+        links, self._links, self._spare = self._links, [], None
         for link in reversed(links):
             with contextlib.suppress(*_LINK_ERRORS):
                 link.close()
 
     close = disconnect
+
+    def _session(self, link: paramiko.Transport) -> paramiko.Channel:
+        """Opening one takes a round trip, so the next is opened while this one is in use."""
+        limit = self._settings.link_timeout
+        channel = self._spare.get() if self._spare else None
+        if channel is None or channel.closed:
+            channel = link.open_session(timeout=limit)
+        spare = self._spare = queue.SimpleQueue()
+
+        def open_spare() -> None:
+            opened = None
+            try:
+                with contextlib.suppress(*_LINK_ERRORS):
+                    opened = link.open_session(timeout=limit)
+            finally:
+                spare.put(opened)
+
+        threading.Thread(target=open_spare, daemon=True).start()
+        return channel
 
     def _connect(self, target: Target) -> paramiko.Transport:
         known, limit = KnownKeys(target), self._settings.link_timeout

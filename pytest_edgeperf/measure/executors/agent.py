@@ -1,31 +1,34 @@
 """The agent, deployed for one request and run in the board's Python."""
 
+import functools
 import io
 import json
 import secrets
 import shlex
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.agent.protocol import read_reply
+from pytest_edgeperf.agent.protocol import read_replies
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.board import Board, Measured, exported
+from pytest_edgeperf.boards.board import Board, Measured, Throttled, exported
+from pytest_edgeperf.boards.posix.health import READING
 from pytest_edgeperf.errors import RunnerError, TraceError
 from pytest_edgeperf.measure.dissection import dissect
-from pytest_edgeperf.measure.executors.base import ProcessExecutor
-from pytest_edgeperf.measure.managed import install, no_python
+from pytest_edgeperf.measure.executors.base import ProcessExecutor, RoundTimeout
+from pytest_edgeperf.measure.managed import install, no_python, tree_key
 from pytest_edgeperf.measure.plans import Plan, PythonRuntime
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import METRICS, Profile
 from pytest_edgeperf.profile.samples import Samples
 
+Reply = tuple[dict[str, Any], list[bytes]]
 _AGENT = Path(__file__).parents[2] / "agent"
 # On the board the agent has the name that it has here, so that a driver imports it the same way.
-_PACKAGE = "pytest_edgeperf.agent"
+PACKAGE = "pytest_edgeperf.agent"
 # numpy's BLAS would start a spinning thread for each core, beside the model's own.
 _QUIET = {"OPENBLAS_NUM_THREADS": "1"}
 
@@ -38,11 +41,8 @@ class MissingRuntime(RunnerError):
         self.runtime = runtime
 
 
-@dataclass(frozen=True)
-class Reply:
-    facts: dict[str, Any]
-    blobs: list[bytes]
-    measured: Measured
+class _Refused(RunnerError):
+    """The driver turned the request down, and would again."""
 
 
 class AgentExecutor(ProcessExecutor):
@@ -56,64 +56,100 @@ class AgentExecutor(ProcessExecutor):
         self._job: dict[str, Any] = {}
 
     def round(self, first: bool, iterations: int | None) -> Profile:
-        reply = self._ask("measure", {"first": first, "iterations": iterations})
-        facts, (trace, *outputs) = reply.facts, reply.blobs
+        return self._rounds(1, first, iterations)[0]
+
+    def _first_rounds(self, most: int) -> list[Profile]:
+        iterations, incidents = self.request.iterations, list[str]()
+        if most > 1 and self.board.settings.turns is not False:
+            try:
+                return self._rounds(most, True, iterations)
+            except Throttled as throttled:
+                incidents.append(str(throttled))
+            except (MissingRuntime, RoundTimeout, _Refused):
+                raise
+            except RunnerError:
+                # If the fork was not to blame, the same error comes again.
+                incidents.append("A forked process failed, so each round started Python anew.")
+        profile = self.round(True, iterations)
+        return [replace(profile, incidents=(*incidents, *profile.incidents))]
+
+    def _rounds(self, count: int, first: bool, iterations: int | None) -> list[Profile]:
+        details = {"rounds": count, "first": first, "iterations": iterations}
+        replies, measured = self._ask("measure", details, several=count > 1)
+        rounds = []
+        for index, (facts, (trace, *outputs)) in enumerate(replies):
+            traced = self._read(trace, len(facts["traced_total"]))
+            metrics: dict[str, Any] = {m.name: Samples.of(facts[m.name]) for m in METRICS}
+            profile = replace(
+                traced,
+                **metrics,
+                traced_total=traced.traced_total or Samples.of(facts["traced_total"]),
+                outputs=tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in outputs),
+                inputs=tuple(facts["inputs"]),
+                cycle=len(facts["inputs"]),
+                software=facts["software"],
+                health=(asdict(measured.readings[min(index, len(measured.readings) - 1)]),),
+                incidents=measured.incidents,
+            )
+            rounds.append(profile)
+        return rounds
+
+    def _read(self, trace: bytes, count: int) -> Profile:
         traced = self._plan.read(trace)
-        count = len(facts["total"])
         if any(op.samples and len(op.samples.values) != count for op in traced.ops):
             raise TraceError(
                 f"{self._runtime.name} ran {count} inferences but did not trace them all"
             )
-        metrics: dict[str, Any] = {m.name: Samples.of(facts[m.name]) for m in METRICS}
-        return replace(
-            traced,
-            **metrics,
-            traced_total=traced.traced_total or Samples.of(facts["traced_total"]),
-            outputs=tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in outputs),
-            inputs=tuple(facts["inputs"]),
-            cycle=len(facts["inputs"]),
-            software=facts["software"],
-            health=(asdict(reply.measured.health),),
-            incidents=reply.measured.incidents,
-        )
+        return traced
 
     def _completed(self, profile: Profile) -> Profile:
         if self.request.dissect:
             with self.board.progress.doing("dissecting"):
-                profile = dissect(profile, self._plan.order, self.request, self._time_prefixes)
+                ask = functools.partial(self._facts, "dissect")
+                profile = dissect(profile, self._plan.order, self.request, ask)
         if self.request.native:
-            profile = replace(
-                profile, native=NativeProfile(self._ask("native", {}).facts["stacks"])
-            )
+            profile = replace(profile, native=NativeProfile(self._facts("native", {})["stacks"]))
         return profile
 
-    def _time_prefixes(self, details: dict[str, Any]) -> dict[str, Any]:
-        return self._ask("dissect", details).facts
+    def _facts(self, task: str, details: dict[str, Any]) -> dict[str, Any]:
+        return self._ask(task, details)[0][0][0]
 
-    def _ask(self, task: str, details: dict[str, Any]) -> Reply:
+    def _ask(
+        self, task: str, details: dict[str, Any], several: bool = False
+    ) -> tuple[list[Reply], Measured]:
         """Run the agent's module `task` once, with `details` added to what the request says."""
 
         def script() -> str:
-            scratch = f"{self.board.workdir}/tmp/{secrets.token_hex(8)}"
-            job = self._job | details | {"task": task, "scratch": scratch}
+            job = self._fresh_job() | details | {"task": task}
             return f"{self._command} {shlex.quote(json.dumps(job))}"
 
-        name = self._runtime.name
-        measured = self._run(script)
+        name, measured = self._runtime.name, self._run(script, several)
         result = measured.result
-        try:
-            facts, blobs = read_reply(result.stdout_bytes)
-        except ValueError:
-            if result.returncode in (126, 127) and self.board.python in result.stderr:
-                raise no_python(self.board) from None
-            raise self._died(name, result) from None
+        replies = read_replies(result.stdout_bytes)
+        facts = replies[-1][0] if replies else {}
         if "missing" in facts:
             raise self._missing(facts)
         if "refusal" in facts:
-            raise self._failed(f"cannot profile {self.title}: {facts['refusal']}")
+            error = self._failed(f"cannot profile {self.title}: {facts['refusal']}")
+            raise _Refused(str(error)) if isinstance(error, RunnerError) else error
         if "error" in facts:
             raise self._failed(f"{name} failed on {self.title}: {facts['error']}", result.stderr)
-        return Reply(facts, blobs, measured)
+        if result.returncode or not replies:
+            if result.returncode in (126, 127) and self.board.python in result.stderr:
+                raise no_python(self.board)
+            raise self._died(name, result)
+        return replies, measured
+
+    def _fresh_job(self) -> dict[str, Any]:
+        return self._job | {"scratch": f"{self.board.workdir}/tmp/{secrets.token_hex(8)}"}
+
+    def _needs(self) -> tuple[list[list[Artifact]], list[str]]:
+        """The sets of files, the agent's first, and the installed runtime."""
+        request = self.request
+        sets = [_sources(self._plan), [*request.deployed(), *self._plan.files]]
+        return sets, [
+            tree_key(self.board, self._runtime, request.managed)
+        ] if request.managed else []
 
     def _deploy(self) -> None:
         board, request, plan = self.board, self.request, self._plan
@@ -125,9 +161,10 @@ class AgentExecutor(ProcessExecutor):
         libraries = (request.delegate, *request.custom_ops)
         if request.managed or plan.machine or any(isinstance(each, Artifact) for each in libraries):
             self._need_exec()
-        agent = board.cache.deploy(_sources(plan))
-        folder = board.cache.deploy([*request.deployed(), *plan.files])
-        python = [board.python, "-m", _PACKAGE]
+        sets, trees = self._needs()
+        board.cache.look_for(sets, trees)
+        agent, folder = map(board.cache.deploy, sets)
+        python = [board.python, "-m", PACKAGE]
         path = f'{shlex.quote(agent)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
         if request.managed:
             # -S keeps the board's own packages out.
@@ -142,6 +179,9 @@ class AgentExecutor(ProcessExecutor):
             "driver": plan.driver.stem,
             "options": dict(plan.options),
             "workdir": board.workdir,
+            "folder": folder,
+            "agent": agent,
+            "health": f". {shlex.quote(f'{agent}/health.sh')}",
             "cpus": list(board.settings.cpus),
             "model": place(request.model),
             "files": list(map(place, request.files)),
@@ -180,7 +220,8 @@ class AgentExecutor(ProcessExecutor):
 
 
 def _sources(plan: Plan) -> list[Artifact]:
-    folder = _PACKAGE.replace(".", "/")
+    folder = PACKAGE.replace(".", "/")
     paths = sorted({*_AGENT.glob("*.py"), plan.driver, *plan.modules})
     top = Artifact.from_bytes("pytest_edgeperf/__init__.py", b"")
-    return [top, *(Artifact.from_path(path, f"{folder}/{path.name}") for path in paths)]
+    health = Artifact.from_bytes("health.sh", READING.encode())
+    return [top, health, *(Artifact.from_path(path, f"{folder}/{path.name}") for path in paths)]

@@ -17,6 +17,10 @@ from pytest_edgeperf.profile.profile import Profile, join_rounds
 _COMPLAINT = re.compile("ERROR|Fatal")
 
 
+class RoundTimeout(RunnerError):
+    pass
+
+
 class Executor(abc.ABC):
     """One request on one board, ready to run round after round."""
 
@@ -28,8 +32,8 @@ class Executor(abc.ABC):
     def capture(self) -> Profile:
         board, count = self.board, self.request.rounds
         with board.progress.doing(f"profiling {self.title}"), board.hold():
-            rounds = [self.round(True, self.request.iterations)]
-            for index in range(1, count):
+            rounds = self._first_rounds(count)
+            for index in range(len(rounds), count):
                 with board.progress.doing(f"round {index + 1} of {count}"):
                     rounds.append(self.round(False, self.request.iterations))
             return self._completed(join_rounds(rounds))
@@ -37,6 +41,10 @@ class Executor(abc.ABC):
     @abc.abstractmethod
     def round(self, first: bool, iterations: int | None) -> Profile:
         """One fresh process. The first also brings the outputs and identifies the software."""
+
+    def _first_rounds(self, most: int) -> list[Profile]:
+        """As many rounds as one command can run, and at least one."""
+        return [self.round(True, self.request.iterations)]
 
     def _completed(self, profile: Profile) -> Profile:
         """With whatever else the request asks of a capture."""
@@ -69,7 +77,7 @@ class ProcessExecutor(Executor):
     def _deploy(self) -> None:
         """Called once in each hold of the board, before any script is made."""
 
-    def _run(self, script: Callable[[], str]) -> Measured:
+    def _run(self, script: Callable[[], str], several: bool = False) -> Measured:
         link, timeout = self.board.link, self.request.timeout
 
         def attempt() -> Measured:
@@ -77,9 +85,9 @@ class ProcessExecutor(Executor):
                 self._deploy()
                 self._deployed_in = link.holds
             try:
-                return self.board.measure(f"ulimit -c 0; {script()}", timeout)
+                return self.board.measure(f"ulimit -c 0; {script()}", timeout, several)
             except Timeout as error:
-                raise RunnerError(
+                raise RoundTimeout(
                     f"a round of {self.title} took over {timeout:g} s and was "
                     "killed: raise timeout= or lower iterations="
                 ) from error

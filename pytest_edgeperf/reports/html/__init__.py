@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import jinja2
 
+from pytest_edgeperf.compare.message import happened
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.history import change_in_words
@@ -16,7 +17,6 @@ from pytest_edgeperf.reports.overview import (
     Overview,
     against_limit,
     counts,
-    happened,
     worst_first,
 )
 from pytest_edgeperf.reports.result import Result

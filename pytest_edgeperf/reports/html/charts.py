@@ -11,7 +11,7 @@ _MOST_BARS = 8
 
 
 def data(profile: ProfileSummary, result: Result) -> dict[str, Any]:
-    trend = result.trend
+    trend, changes = result.trend, result.comparison.op_changes
     steps = {c.last.name for c in trend.changes if c.type == "step"} if trend else ()
     return {
         "unit": profile.unit,
@@ -25,7 +25,7 @@ def data(profile: ProfileSummary, result: Result) -> dict[str, Any]:
             }
             for run in (trend.runs if trend else ())
         ],
-        "ops": [_row(op, result) for op in profile.ops],
+        "ops": [_row(op, result, changes.get(op.id)) for op in profile.ops],
     }
 
 
@@ -43,13 +43,14 @@ def waterfall(profile: ProfileSummary, result: Result) -> list[tuple[str, float]
             if op.id in times
         ]
     bars = sorted((bar for bar in bars if bar[1]), key=lambda bar: -abs(bar[1]))[:_MOST_BARS]
+    if not result.comparison.total_known or (result.comparison.decided_by or total).statistic:
+        return bars
     return [*bars, ("everything else", total.explains - sum(delta for _, delta in bars))]
 
 
-def _row(op: OpSummary, result: Result) -> list[Any]:
+def _row(op: OpSummary, result: Result, change: float | None) -> list[Any]:
     """In the order of the columns of the op table."""
     line = Line.of(op.source, result)
-    before, after = result.comparison.op_times.get(op.id, (0, 0))
     return [
         op.layer,
         op.op,
@@ -58,7 +59,7 @@ def _row(op: OpSummary, result: Result) -> list[Any]:
         None if op.mean is None else round(op.middle, 3),
         op.p95 and round(op.p95, 3),
         op.share and round(op.share, 2),
-        round(100 * (after / before - 1), 1) if before else None,
+        None if change is None else round(100 * change, 1),
         line and line.where,
         op.basis,
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import os
 import sys
 import warnings
@@ -25,9 +26,13 @@ _NO_TRACER = (
 )
 
 
+def preload(job: dict[str, Any]) -> None:
+    warnings.simplefilter("ignore")
+    importlib.import_module("executorch.runtime")
+
+
 class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
-        warnings.simplefilter("ignore")
         from executorch import runtime
         from executorch.extension.pybindings import portable_lib
 

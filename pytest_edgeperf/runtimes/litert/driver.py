@@ -24,9 +24,13 @@ if TYPE_CHECKING:
     Array = NDArray[Any]
 
 
+def preload(job: dict[str, Any]) -> None:
+    warnings.simplefilter("ignore")
+    _import_first(job["options"]["packages"])
+
+
 class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
-        warnings.simplefilter("ignore")
         self._job = job
         self._options = job["options"]
         self._lite = _import_first(self._options["packages"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import json
 import os
 from typing import TYPE_CHECKING, Any, Callable
@@ -20,10 +21,14 @@ _CPU = "CPUExecutionProvider"
 _DTYPES = {"float": "float32", "double": "float64"}
 
 
+def preload(job: dict[str, Any]) -> None:
+    # Whatever the job's env says: measuring a model must not report it to anyone.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    importlib.import_module("onnxruntime")
+
+
 class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
-        # Whatever the job's env says: measuring a model must not report it to anyone.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()

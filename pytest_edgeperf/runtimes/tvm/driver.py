@@ -23,9 +23,13 @@ if TYPE_CHECKING:
 _TENSOR = r'loc=param\[{}\], param=\w+, annotation=R\.Tensor\(\((.*?)\), dtype="(\w+)"'
 
 
+def preload(job: dict[str, Any]) -> None:
+    os.environ["TVM_NUM_THREADS"] = str(job["threads"])
+    importlib.import_module("tvm")
+
+
 class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
-        os.environ["TVM_NUM_THREADS"] = str(job["threads"])
         import tvm
 
         self._job = job

@@ -1,0 +1,62 @@
+"""What every task does around its work: importing the runtime, and saying what went wrong."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .protocol import Refusal
+
+if TYPE_CHECKING:
+    from .protocol import Job
+
+
+class Missing(Exception):
+    """The runtime cannot be imported."""
+
+
+def preload(job: Job) -> Any:
+    """Import the driver and its runtime, which is all that forked processes have in common."""
+    if job["cpus"]:
+        try:
+            os.sched_setaffinity(0, job["cpus"])
+        except (OSError, AttributeError) as error:
+            raise Refusal(f"cannot pin to cpus {job['cpus']}: {error}") from error
+    try:
+        importlib.import_module("numpy")
+        module = importlib.import_module(f"{__package__}.{job['driver']}")
+        if hasattr(module, "preload"):
+            module.preload(job)
+    except ImportError as error:
+        raise Missing(error) from error
+    return module
+
+
+def driver_for(job: Job) -> Any:
+    module = preload(job)
+    try:
+        return module.Driver(dict(job, scratch=f"{job['scratch']}-{os.getpid()}"))
+    except ImportError as error:
+        raise Missing(error) from error
+
+
+def failure(error: Exception) -> dict[str, Any]:
+    if isinstance(error, Missing):
+        return {"missing": str(error), "python": sys.executable}
+    if isinstance(error, Refusal):
+        return {"refusal": str(error)}
+    return {"error": f"{type(error).__name__}: {error}"}
+
+
+def read_health(job: Job) -> None:
+    """Add a reading to those that the shell takes before and after the whole task."""
+    os.system(job["health"])
+
+
+def end(status: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Some runtimes crash while the interpreter shuts down, with the work already done.
+    os._exit(status)

@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pytest_edgeperf.compare.effect import _quantile, mean_effect
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.message import explain, headline, total_in_words
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.turns import Turns, paired_totals
+from pytest_edgeperf.profile.samples import Samples
+from tests.compare.test_judge import compared, model, shared_core
+from tests.support.made import cpu, inner, made, node, partition
+
+
+def turns(times, own=None, cycle=1, alone=True):
+    times = np.array(times, float)
+    return Turns(times, times if own is None else np.array(own, float), 1, cycle, alone)
+
+
+def test_noise_that_both_sides_meet_cancels_out():
+    noise = np.array([[1], [1.7], [1], [2.5], [1.7]])
+    before, after = paired_totals(turns(noise * [300, 100, 101]), turns(noise * [900, 104, 103]))
+    assert after.low / before.low == pytest.approx(1.03)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_stall_counts_anywhere_in_a_turn_but_preemption_and_cold_caches_do_not(place):
+    usual = np.array([[150, 100, 100]] * 4, float)
+    stalled = usual.copy()
+    stalled[2, place] += 1200
+    unknown = np.where(stalled > 1000, np.nan, stalled)
+    sides = turns(stalled), turns(stalled, usual), turns(stalled, unknown)
+    assert [paired_totals(turns(usual), side)[1].mean for side in sides] == [200, 100, 100]
+
+
+def test_threads_that_wait_for_each_other_are_slow_and_not_preempted():
+    usual, crowded = [[100] * 3] * 4, [[250] * 3] * 4
+    before, after = paired_totals(turns(usual, alone=False), turns(crowded, usual, alone=False))
+    assert after.low / before.low == pytest.approx(2.5)
+
+
+def test_each_set_of_inputs_counts():
+    before, after = (turns([[slow, 100, slow, 100, slow]] * 4, cycle=2) for slow in (300, 500))
+    old, new = paired_totals(before, after)
+    assert (old.low, new.low) == pytest.approx((200, 300))
+
+
+@given(st.integers(1, 200), st.floats(1e-6, 0.4))
+def test_the_quantiles_of_t_are_scipys(freedom, alpha):
+    assert _quantile(freedom, alpha) == pytest.approx(stats.t.isf(alpha, freedom), rel=1e-6)
+
+
+def test_the_mean_holds_its_error_rate_where_both_sides_have_slow_processes():
+    sides = 1 + (np.random.default_rng(0).random((4000, 2, 26)) < 0.3)
+    assert 0 < np.mean([mean_effect(old, new, 0.01).low > 0 for old, new in sides]) <= 0.014
+
+
+def test_slow_processes_are_hinted_at_and_then_found_in_the_mean():
+    def verdict(rounds):
+        after = shared_core(model(1, rounds), *range(0, rounds, 5))
+        sides = map(RoundStats.of, (model(0, rounds), after))
+        return judge(*sides, Tolerances(), paired=True, turns=True)
+
+    assert not verdict(4).settled
+    assert (verdict(75).verdict, verdict(75).decided_by.statistic) == ("regressed", "mean")
+
+
+def test_a_rare_stall_that_hardly_moves_the_mean_is_found_in_the_far_tail():
+    before, after = model(0, iterations=60), model(1, iterations=60)
+    times = after.total.values * np.tile([3] + [1] * 59, 12)
+    comparison = compared(before, replace(after, total=Samples(times, after.total.round_sizes)))
+    assert "regressed on b: a few inferences stall: p99" in headline(comparison, "b")
+
+
+def test_the_first_line_says_what_decided_and_every_figure_was_measured():
+    before, after = model(0), model(1, c=400)
+    comparison = compared(before, after)
+    assert headline(comparison, "b").startswith("regressed on b: c takes 40")
+    layer = comparison.findings[0]
+    assert (layer.before, layer.after) == comparison.op_times["c:conv"]
+    assert comparison.op_changes["c:conv"] == layer.change
+    medians = [np.median(np.median(side.total.rounds, axis=1)) for side in (before, after)]
+    assert [comparison.total.before, comparison.total.after] == pytest.approx(medians)
+    assert ": total 1.0" in headline(compared(before, model(1, slowdown=1.3)), "b")
+
+
+def test_a_total_that_is_too_noisy_is_called_unknown():
+    comparison = compared(model(0, 8, noise=3), model(1, 8, noise=3, c=160))
+    assert (comparison.decided_by.layer, comparison.decided_by.interval[0] > 0) == ("c", True)
+    assert total_in_words(comparison) == "change unknown"
+    assert "The change in the total is unknown" in explain(comparison, "b")
+
+
+def test_the_interval_of_an_unchanged_total_is_the_one_that_cleared_it():
+    comparison = compared(model(0, 5), model(1, 5), paired=False)
+    assert (comparison.verdict, comparison.total.interval[1] <= 0.1) == ("unchanged", True)
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(50, "improved"), (100, "regressed")])
+def test_with_no_op_tolerance_the_total_decides_and_layers_explain(others, verdict):
+    after = model(1, **dict.fromkeys("abde", others), c=200)
+    comparison = judge(*map(RoundStats.of, (model(0), after)), Tolerances.parse("5%", None), True)
+    assert (comparison.verdict, comparison.decided_by) == (verdict, comparison.total)
+    assert ("c", "slower") in [(finding.layer, finding.type) for finding in comparison.findings]
+
+
+def test_a_new_layer_on_the_cpu_says_so():
+    rows = [partition([node("a")], 100), inner(node("a"), 100)]
+    sides = made(rows, 8), made([*rows, cpu(node("new", "cumsum"), 100)], 8)
+    assert "added, and runs on the CPU" in explain(compared(*sides), "b")
