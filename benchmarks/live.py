@@ -57,8 +57,8 @@ CASES = {
     "retrained": Case("small", "small_retrained", 1000),
     "one layer of 20 slower": Case("small", "small_one_wider", 100, layer="11"),
     "at 1.5%, retrained": Case("small", "small_retrained", 300, tolerances=SHARP),
-    "at 1.5%, about +3%": Case("small", "small_three_wider", 200, tolerances=SHARP),
-    "about +3%, one long run": Case("small", "small_three_wider", 2, tolerances=LONG_RUN),
+    "at 1.5%, about +3%": Case("small", "small_four_wider", 200, tolerances=SHARP),
+    "about +3%, one long run": Case("small", "small_four_wider", 2, tolerances=LONG_RUN),
     "a stall in every 40th": Case("small", "small_retrained", 50, fault="stall"),
     "30% of processes slow": Case("small", "small_retrained", 50, fault="slow"),
     **with_and_without("30 ms", "large"),
@@ -94,23 +94,31 @@ def edgeperf_runtimes():
     return [faulty(ExecuTorch), faulty(LiteRT)]
 
 
-def trial(which):
-    name, index = which
+def trials(which):
+    """Some trials of one case. Each has fresh pairs, but they share the capture before those.
+
+    A capture only says whether processes are uneven, so a planted fault gets a fresh one each time.
+    """
+    name, indices = which
+    with own_board([sys.modules[__name__]], turns=CASES[name].turns) as (project, board):
+        return [trial(project, board, name, index) for index in indices]
+
+
+def trial(project, board, name, index):
     case = CASES[name]
     suffix = case.suffixes[index % len(case.suffixes)]
-    with own_board([sys.modules[__name__]], turns=case.turns) as (project, board):
-        start, fault = time.monotonic(), {"fault": case.fault} if case.fault else {}
-        after = MODELS / f"{case.after}{suffix}"
-        executor, profile = project.capture(board, after, case.arguments | fault, ROOT)
-        stats = RoundStats.of(profile)
-        # As with a baseline, the other side is not captured again.
-        arguments = case.arguments | dict.fromkeys(fault, "none")
-        model = MODELS / f"{case.before}{suffix}"
-        request = build_request(model, arguments, ROOT, board.settings, project.registry)
-        before = Side(project._executor(board, request), stats)
-        allowance = pairing.TIME_LIMIT if case.tolerances is LONG_RUN else pairing.ALLOWANCE
-        with mock.patch.object(pairing, "ALLOWANCE", allowance):
-            comparison, _ = pairing.pair(before, Side(executor, stats), case.tolerances, None)
+    fault = {"fault": case.fault} if case.fault else {}
+    after = MODELS / f"{case.after}{suffix}"
+    executor, profile = project.capture(board, after, case.arguments | fault, ROOT)
+    stats, start = RoundStats.of(profile), time.monotonic()
+    # As with a baseline, the other side is not captured again.
+    arguments = case.arguments | dict.fromkeys(fault, "none")
+    model = MODELS / f"{case.before}{suffix}"
+    request = build_request(model, arguments, ROOT, board.settings, project.registry)
+    before = Side(project._executor(board, request), stats)
+    allowance = pairing.TIME_LIMIT if case.tolerances is LONG_RUN else pairing.ALLOWANCE
+    with mock.patch.object(pairing, "ALLOWANCE", allowance):
+        comparison, _ = pairing.pair(before, Side(executor, stats), case.tolerances, None)
     first = comparison.findings[0] if comparison.findings else None
     return {
         "case": name,
@@ -175,19 +183,20 @@ def main():
     parser.add_argument("--workers", type=int, default=1, help="each is more noise for the others")
     given = parser.parse_args()
     done = {(result["case"], result["index"]) for result in read(given.log)}
-    trials = [
-        (name, index)
-        for name, case in CASES.items()
-        for index in range(min(case.trials, given.most))
-        if name.startswith(tuple(given.cases)) and (name, index) not in done
-    ]
+    batches = []
+    for name, case in CASES.items():
+        count = min(case.trials, given.most) if name.startswith(tuple(given.cases)) else 0
+        wanted = [index for index in range(count) if (name, index) not in done]
+        wanted.sort(key=lambda index: (index // 10, index % len(case.suffixes)))
+        size = 1 if case.fault or case.tolerances is LONG_RUN else 5
+        batches += [(name, wanted[start : start + size]) for start in range(0, len(wanted), size)]
     # Every case is spread over the whole run.
-    trials.sort(key=lambda own: (own[1] + 1) / (CASES[own[0]].trials + 1))
+    batches.sort(key=lambda own: (min(own[1]) + 1) / (CASES[own[0]].trials + 1))
     noise = contextlib.nullcontext() if given.quiet else neighbours()
     with noise, multiprocessing.Pool(given.workers) as pool:
-        for result in pool.imap_unordered(trial, trials):
+        for results in pool.imap_unordered(trials, batches):
             with given.log.open("a") as file:
-                print(json.dumps(result), file=file)
+                file.writelines(f"{json.dumps(result)}\n" for result in results)
     summarise(read(given.log))
 
 

@@ -109,7 +109,7 @@ def summarise(results):
             )
 
 
-def main(log, trials=12):
+def main(log, trials=9):
     log = Path(log)
     with contextlib.ExitStack() as stack:
         top = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -67,7 +67,8 @@ def perform(driver: Driver, job: Job) -> Reply:
     total = model.run(iterations)
     peak_memory = _peak_memory()
     model.load(traced=True)
-    model.run(1 + warmup)
+    # By default, little is left to warm up in a process that has just run the model.
+    model.run(1 + (min(warmup, model.cycle) if job["warmup"] is None else warmup))
     model.session.start_trace()
     facts = {
         "load_time": [load_time],

@@ -51,7 +51,8 @@ def main(job: Job, replies: Replies) -> None:
             if index:
                 read_health(job)
             order.reverse()
-            _pair(order, job, *long)
+            _load(order, job, together=index > 0)
+            _take_turns(order, job, *long)
             for side in sides:
                 facts, blobs = side.ask("finish", first=side.job["first"] and not index)
                 replies.send(dict(side.facts, **facts), blobs)
@@ -64,21 +65,32 @@ def main(job: Job, replies: Replies) -> None:
             side.kill()
 
 
-def _pair(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> None:
+def _load(sides: list[_Side], job: Job, together: bool) -> None:
+    """Models are loaded one after the other until that has shown ample room for both."""
     start = time.monotonic()
     first, second = sides
+    if together and _available_kb() > 2 * sum(side.facts["peak_kb"] for side in sides):
+        for step in _Side.start, _Side.await_load:
+            for side in sides:
+                step(side)
+        return
     first.start()
+    first.await_load()
     if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
         raise NoTurns("the board has too little memory for both models")
+    second.start()
     # An accelerator that serves one process may keep the other waiting for ever.
-    second.start(patience=5 + 10 * (time.monotonic() - start))
+    second.await_load(patience=5 + 10 * (time.monotonic() - start))
+
+
+def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> None:
     each = max(side.facts["each"] for side in sides)
     alone = all(side.facts["alone"] for side in sides)
-    cycle, core = len(first.facts["inputs"]), _one_core() if alone else None
+    cycle, core = len(sides[0].facts["inputs"]), _one_core() if alone else None
     dropped = int(each < _VERY_LONG_US)
     for name, most, turns, is_long in (
-        ("untraced", _MOST, job["turns"], long),
-        ("traced", _MOST_TRACED, job["turns"] // 2, long_traced),
+        ("untraced", _MOST, job["turns"][0], long),
+        ("traced", _MOST_TRACED, job["turns"][1], long_traced),
     ):
         kept = max(1 + (each < _LONG_US), min(most, int(_TURN_US / max(each, 1))))
         kept = math.ceil(kept / cycle) * cycle
@@ -110,17 +122,19 @@ class _Side:
         os.close(hears)
         os.close(says)
 
-    def start(self, patience: float | None = None) -> None:
+    def start(self) -> None:
         self._orders.send({})
         self._pid = self.answer()[0]["pid"]
-        self.facts = {}
-        self.facts = self.ask("load", patience)[0]
+        self._orders.send({"do": "load"})
+
+    def await_load(self, patience: float | None = None) -> None:
+        self.facts = self.answer(patience)[0]
         self._pause()
 
-    def ask(self, do: str, patience: float | None = None, **details: object) -> Reply:
+    def ask(self, do: str, **details: object) -> Reply:
         self._resume()
         self._orders.send(dict(details, do=do))
-        reply = self.answer(patience)
+        reply = self.answer()
         self._pause()
         return reply
 

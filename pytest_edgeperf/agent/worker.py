@@ -49,7 +49,8 @@ class Worker:
         model.load(traced=False)
         first = model.first(keep_outputs=False)[0]
         start, others = time.perf_counter(), time.process_time() - time.thread_time()
-        each = model.warm_up(first)[1]
+        # Each turn starts with one more.
+        each = model.warm_up(first, most=2)[1]
         others = time.process_time() - time.thread_time() - others
         alone = self._job["threads"] == 1 and others < 0.05 * (time.perf_counter() - start) + 2e-5
         files = (

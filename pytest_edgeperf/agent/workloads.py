@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 #: An inference of this many us averages out its own noise, and warms itself up.
 SLOW = 500_000
-_WARMUP = (1, 5, 250_000)
+_WARMUP_US = 250_000
 
 
 class Inference:
@@ -61,12 +61,13 @@ class Inference:
         time = (perf_counter_ns() - start) / 1000
         return time, list(map(_packed, self.session.outputs(result))) if keep_outputs else []
 
-    def warm_up(self, first: float) -> tuple[int, float]:
+    def warm_up(self, first: float, most: int = 5) -> tuple[int, float]:
         """How many inferences a warm-up takes, and the time of the fastest."""
         count = self._job["warmup"]
         times = self.run(1 if count is None else count) or [first]
         if count is None:
-            count = 0 if times[0] > SLOW and self.cycle == 1 else within(_WARMUP, times[0])
+            count = within((1, most, _WARMUP_US), times[0])
+            count = 0 if times[0] > SLOW and self.cycle == 1 else count
             times += self.run(max(count, self.cycle) - 1)
         return count, min(times)
 

@@ -59,8 +59,8 @@ class Comparison:
     drift: float | None = None
     #: False while more rounds could still change the verdict or name a layer.
     settled: bool = field(default=True, repr=False)
-    #: Whether stalls or slow processes are suspected or found.
-    tail_suspect: bool = field(default=False, repr=False)
+    #: Whether stalls are suspected or found, which longer pairs can show.
+    stalls_suspected: bool = field(default=False, repr=False)
     notes: tuple[str, ...] = ()
     #: The quantiles of the total, before and after.
     distributions: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
@@ -82,5 +82,5 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         data = asdict(self)
-        del data["settled"], data["tail_suspect"]
+        del data["settled"], data["stalls_suspected"]
         return data

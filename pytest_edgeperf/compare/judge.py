@@ -26,7 +26,7 @@ from pytest_edgeperf.compare.effect import (
 from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.layers import op_findings
 from pytest_edgeperf.compare.rounds import RoundStats, Series
-from pytest_edgeperf.compare.tails import stalling_op, tail_finding
+from pytest_edgeperf.compare.tails import stalling_op, stalls_more, tail_finding
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.quantity import Quantity
 
@@ -125,7 +125,7 @@ def judge(
         rounds=after.rounds,
         detectable=max(float(np.expm1(sure.margin)), tolerances.total),
         settled=settled,
-        tail_suspect=hinted or tail is not None,
+        stalls_suspected=bool(hinted or tail) and stalls_more(before.total, after.total),
         distributions=(before.quantiles, after.quantiles),
         op_times=_op_times(before, after, alignment),
     )

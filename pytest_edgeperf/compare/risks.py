@@ -3,7 +3,7 @@
 #: The numbers of pairs at which a paired comparison looks at its figures.
 LOOKS = (6, 8, 10, 12, 16, 22, 30, 40, 60, 90)
 #: The same where the sides take turns, which makes each pair more precise and far cheaper.
-LOOKS_IN_TURNS = (4, 8, 12, 18, 26, 36, 50, 75, 120, 200)
+LOOKS_IN_TURNS: tuple[int, ...] = (4, 8, 12, 18, 26, 36, 50, 75, 120, 200)
 #: Of all comparisons of equal models, at most this share is called sure of a slowdown.
 FALSE_ALARMS = 0.01
 

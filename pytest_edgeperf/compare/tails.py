@@ -22,7 +22,8 @@ def tail_finding(
     before: Series, after: Series, tolerance: float, turns: bool
 ) -> tuple[Finding | None, bool]:
     """The first of the p95, the mean and the p99 that is surely slower, and whether any may be."""
-    hinted = False
+    # So far only one pair may have been long enough to meet a stall.
+    hinted = bool(turns and len(after.far) <= 8 and after.far.max() > 3 * before.far.max())
     for statistic, old, new, limit, hint in (
         ("p95", before.tail, after.tail, tolerance, max(2 * tolerance, 0.2 * turns)),
         ("mean", before.mean, after.mean, tolerance, max(tolerance, 0.05)),
@@ -36,6 +37,12 @@ def tail_finding(
         leaning = _effect(statistic, old, new, _HINT_IN_TURNS if turns else _HINT)
         hinted |= bool(leaning.surely_over(np.log1p(hint)))
     return None, hinted
+
+
+def stalls_more(before: Series, after: Series) -> bool:
+    """Whether `after` seems less even within its processes, and not only from one to the next."""
+    old, new = (np.mean(log_times(side.far) - log_times(side.median)) for side in (before, after))
+    return bool(new - old > 0.15)
 
 
 def stalling_op(

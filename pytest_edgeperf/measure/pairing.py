@@ -26,6 +26,8 @@ TIME_LIMIT = 900.0
 ALLOWANCE = 5.0
 # One command runs pairs for about this long at most, so that progress can be shown.
 _COMMAND_SECONDS = 8.0
+# Pairs that take less are cheap beside starting a command, so the first look is at more of them.
+_QUICK_SECONDS = 0.3
 # If the candidate's own processes differ by this much, some may be slow: it gets this many pairs.
 _UNEVEN, _PAIRS_IF_UNEVEN = 1.4, 12
 
@@ -97,7 +99,7 @@ class _Pairs:
             while True:
                 look = next(look for look in self.looks if look > self._count)
                 with board.progress.doing(self._progress()):
-                    self._run(look - self._count)
+                    self._run(look - self._count, deadline - time.monotonic())
                 late = self._count >= self.looks[0] and time.monotonic() > deadline
                 if self._count < look and not late:
                     continue
@@ -117,8 +119,8 @@ class _Pairs:
             board.progress.say(f"interrupted. {self._so_far(board.name)}")
             raise
 
-    def _run(self, most: int) -> None:
-        """Add at least one pair."""
+    def _run(self, most: int, seconds: float) -> None:
+        """Add at least one pair, and more if they fit in the time."""
         raise NotImplementedError
 
     def _judge(self) -> tuple[Comparison, RoundStats]:
@@ -156,21 +158,27 @@ class _InTurns(_Pairs):
         self._least = _PAIRS_IF_UNEVEN if totals.low.max() > _UNEVEN * totals.low.min() else 0
         #: The seconds that a pair takes: a guess, until some have run.
         self._seconds = 0.1 + 40 * float(np.median(totals.median)) / 1e6
+        self._quick = self._seconds < _QUICK_SECONDS
+        if self._quick:
+            self.looks = self.looks[1:]
         self._singly = False
 
-    def _run(self, most: int) -> None:
-        count = 1 if self._singly else max(1, min(most, int(_COMMAND_SECONDS / self._seconds)))
+    def _run(self, most: int, seconds: float) -> None:
+        fitting = int(min(seconds, _COMMAND_SECONDS) / self._seconds)
+        count = 1 if self._singly else max(1, min(most, fitting))
         # The first pair is long enough to meet a stall. If there may be one, they all are.
-        suspect = self._latest is not None and self._latest.tail_suspect
+        suspect = self._latest is not None and self._latest.stalls_suspected
         lengths = [(suspect or not self._count + index, suspect) for index in range(count)]
+        early = self._count < 12
+        turns = 4 if early and not self._quick else 8 if early else 12, 2 if early else 4
         software, start = self._sides[0].software, time.monotonic()
         identify = software is not None and not self._count
         try:
-            pairs = self._executor.pairs(lengths, 4 if self._count < 12 else 8, identify)
+            pairs = self._executor.pairs(lengths, turns, identify)
         except Throttled as throttled:
             self.notes.append(str(throttled))
             self._singly = True
-            return self._run(most)
+            return self._run(most, seconds)
         if identify and software is not None:
             check_software(software, pairs[0][0][0].software)
         for both in pairs:
@@ -192,7 +200,7 @@ class _InWholeRounds(_Pairs):
         self._iterations = iterations
         self._order = _balanced_order()
 
-    def _run(self, most: int) -> None:
+    def _run(self, most: int, seconds: float) -> None:
         both = {
             index: _round(self._sides[index], not self._count, self._iterations)
             for index in next(self._order)

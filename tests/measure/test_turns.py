@@ -71,14 +71,16 @@ def test_models_that_cannot_share_a_board_run_in_whole_rounds(spin, tmp_path, de
 
 def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     class Side:
-        def start(self, patience=None):
+        def start(self):
             started.append(self)
+
+        def await_load(self):
             self.facts = {"peak_kb": 900_000}
 
     started = []
     monkeypatch.setattr(turns, "_text", lambda path: "MemFree: 1 kB\nMemAvailable:  800000 kB")
     with pytest.raises(turns.NoTurns, match="too little memory"):
-        turns._pair([Side(), Side()], {"forced": False}, False, False)
+        turns._load([Side(), Side()], {"forced": False}, together=False)
     assert len(started) == 1
 
 
@@ -134,7 +136,7 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
     hear = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
     with subprocess.Popen(argv, cwd=project.path, **pipes, **hear) as client:
         try:
-            eventually(lambda: len(set(log.read_text().splitlines())) > 20, "pair 5 runs", 200)
+            eventually(lambda: len(set(log.read_text().splitlines())) > 28, "pair 9 runs", 200)
             client.send_signal(signal.SIGINT)
             output = client.communicate(timeout=200)[0]
         finally:
@@ -147,7 +149,7 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
 def test_progress_shows_the_estimate_so_far(spin, monkeypatch):
     seen, doing = [], Progress.doing
     monkeypatch.setattr(Progress, "doing", lambda own, text: seen.append(text) or doing(own, text))
-    monkeypatch.setattr("pytest_edgeperf.measure.pairing._InTurns.looks", (4, 6))
+    monkeypatch.setattr("pytest_edgeperf.measure.pairing._InTurns.looks", (2, 4, 6))
     profile = spin()
     profile("new").compare(profile("old"), tolerance="0.00001%")
     assert any(text.startswith("4 of at most 6 pairs done, total so far") for text in seen)

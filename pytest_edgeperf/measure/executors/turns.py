@@ -35,9 +35,9 @@ class TurnsExecutor(AgentExecutor):
         self._sides = before, after
 
     def pairs(
-        self, lengths: Sequence[tuple[bool, bool]], turns: int, identify: bool
+        self, lengths: Sequence[tuple[bool, bool]], turns: tuple[int, int], identify: bool
     ) -> list[tuple[Round, Round]]:
-        """A pair for each of `lengths`: whether it is long without tracing, and with it."""
+        """A pair for each of `lengths`. That and `turns` are without tracing, and with it."""
         details = {"pairs": lengths, "turns": turns, "iterations": self.request.iterations}
         try:
             measured = self._run(lambda: self._script(details, identify), several=len(lengths) > 1)
