@@ -39,7 +39,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. The last two
+# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. The last three
 # go on from where their logs in build/ end.
 benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/models/exported
 	$(BIN)/python -m benchmarks.startup
@@ -50,6 +50,7 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so buil
 	$(BIN)/python -m benchmarks.accuracy $(FLOAT_MODELS)
 	build/peers/otava/bin/python -m benchmarks.changes $(SHARED)/noise/public/executorch_phone_latency.csv
 	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
+	$(BIN)/python -m benchmarks.faults build/faults.jsonl
 	$(BIN)/python -m benchmarks.speed build/speed.jsonl
 	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
 

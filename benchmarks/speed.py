@@ -25,7 +25,7 @@ from tests.support.sshd import Sshd
 from tests.support.wire import Wire
 
 RELEASE = "2c1c1eb"
-# The model, its suffix, the board and the threads. The last four get a third of the trials.
+# The model, its suffix, the board and the threads. The last four get fewer trials.
 CASES = [
     *(("small", suffix, board, 1) for board in ("local", "ssh") for suffix in (".pte", ".tflite")),
     ("large", ".pte", "local", 1),
@@ -109,7 +109,7 @@ def summarise(results):
             )
 
 
-def main(log, trials=9):
+def main(log, trials=8):
     log = Path(log)
     with contextlib.ExitStack() as stack:
         top = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -124,7 +124,7 @@ def main(log, trials=9):
         folders = {}
         stack.enter_context(neighbours())
         for turn, case in itertools.product(range(int(trials)), CASES):
-            wanted = turn + 1 if case in CASES[:4] else turn // 3 + 1
+            wanted = turn + 1 if case in CASES[:4] else turn // 4 + 1
             if sum(result["case"] == list(case) for result in read(log)) < wanted:
                 folders[case] = folders.get(case) or prepare(top, case, boards, sources)
                 with log.open("a") as file:

@@ -23,7 +23,7 @@ COMMANDS = {
 def main():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_plain.py").write_text("def test_plain():\n    assert 1 + 1 == 2\n")
-        costs = in_turn(COMMANDS, 250, cwd=folder)
+        costs = in_turn(COMMANDS, 80, cwd=folder)
     print_row("Command", "Median ms", "Of pytest alone")
     for name, own in costs.items():
         ratio = np.median(own[:, 0] / costs["pytest alone"][:, 0])

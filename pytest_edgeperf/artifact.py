@@ -1,5 +1,6 @@
 """Files known by their content."""
 
+import contextlib
 import functools
 import hashlib
 import io
@@ -14,6 +15,19 @@ from typing import BinaryIO, Self
 from pytest_edgeperf.errors import UsageError
 
 _CLOCK_TICK = 2.0
+_LFS_POINTER = b"version https://git-lfs."
+
+
+class FileChanged(UsageError):
+    """A file is no longer what was hashed."""
+
+
+def refuse_lfs_pointer(path: Path, head: bytes) -> None:
+    if head.startswith(_LFS_POINTER):
+        raise UsageError(
+            f"{path} is a git LFS pointer, not the file itself: install git LFS and run "
+            "git lfs pull. In GitHub Actions, give the checkout step lfs: true."
+        )
 
 
 @dataclass(frozen=True)
@@ -43,13 +57,32 @@ class Artifact:
     def from_bytes(cls, name: str, data: bytes) -> Self:
         return cls(name, hashlib.sha256(data).hexdigest(), len(data), data)
 
+    @property
+    def intact(self) -> bool:
+        """Whether its file still holds what was hashed. Only one that was touched is read."""
+        with contextlib.suppress(UsageError):
+            path = self.origin
+            return not isinstance(path, Path) or self.from_path(path).sha256 == self.sha256
+        return False
+
+    def check(self) -> None:
+        if not self.intact:
+            raise FileChanged(
+                f"{self.name} was changed or removed while it was in use. Give each model a path "
+                "of its own."
+            )
+
     def open(self) -> BinaryIO:
+        self.check()
+        return self._open()
+
+    def _open(self) -> BinaryIO:
         return self.origin.open("rb") if isinstance(self.origin, Path) else io.BytesIO(self.origin)
 
     def chunks(self) -> Iterator[bytes]:
         """The content, less its last chunk if it is no longer what was hashed."""
         digest, previous = hashlib.sha256(), b""
-        with self.open() as file:
+        with self._open() as file:
 
             def untouched() -> bool:
                 return self.stamp is not None and self.stamp == _stamp(os.fstat(file.fileno()))
@@ -74,4 +107,5 @@ def _stamp(stat: os.stat_result) -> tuple[int, ...]:
 @functools.lru_cache(maxsize=1024)
 def _hash(path: Path, stamp: tuple[int, ...]) -> tuple[str, int]:
     with path.open("rb") as file:
+        refuse_lfs_pointer(path, file.peek(100))
         return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()

@@ -1,10 +1,25 @@
 """What can go wrong, sorted by whose fault it is."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
+_LOG_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*(?=::)|##(?=(?:vso)?\[)", re.MULTILINE)
 
-class EdgeperfError(Exception):
+
+def without_log_commands(text: str) -> str:
+    """GitHub Actions and Azure Pipelines obey what looks like a command in a job's log."""
+    return _LOG_COMMAND.sub(r"\g<0>\\", text)
+
+
+class _Printed(Exception):
+    """Its text may quote any name from a model or a board."""
+
+    def __str__(self) -> str:
+        return without_log_commands(super().__str__())
+
+
+class EdgeperfError(_Printed):
     """Trouble that says nothing about how fast a model is."""
 
 
@@ -24,11 +39,11 @@ class TraceError(EdgeperfError):
     """A trace, or a file that describes it, cannot be read."""
 
 
-class CheckFailed(AssertionError):
+class CheckFailed(_Printed, AssertionError):
     """A check was missed, or would have passed without measuring anything."""
 
 
-class EdgeperfWarning(UserWarning):
+class EdgeperfWarning(_Printed, UserWarning):
     """A test passed on less evidence than it asked for."""
 
 

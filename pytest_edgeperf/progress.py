@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pytest_edgeperf.errors import without_log_commands
+
 
 class Progress:
     """Reports the innermost activity, but only once the work has run long enough to worry about."""
@@ -19,7 +21,7 @@ class Progress:
         finished = threading.Event()
         self._activities.append(activity)
         if self._write and len(self._activities) == 1:
-            threading.Thread(target=self._tick, args=(self._write, finished), daemon=True).start()
+            threading.Thread(target=self._tick, args=[finished], daemon=True).start()
         try:
             yield
         finally:
@@ -28,9 +30,9 @@ class Progress:
 
     def say(self, text: str) -> None:
         if self._write:
-            self._write(f"edgeperf: {text}")
+            self._write(without_log_commands(f"edgeperf: {text}"))
 
-    def _tick(self, write: Callable[[str], object], finished: threading.Event) -> None:
+    def _tick(self, finished: threading.Event) -> None:
         start = time.monotonic()
         while not finished.wait(max(self._interval, min((time.monotonic() - start) / 3, 120))):
-            write(f"edgeperf: {', '.join(self._activities)} ({time.monotonic() - start:.0f} s)")
+            self.say(f"{', '.join(self._activities)} ({time.monotonic() - start:.0f} s)")

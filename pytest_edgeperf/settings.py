@@ -1,7 +1,7 @@
 """The [tool.edgeperf] table, checked before any board is touched."""
 
 import functools
-import tomllib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from pytest_edgeperf.boards.kinds import BoardKinds
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES, LOCAL, STORE
 from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.masking import is_listed
+from pytest_edgeperf.pyproject import table_in
 from pytest_edgeperf.tables import checked
 
 
@@ -29,6 +31,9 @@ class Settings:
     against: str | None = None
     history: bool = True
     benchmark_layers: bool = False
+    junit_properties: bool = True
+    #: Globs for the names of options and variables whose values are never stored or shown.
+    secrets: Sequence[str] = ()
     #: These two have no twin in pyproject.toml: a baseline is written only when someone asks.
     update: bool = False
     update_new: bool = False
@@ -38,6 +43,10 @@ class Settings:
     @functools.cached_property
     def kinds(self) -> BoardKinds:
         return BoardKinds(self.plugins)
+
+    def secrets_in_environment(self) -> dict[str, str]:
+        """From the value of each variable of the host that `secrets` names to that name."""
+        return {value: name for name, value in os.environ.items() if is_listed(name, self.secrets)}
 
     def choose(self, choices: Iterable[str]) -> list[BoardSettings]:
         """The boards that names, NAME=URL pairs and URLs stand for, sorted by name.
@@ -84,12 +93,7 @@ KEYS: dict[str, Any] = {
 
 def load_settings(root: Path, plugins: Sequence[object] = ()) -> Settings:
     """Read the settings in the pyproject.toml of `root`, if it has one."""
-    path = root / "pyproject.toml"
-    try:
-        document = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from error
-    table = checked(document.get("tool", {}).get("edgeperf", {}), KEYS, "tool.edgeperf", root)
+    table = checked(table_in(root) or {}, KEYS, "tool.edgeperf", root)
     for allowance in table.get("allow", ()):
         if allowance not in ALLOWANCES:
             raise UsageError(f"cannot allow {allowance!r}. {suggest(allowance, ALLOWANCES)}")

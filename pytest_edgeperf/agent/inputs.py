@@ -25,7 +25,7 @@ def input_sets(specs: list[Spec], job: dict[str, Any]) -> list[list[Array]]:
             raise Refusal(f"{_title(index, spec)} has a type that numpy lacks: {spec['dtype']}")
     if job["samples"]:
         return [_given(specs, path) for path in job["samples"]]
-    shapes = _shapes(specs, job["shapes"])
+    shapes = shapes_of(specs, job["shapes"])
     return [[_seeded(spec, shape) for spec, shape in zip(specs, shapes)]]
 
 
@@ -58,7 +58,7 @@ def _given(specs: list[Spec], path: str) -> list[Array]:
     return arrays
 
 
-def _shapes(specs: list[Spec], sizes: dict[str, Any]) -> list[list[int]]:
+def shapes_of(specs: list[Spec], sizes: dict[str, Any]) -> list[list[int]]:
     used: set[Any] = set()
     shapes = []
     for index, spec in enumerate(specs):

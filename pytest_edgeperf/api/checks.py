@@ -27,11 +27,14 @@ class Checks:
         self.baseline = baseline
         self.outcomes: list[Outcome] = []
         self.comparisons: list[Comparison] = []
+        #: How many checks were started.
+        self.count = 0
         self._misses: list[str] | None = None
 
     @contextlib.contextmanager
     def checking(self) -> Iterator[None]:
         """One check. Inside `gathering`, its miss is kept for the end."""
+        self.count += 1
         try:
             yield
         except CheckFailed as miss:

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.selection import Distribution, Selection
-from pytest_edgeperf.compare.comparison import INCONCLUSIVE, RECORDED, REGRESSED, Comparison
+from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, ComparedWith, Comparison
 from pytest_edgeperf.compare.judge import (
     Tolerances,
     check_comparable,
@@ -43,12 +44,17 @@ class Measurement:
     """A profile, with the checks on it and the means to measure it again."""
 
     def __init__(
-        self, checks: Checks, executor: Executor | None = None, strict: bool = False
+        self,
+        checks: Checks,
+        executor: Executor | None = None,
+        strict: bool = False,
+        clock: str | None = None,
     ) -> None:
         self._checks = checks
         self._profile = checks.profile
         self._executor = executor
         self._strict = strict
+        self._clock = clock
         self.runtime = self._profile.runtime
         self.unit = self._profile.unit
         self.ops = self._profile.ops
@@ -136,20 +142,21 @@ class Measurement:
         *,
         tolerance: str = "5%",
         op_tolerance: str | None = "10%",
+        drift: str | None = None,
     ) -> Comparison:
         """Compare with another profile, or by default with this test's baseline."""
-        tolerances, baseline = Tolerances.parse(tolerance, op_tolerance), self._checks.baseline
+        tolerances = Tolerances.parse(tolerance, op_tolerance, drift)
+        baseline = self._checks.baseline
         if against is not None:
-            comparison = self._against(against, tolerances)
+            comparison = replace(self._against(against, tolerances), compared_with=against._named())
         elif baseline is None:
             raise CheckFailed("baselines belong to tests: outside one, pass against=")
         elif not baseline.claim():
             raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
         elif baseline.updating:
-            baseline.stage()
-            comparison = Comparison(verdict=RECORDED)
+            comparison = baseline.stage(tolerances)
         else:
-            comparison = baseline.compare(tolerances)
+            comparison = baseline.comparer.compare(tolerances)
         self._checks.comparisons.append(comparison)
         return comparison
 
@@ -159,10 +166,13 @@ class Measurement:
         *,
         tolerance: str = "5%",
         op_tolerance: str | None = "10%",
+        drift: str | None = None,
     ) -> None:
         """Fail on `regressed`; warn of `inconclusive`, or fail under --edgeperf-strict."""
         with self._checks.checking():
-            comparison = self.compare(against, tolerance=tolerance, op_tolerance=op_tolerance)
+            comparison = self.compare(
+                against, tolerance=tolerance, op_tolerance=op_tolerance, drift=drift
+            )
             if comparison.verdict == REGRESSED:
                 baseline = None if against else self._checks.baseline
                 advice = baseline.advice if baseline else ""
@@ -188,11 +198,19 @@ class Measurement:
         theirs, ours = other._executor, self._executor
         if theirs is None or ours is None or before.exact or after.exact:
             return judge(before, after, tolerances, paired=False)
-        if theirs.board is ours.board and theirs.request.runs_like(ours.request):
+        alike = theirs.board is ours.board and other._clock == self._clock
+        if alike and theirs.request.runs_like(ours.request):
             return identical(after)
-        return pair(Side(theirs, before), Side(ours, after), tolerances, self._profile.iterations)[
-            0
-        ]
+        sides = Side(theirs, before, clock=other._clock), Side(ours, after, clock=self._clock)
+        return pair(*sides, tolerances, self._profile.iterations)[0]
+
+    def _named(self) -> ComparedWith:
+        model = self._executor.request.model if self._executor else None
+        return ComparedWith(
+            source="another profile",
+            model=model.name if model else self._checks.model,
+            sha256=model.sha256 if model else None,
+        )
 
 
 def read_trace(

@@ -1,20 +1,21 @@
 """The `edgeperf` fixture: one test's way to profiles on one board."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.api.baseline import BaselineEntry, BaselineFiles
 from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.comparer import Candidate
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.api.project import Project
-from pytest_edgeperf.baselines.baseline import Key
+from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.measure.executors.base import Executor
 from pytest_edgeperf.measure.loading import Traces, load_traces
 from pytest_edgeperf.measure.registry import PathLike
 from pytest_edgeperf.measure.request import ARGUMENTS, DEFAULT
-from pytest_edgeperf.profile.profile import Profile
 
 
 class Profiler:
@@ -26,6 +27,7 @@ class Profiler:
         #: What was checked of each profile so far.
         self.checks: list[Checks] = []
         self.baselines = BaselineFiles()
+        self.executors: list[Executor] = []
 
     def __repr__(self) -> str:
         return f"<edgeperf on {self._board.name}>"
@@ -64,8 +66,12 @@ class Profiler:
         if delegate != DEFAULT:
             given["delegate"] = delegate
         executor, profile = self._project.capture(self._board, model, given, self._folder)
+        self.executors.append(executor)
         # A compiler's figures need no pairing.
-        return self._kept(profile.at_clock(clock), name, model, None if profile.exact else executor)
+        again = None if profile.exact else executor
+        return self._kept(
+            Candidate(profile.at_clock(clock), self._file(model), again, clock), name, model
+        )
 
     def load(
         self,
@@ -84,13 +90,17 @@ class Profiler:
         given = {"model": model, "method": method, "warmup": warmup, "unit": unit, "clock": clock}
         given |= {"runner": runner, **own}
         profile = load_traces(self._project.registry, self._folder, trace, given)
-        return self._kept(profile, name, model, None)
+        first = trace if isinstance(trace, str | os.PathLike) else trace[0]
+        return self._kept(Candidate(profile, self._file(model or first)), name, model)
 
-    def _kept(
-        self, profile: Profile, name: str | None, model: PathLike | None, executor: Executor | None
-    ) -> Measurement:
+    def _file(self, path: PathLike) -> str:
+        """Outside the project, a folder's name belongs to one machine or one run."""
+        whole, root = Path(os.path.normpath(self._folder / path)), self._project.settings.root
+        return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name
+
+    def _kept(self, own: Candidate, name: str | None, model: PathLike | None) -> Measurement:
         key = Key(self._test, self._board.name, name)
-        baseline = BaselineEntry(self._project, key, self.baselines, profile, executor)
-        checks = Checks(profile, key.board, name, Path(model).name if model else None, baseline)
+        baseline = BaselineEntry(self._project, key, self.baselines, own)
+        checks = Checks(own.profile, key.board, name, Path(model).name if model else None, baseline)
         self.checks.append(checks)
-        return Measurement(checks, executor, self._project.settings.strict)
+        return Measurement(checks, own.executor, self._project.settings.strict, own.clock)

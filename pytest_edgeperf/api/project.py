@@ -1,20 +1,26 @@
 """What one process shares among its tests: boards, captures and the store."""
 
+import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_edgeperf.baselines.git import Checkout
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.baselines.against import Against
+from pytest_edgeperf.baselines.git import Checkout, Git
 from pytest_edgeperf.baselines.history import History
-from pytest_edgeperf.baselines.reference import Recovery, Reference
+from pytest_edgeperf.baselines.recovery import Recovery
+from pytest_edgeperf.baselines.reference import Reference
+from pytest_edgeperf.baselines.schema import File
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.errors import EdgeperfError, UsageError
+from pytest_edgeperf.masking import masked
 from pytest_edgeperf.measure.arguments import build_request
 from pytest_edgeperf.measure.executors.agent import AgentExecutor
 from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
@@ -34,6 +40,8 @@ class Project:
         self.registry = Registry(settings.plugins)
         self.store = Store(settings.store, settings.root)
         self.history = History(self.store, settings.root)
+        #: From each secret that was given so far to its name.
+        self.secrets = settings.secrets_in_environment()
         self._progress = progress
         self._boards: dict[str, Board] = {}
         self._captures: list[tuple[Executor, Profile]] = []
@@ -43,6 +51,11 @@ class Project:
     def checkout(self) -> Checkout:
         root = self.settings.root
         return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
+
+    @functools.cached_property
+    def against(self) -> Against | None:
+        ref, git = self.settings.against, Git(self.settings.root)
+        return Against(ref, self.history, git, self.checkout) if ref else None
 
     def board(self, settings: BoardSettings) -> Board:
         if settings.name not in self._boards:
@@ -64,23 +77,40 @@ class Project:
         """Profile a model, unless an identical request has been captured already."""
         settings = board.settings if defaults else replace(board.settings, defaults={})
         request = build_request(model, arguments, folder, settings, self.registry)
+        request = replace(request, secrets=tuple(self.settings.secrets))
+        self.secrets |= request.secret_values()
         for executor, profile in self._captures:
             if executor.board is board and executor.request == request:
                 return executor, profile
-        executor = self._executor(board, request)
-        self._captures.append((executor, executor.capture()))
+        try:
+            executor = self._executor(board, request)
+            self._captures.append((executor, executor.capture()))
+        except EdgeperfError as error:
+            error.args = tuple(masked(str(part), self.secrets) for part in error.args)
+            raise
         return self._captures[-1]
+
+    def forget(self, executors: Container[Executor]) -> None:
+        """Have these requests captured anew."""
+        self._captures = [own for own in self._captures if own[0] not in executors]
+
+    def recover_own(self, artifact: Artifact, today: Executor) -> Artifact:
+        """One of today's files as it was measured, whatever has become of it since."""
+        if not artifact.intact:
+            with contextlib.suppress(CannotPair):
+                return self._find(File(artifact.name, artifact.sha256, artifact.size), today)
+        return artifact
 
     def restore(self, reference: Reference, today: Executor) -> Executor:
         """What runs a reference again. Raises CannotPair if a part of it is lost."""
-        recovery = Recovery(self.store, self.settings.root, Path(self._scratch.name))
-        find = functools.partial(
-            recovery.find, at_hand=today.request.artifacts(), board=today.board
-        )
-        request = reference.restore(today.request, find)
+        request = reference.restore(today.request, lambda file: self._find(file, today))
         if request.runtime not in self.registry.runtimes:
             raise CannotPair(f"its runtime, {request.runtime}, is no longer installed")
         return self._executor(today.board, request)
+
+    def _find(self, file: File, today: Executor) -> Artifact:
+        recovery = Recovery(file, self.store, self.settings.root, Path(self._scratch.name))
+        return recovery.find(today.request.artifacts(), today.board)
 
     def _executor(self, board: Board, request: Request) -> Executor:
         runtime = self.registry.runtimes[request.runtime]

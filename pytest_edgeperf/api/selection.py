@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import COUNTS, Budget, CountLimit, Limit, Outcome, read_budgets
 from pytest_edgeperf.profile.op import Op
@@ -127,9 +128,9 @@ class Distribution:
         baseline = self._checks.baseline
         if warm and baseline and baseline.executor and baseline.claim():
             if baseline.updating:
-                baseline.stage()
+                baseline.stage(Tolerances())
             elif not outcome.passed:
-                baseline.rule_out_slow_board(outcome, self._subject)
+                baseline.comparer.rule_out_slow_board(outcome, self._subject)
         if outcome.passed:
             return outcome
         profile = self._checks.profile

@@ -1,7 +1,6 @@
 """Baseline files: small JSON, one line to an op, to commit and review."""
 
 import contextlib
-import hashlib
 import json
 import math
 import re
@@ -13,6 +12,8 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from pytest_edgeperf.artifact import refuse_lfs_pointer
+from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.reference import Reference
 from pytest_edgeperf.baselines.schema import (
     BASELINE_FORMAT,
@@ -33,23 +34,6 @@ _APART = ("nodes", "times")
 
 
 @dataclass(frozen=True)
-class Key:
-    #: The test's id from the root folder, which holds the board's name.
-    test: str
-    board: str
-    name: str | None = None
-
-    def path(self, folder: Path) -> Path:
-        file, _, function = self.test.partition("::")
-        leaf = function.replace("::", ".").removesuffix(f"[{self.board}]")
-        parts = [self.board, *PurePosixPath(file.removesuffix(".py")).parts, leaf]
-        *folders, stem = map(_file_name, parts)
-        return folder.joinpath(
-            *folders, f"{stem}{f'@{_file_name(self.name)}' if self.name else ''}.json"
-        )
-
-
-@dataclass(frozen=True)
 class Baseline:
     key: Key
     runtime: str
@@ -58,6 +42,22 @@ class Baseline:
     #: Both are None for a trace that was captured elsewhere.
     board: BoardInfo | None
     reference: Reference | None
+    #: The model or the trace: its path from the root folder, or else its name.
+    file: str | None = None
+    commit: str | None = None
+    #: Whether a tracked file differed from that commit.
+    dirty: bool = False
+
+    @property
+    def model(self) -> str | None:
+        return self.file or (self.reference.model.name if self.reference else None)
+
+    def is_of_same_file(self, other: "Baseline") -> bool:
+        """Older baselines know only the name of their model."""
+        ours, theirs = self.model or "", other.model or ""
+        if self.file and other.file:
+            return ours == theirs
+        return PurePosixPath(ours).name == PurePosixPath(theirs).name
 
     def to_stored(self, root: Path) -> StoredBaseline:
         stats = self.stats
@@ -65,6 +65,9 @@ class Baseline:
         return StoredBaseline(
             format=BASELINE_FORMAT,
             **asdict(self.key),
+            file=self.file,
+            commit=self.commit,
+            dirty=self.dirty,
             runtime=self.runtime,
             software=dict(self.software),
             hardware=self.board,
@@ -122,6 +125,9 @@ class Baseline:
             stats=stats,
             board=stored.hardware,
             reference=Reference.checked(stored.reference) if stored.reference else None,
+            file=stored.file,
+            commit=stored.commit,
+            dirty=stored.dirty,
         )
 
 
@@ -133,7 +139,8 @@ def is_baseline(path: Path) -> bool:
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        data = json.loads(path.read_bytes())
+        refuse_lfs_pointer(path, text := path.read_bytes())
+        data = json.loads(text)
         if data["format"] > BASELINE_FORMAT:
             raise UsageError(
                 f"{path} has format {data['format']}: upgrade pytest-edgeperf to read it"
@@ -146,12 +153,6 @@ def read_baseline(path: Path) -> Baseline:
             f"the baseline {path} is damaged ({type(error).__name__}: {error}). Restore it from "
             "version control, or record it again with --edgeperf-update."
         ) from error
-
-
-def _file_name(text: str) -> str:
-    """A name that every file system takes; if that loses anything, a hash keeps it apart."""
-    safe = re.sub(r"^\.|[^\w.-]+", "_", text, flags=re.ASCII)[:80]
-    return safe if safe == text else f"{safe}{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
 
 
 def _rounded(series: Series, row: int | None = None) -> dict[str, Any]:

@@ -1,23 +1,16 @@
-"""What a baseline keeps so that its capture can be run again, and finding its files by hash."""
+"""What a baseline keeps so that its capture can be run again."""
 
-import contextlib
+import functools
 import hashlib
-import os
-import re
-import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import msgspec
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.baselines.git import TIMEOUT, git
 from pytest_edgeperf.baselines.schema import ARGUMENT_TYPES, File
-from pytest_edgeperf.baselines.store import Store, StoreError
-from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.errors import BoardError, UsageError
+from pytest_edgeperf.masking import flags, is_credential, secrets_in
 from pytest_edgeperf.measure.pairing import CannotPair
 from pytest_edgeperf.measure.request import ARGUMENTS, Request
 
@@ -25,12 +18,14 @@ from pytest_edgeperf.measure.request import ARGUMENTS, Request
 _KINDS = {"model": "file", "managed": "text", "runner_libraries": "files"}
 _KINDS |= {name: argument.kind for name, argument in ARGUMENTS.items() if name != "inputs"}
 _TODAYS = "today's"
-_SECRET = re.compile(r"token|secret|passw|credential|licen[sc]e|auth|(^|_|api)key", re.IGNORECASE)
+#: Stands for a value that is not stored, among a runner's arguments or as a runtime's own.
+_HIDDEN = "<secret>"
+_FINGERPRINTS = "fingerprints"
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A request as JSON. Values from the environment, and any that look secret, are left out."""
+    """A request as JSON. Secrets, and all values from the environment, are only fingerprinted."""
 
     data: Mapping[str, Any]
 
@@ -38,20 +33,30 @@ class Reference:
     def of(cls, request: Request) -> Self:
         names = (*_KINDS, *(argument.name for argument in request.own))
         data = {name: _plain(getattr(request, name)) for name in names}
-        data["env"] = {
-            name: None if _SECRET.search(name) else _fingerprint(name, value)
-            for name, value in request.env.items()
+        data["env"] = {name: _fingerprint(name, value) for name, value in request.env.items()}
+        hidden = {
+            place: _fingerprint(name, value)
+            for place, (name, value) in _options(request).items()
+            if secrets_in(name, value, request.secrets)
         }
         data["delegate_options"] = {
-            name: None if _SECRET.search(name) else value
+            name: None if f"delegate_options[{name!r}]" in hidden else value
             for name, value in request.delegate_options.items()
         }
-        if any(map(_SECRET.search, request.runner_args)):
-            data["runner_args"] = None
+        data["runner_args"] = [
+            start + (_HIDDEN if place in hidden else value)
+            for place, (_, start, value) in _words(request.runner_args).items()
+        ]
+        data |= {own.name: _HIDDEN for own in request.own if own.name in hidden}
         if isinstance(request.runner, str) and "://" in request.runner:
             # A server's address belongs to the lab, not to the model.
             data["runner"] = _TODAYS
-        return cls(data)
+        return cls(data | ({_FINGERPRINTS: hidden} if hidden else {}))
+
+    @property
+    def model(self) -> File:
+        model: File = self.data["model"]
+        return model
 
     @classmethod
     def checked(cls, data: Mapping[str, Any]) -> Self:
@@ -60,6 +65,7 @@ class Reference:
             raise ValueError("its reference has no model")
         types = {name: ARGUMENT_TYPES[kind] for name, kind in _KINDS.items()}
         types |= {name: File for name, value in data.items() if _is_file(value, name)}
+        types[_FINGERPRINTS] = dict[str, str]
         return cls({name: msgspec.convert(v, types.get(name, Any)) for name, v in data.items()})
 
     def runs_like(self, today: Request) -> bool:
@@ -75,26 +81,81 @@ class Reference:
                 return tuple(map(restored, value))
             return find(value) if isinstance(value, File) else value
 
-        known = {*_KINDS, *(argument.name for argument in today.own)}
+        known = {*_KINDS, _FINGERPRINTS, *(argument.name for argument in today.own)}
         for name, value in self.data.items():
             if name not in known and value is not None and value is not False:
                 raise CannotPair(f"it has the argument {name}, which nothing installed declares")
-        env, kept = today.env, self.data.get("env", {})
-        for name, fingerprint in kept.items():
-            if fingerprint and (name not in env or _fingerprint(name, env[name]) != fingerprint):
-                raise CannotPair(f"env[{name!r}] changed, and old values of env are not kept")
+        for place, (name, same) in self._left_out(today).items():
+            if same is False and not is_credential(name):
+                raise CannotPair(f"{place} changed, and its old value is not kept")
+        now = {place: value for place, (_, value) in _options(today).items()}
         data = {name: restored(value) for name, value in self.data.items() if name in known}
-        data["env"] = {name: env[name] for name in kept if name in env}
+        hidden = data.pop(_FINGERPRINTS, {})
+        data["env"] = {name: today.env[name] for name in data.get("env", ()) if name in today.env}
         data["delegate_options"] = {
             name: today.delegate_options.get(name, "") if value is None else value
             for name, value in data.get("delegate_options", {}).items()
         }
         if data.get("runner") == _TODAYS:
             data["runner"] = today.runner
-        if data.get("runner_args", ()) is None:
-            data["runner_args"] = today.runner_args
+        words = data.get("runner_args", ())
+        data["runner_args"] = tuple(
+            start + (now.get(place, "") if place in hidden else value)
+            for place, (_, start, value) in _words(
+                today.runner_args if words is None else words
+            ).items()
+        )
+        data |= {own.name: value for own, value in today.own.items() if own.name in hidden}
         own = {argument: data.pop(argument.name, argument.unset) for argument in today.own}
-        return Request(**data, own=own)
+        return Request(**data, own=own, secrets=today.secrets)
+
+    def borrowed(self, today: Request) -> dict[str, bool]:
+        """Where it runs with today's value, though that may differ: and whether it surely does."""
+        places = self._left_out(today).items()
+        return {place: same is False for place, (_, same) in places if not same}
+
+    def _left_out(self, today: Request) -> dict[str, tuple[str, bool | None]]:
+        """The name of each value that is not stored, and whether today's is the same, if known."""
+        now, data = _options(today), self.data
+        now |= {f"env[{name!r}]": (name, value) for name, value in today.env.items()}
+        names = {f"env[{name!r}]": name for name in data.get("env", ())}
+        for name, value in data.get("delegate_options", {}).items():
+            names |= {f"delegate_options[{name!r}]": name} if value is None else {}
+        if (words := data.get("runner_args", ())) is None:
+            names["runner_args"], words = "runner_args", ()
+        prints = {f"env[{name!r}]": own for name, own in data.get("env", {}).items()}
+        prints |= data.get(_FINGERPRINTS, {})
+        flag_at = {place: flag for place, (flag, _, _) in _words(words).items()}
+        names = {place: flag_at.get(place, place) for place in prints} | names
+
+        def same(place: str) -> bool | None:
+            if not (own := prints.get(place)):
+                return None
+            return place in now and own.startswith(_fingerprint(*now[place]))
+
+        return {place: (name, same(place)) for place, name in names.items()}
+
+
+def _options(request: Request) -> dict[str, tuple[str, str]]:
+    """The name and the value of each option that is text, by its place among the arguments."""
+    found = {
+        f"delegate_options[{n!r}]": (n, value) for n, value in request.delegate_options.items()
+    }
+    found |= {
+        place: (flag, value) for place, (flag, _, value) in _words(request.runner_args).items()
+    }
+    return found | {a.name: (a.name, v) for a, v in request.own.items() if isinstance(v, str)}
+
+
+def _words(words: Sequence[str]) -> dict[str, tuple[str, str, str]]:
+    """A place is named by its flag, so that it stays the same when another flag is added."""
+    found: dict[str, tuple[str, str, str]] = {}
+    for word in flags(words):
+        place = f"runner_args[{word[0]!r}]"
+        while place in found:
+            place += "'"
+        found[place] = word
+    return found
 
 
 def _is_file(value: object, name: str) -> bool:
@@ -109,64 +170,10 @@ def _plain(value: object) -> Any:
 
 
 def _fingerprint(name: str, value: str) -> str:
-    # Slow and short: it shows a change without confirming a guess.
-    return hashlib.pbkdf2_hmac("sha256", value.encode(), name.encode(), 50_000).hex()[:5]
+    # Slow and short: it shows a change without confirming a guess, least of all at a password.
+    return _slow_hash(name, value)[: 3 if is_credential(name) else 5]
 
 
-class Recovery:
-    def __init__(self, store: Store, root: Path, scratch: Path) -> None:
-        self._store = store
-        self._root = root
-        self._scratch = scratch
-        self._trouble = ""
-
-    def find(self, wanted: File, at_hand: Iterable[Artifact], board: Board) -> Artifact:
-        for artifact in at_hand:
-            if artifact.sha256 == wanted.sha256:
-                return replace(artifact, name=wanted.name)
-        for path in self._copies(wanted, board):
-            with contextlib.suppress(UsageError):
-                if (artifact := Artifact.from_path(path, wanted.name)).sha256 == wanted.sha256:
-                    return artifact
-        raise CannotPair(
-            f"its {wanted.name} (sha256 {wanted.sha256[:12]}) is not in the store{self._trouble}, "
-            "the working tree, git history or the board's cache. Share the store that was written "
-            "with the baseline: "
-            "point --edgeperf-store at a common folder or URL, or restore it from a cache"
-        )
-
-    def _copies(self, wanted: File, board: Board) -> Iterator[Path]:
-        """Files that may be the wanted one, cheapest first."""
-        copy = self._scratch / wanted.sha256
-        yield copy
-        try:
-            yield from [copy] if self._store.fetch(wanted.sha256, copy) else []
-        except StoreError as error:
-            self._trouble = f" ({error})"
-        yield from self._in_tree(wanted.size)
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            yield from self._in_git(wanted, copy)
-        with contextlib.suppress(BoardError, UsageError):
-            yield board.pull(board.cache.blob_path(wanted.sha256), copy)
-
-    def _in_tree(self, size: int) -> Iterator[Path]:
-        for folder, folders, files in os.walk(self._root):
-            hidden = "pyvenv.cfg" in files
-            folders[:] = [name for name in folders if not (hidden or name.startswith("."))]
-            for path in (Path(folder, name) for name in files):
-                with contextlib.suppress(OSError):
-                    if path.is_file() and path.stat().st_size == size:
-                        yield path
-
-    def _in_git(self, wanted: File, copy: Path) -> Iterator[Path]:
-        digest = wanted.sha256
-        folder = self._root / git(self._root, "rev-parse", "--git-common-dir")
-        yield folder / "lfs" / "objects" / digest[:2] / digest[2:4] / digest
-        for line in git(
-            self._root, "cat-file", "--batch-all-objects", "--batch-check"
-        ).splitlines():
-            if line.endswith(f" blob {wanted.size}"):
-                with copy.open("wb") as file:
-                    argv = ["git", "cat-file", "blob", line.split()[0]]
-                    subprocess.run(argv, cwd=self._root, stdout=file, check=True, timeout=TIMEOUT)
-                yield copy
+@functools.cache
+def _slow_hash(name: str, value: str) -> str:
+    return hashlib.pbkdf2_hmac("sha256", value.encode(), name.encode(), 50_000).hex()

@@ -91,6 +91,10 @@ class StoredBaseline(Struct, kw_only=True):
     test: str
     board: str
     name: str | None
+    #: The model or the trace, from the root folder, and the commit that it was recorded at.
+    file: str | None = None
+    commit: str | None = None
+    dirty: bool = False
     runtime: str
     software: Mapping[str, str]
     hardware: BoardInfo | None
@@ -115,4 +119,5 @@ class StoredRecord(Struct, kw_only=True):
     committed: int | None
     dirty: bool
     verdict: str | None
+    against: str | None = None
     run: StoredBaseline

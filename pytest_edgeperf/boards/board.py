@@ -117,7 +117,7 @@ class Board:
         notes, cooldown = [], self.settings.cooldown
         for repeats in range(COOLDOWNS + 1):
             result, readings = split_health(
-                self.shell.run(watched(script), "running a round", timeout, sliding=several)
+                self.shell.measure(watched(script), timeout, sliding=several)
             )
             if throttled := next(filter(None, (each.throttled for each in readings)), None):
                 outcome = "repeated after a cool-down" if cooldown else "kept"

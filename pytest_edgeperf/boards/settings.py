@@ -29,7 +29,7 @@ class BoardSettings:
     turns: bool | None = None
     runtimes: Mapping[str, str] = field(default_factory=dict)
     cpus: Sequence[int] = ()
-    defaults: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
     #: The settings that kinds of board declare.
     own: Mapping[str, Any] = field(default_factory=dict, repr=False)
 

@@ -1,5 +1,6 @@
 """The options that several commands share, made from the table of `profile()`'s arguments."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Container, Iterable
 from typing import Any
@@ -71,6 +72,23 @@ def profile_arguments(given: Namespace, registry: Registry) -> dict[str, Any]:
         elif table[name].kind == "shapes":
             arguments[name] = dict(map(_shape, value))
     return arguments
+
+
+def refuse_all_but(given: Namespace, names: Container[str], registry: Registry, what: str) -> None:
+    """An option that does not apply is an error, so that nobody believes that it did."""
+    options = {name: _option(argument) for name, argument in _table(registry).items()}
+    options |= {name: f"--{name}" for name in ("board", "model", "unit", "clock")}
+    if unused := [options[name] for name in _given(given, options) if name not in names]:
+        raise UsageError(f"{' and '.join(unused)} cannot be used with {what}")
+
+
+def with_options(text: str, registry: Registry) -> str:
+    """A message that advises an argument of profile(), with its option in place of that."""
+    text = re.sub(r"shapes=\{'?(.*?)'?: \[\.\.\.\]\}", r"--shape \1=SIZE,SIZE,...", text)
+    options = {name: _option(own) for name, own in _table(registry).items() if own.option != ""}
+    names = "|".join(options)
+    text = text.replace(" delegate=None", " --delegate none")
+    return re.sub(rf"(?<= )({names})=(?=[ .,:\n]|$)", lambda found: options[found[1]], text)
 
 
 def _table(registry: Registry) -> dict[str, Argument]:

@@ -13,6 +13,7 @@ from pytest_edgeperf.cli.arguments import (
     add_options,
     load_arguments,
     profile_arguments,
+    refuse_all_but,
     side_files,
 )
 from pytest_edgeperf.cli.project import project_with
@@ -21,7 +22,7 @@ from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.measure.loading import load_traces
+from pytest_edgeperf.measure.loading import load_traces, trace_arguments
 from pytest_edgeperf.measure.registry import Registry
 from pytest_edgeperf.profile.profile import Profile
 
@@ -36,24 +37,33 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=lambda text: None if text.lower() == "none" else text,
         help="for each op, or none (default: 10%%)",
     )
+    parser.add_argument("--drift", help="of the board, for stored figures (default: 22%%)")
     add_json(parser)
     add_options(parser, models=True, traces=True, two_sides=True)
 
 
 def run(given: Namespace) -> int:
-    tolerances, registry = Tolerances.parse(given.tolerance, given.op_tolerance), Registry()
+    tolerances, registry = (
+        Tolerances.parse(given.tolerance, given.op_tolerance, given.drift),
+        Registry(),
+    )
     sides = [
         (path, _of_side(given, registry, i)) for i, path in enumerate([given.before, given.after])
     ]
     suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
     live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path, _ in sides]
     if all(live):
+        if given.drift:
+            raise UsageError("--drift cannot be used with models, which are paired")
+        usable = {*profile_arguments(given, registry), "board", "clock"}
+        refuse_all_but(given, usable, registry, "models")
         with project_with(given.board) as (project, board):
             models = []
             for path, own in sides:
                 arguments = profile_arguments(own, registry)
                 executor, captured = project.capture(board, path, arguments, Path())
-                models.append(Measurement(Checks(captured, board.name), executor))
+                checks = Checks(captured.at_clock(given.clock), board.name)
+                models.append(Measurement(checks, executor, clock=given.clock))
             limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
             comparison, place = models[1].compare(models[0], **limits), board.name
     elif any(live):
@@ -61,7 +71,11 @@ def run(given: Namespace) -> int:
     else:
         comparison, place = _compare_stored(sides, registry, tolerances), "the stored figures"
     data = {"format": 1} | comparison.to_json()
-    print(json.dumps(data, indent=1) if given.json else explain(comparison, place))
+    print(
+        json.dumps(data, indent=1)
+        if given.json
+        else explain(comparison, place).replace("drift=", "--drift")
+    )
     return int(comparison.verdict == REGRESSED)
 
 
@@ -69,6 +83,8 @@ def _compare_stored(
     sides: Sequence[tuple[str, Namespace]], registry: Registry, tolerances: Tolerances
 ) -> Comparison:
     baselines = [read_baseline(Path(p)) if is_baseline(Path(p)) else None for p, _ in sides]
+    usable = () if all(baselines) else trace_arguments(registry)
+    refuse_all_but(sides[0][1], usable, registry, "baselines" if all(baselines) else "traces")
     was, now = (baseline.board if baseline else None for baseline in baselines)
     if was and now and was.hardware != now.hardware:
         raise UsageError("these baselines are from different hardware, so they cannot be compared")

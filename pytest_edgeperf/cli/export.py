@@ -9,6 +9,7 @@ from pytest_edgeperf.baselines.baseline import is_baseline, read_baseline
 from pytest_edgeperf.cli.arguments import (
     add_options,
     load_arguments,
+    refuse_all_but,
 )
 from pytest_edgeperf.cli.output import damage_to, write
 from pytest_edgeperf.compare.judge import Tolerances, judge
@@ -52,6 +53,8 @@ def run(given: Namespace) -> int:
 def _source(given: Namespace) -> tuple[ProfileSummary, exports.Changes]:
     path = Path(given.source[0])
     if not document.is_ours(path):
+        if given.test:
+            raise UsageError("--test chooses a result of a report, and cannot be used with traces")
         registry = Registry()
         profile = load_traces(registry, Path(), given.source, load_arguments(given, registry))
         if not given.baseline:
@@ -62,6 +65,7 @@ def _source(given: Namespace) -> tuple[ProfileSummary, exports.Changes]:
         return ProfileSummary.of(profile), comparison.op_changes
     if given.source[1:] or given.baseline or given.clock or is_baseline(path):
         raise UsageError("export takes traces, or else one JSON report or profile as it is")
+    refuse_all_but(given, (), Registry(), "a JSON report or profile")
     if "ops" in (data := document.read_json(path)):
         return ProfileSummary.from_json(data), {}
     results = [result for result in document.read_results(path) if result.profile]

@@ -6,8 +6,11 @@ import shlex
 import sys
 import tomllib
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.atomic import write_text
@@ -20,7 +23,8 @@ from pytest_edgeperf.measure.executors.agent import MissingRuntime
 from pytest_edgeperf.measure.plans import ITERATIONS
 from pytest_edgeperf.measure.registry import Registry
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.reports.starter import starter
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.reports.starter import MOST_MARGIN, Variable, margin, starter
 from pytest_edgeperf.settings import Settings
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30
@@ -43,14 +47,44 @@ def run(given: Namespace) -> int:
         profile = _measure(project, board, given.model, arguments | {"rounds": rounds})
     profile = profile.at_clock(given.clock)
     arguments |= {"clock": given.clock} if given.clock else {}
+    variables: list[str] = []
+    arguments = {key: _hidden(own, project.secrets, variables) for key, own in arguments.items()}
     write_text(path, starter(name, given.model, arguments, profile, board.name))
     print(f"Wrote {path}.")
+    if variables:
+        print(f"It holds no secrets: set {' and '.join(variables)} in the environment to run it.")
+    if profile.total and not profile.exact and margin(profile.total) > MOST_MARGIN:
+        medians = [Quantity(float(np.median(own)), profile.unit) for own in profile.total.rounds]
+        print(
+            f"Warning: {board.name} is noisy: the median of a round went from {min(medians)} to "
+            f"{max(medians)}. The budgets allow {MOST_MARGIN:.0%} more than was measured, and may "
+            "still be missed by chance. The comparison with the baseline is not affected.",
+            file=sys.stderr,
+        )
     command = ["pytest", str(path), *_add_settings(project.settings, board.settings)]
     for note in profile.remarks:
         print(note)
     print(f"\nRecord its baseline:  {shlex.join([*command, '--edgeperf-update'])}")
     print(f"From then on:         {shlex.join(command)}")
     return 0
+
+
+def _hidden(value: object, secrets: Mapping[str, str], variables: list[str]) -> object:
+    """With a variable in place of each text that holds a secret. Their names are noted."""
+    if isinstance(value, dict):
+        return {key: _hidden(own, secrets, variables) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_hidden(own, secrets, variables) for own in value]
+    for secret, name in secrets.items():
+        if (
+            isinstance(value, str)
+            and secret
+            and secret in value
+            and (secret[2:] or secret == value)
+        ):
+            variables.append(re.sub(r"\W", "_", name).upper() + "_OPTION" * (secret != value))
+            return Variable(variables[-1])
+    return value
 
 
 def _rounds(trial: Profile) -> int:

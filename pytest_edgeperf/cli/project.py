@@ -8,16 +8,18 @@ from pathlib import Path
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.cli.arguments import with_options
+from pytest_edgeperf.errors import EdgeperfError, UsageError
+from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.pyproject import configured_folder
 from pytest_edgeperf.settings import Settings, load_settings
 
 
 def nearest_settings() -> Settings:
     here = Path.cwd()
-    return load_settings(
-        next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
-    )
+    projects = (f for f in (here, *here.parents) if (f / "pyproject.toml").is_file())
+    return load_settings(configured_folder(here) or next(projects, here))
 
 
 def chosen_store(url: str | None, settings: Settings) -> Store:
@@ -32,4 +34,9 @@ def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
         raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
     progress = Progress(lambda line: print(line, file=sys.stderr))
     with contextlib.closing(Project(settings, progress)) as project:
-        yield project, project.board(boards[0])
+        try:
+            yield project, project.board(boards[0])
+        except EdgeperfError as error:
+            text = with_options(masked(str(error), project.secrets), project.registry)
+            error.args = (text,)
+            raise

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pytest_edgeperf.baselines.history import HISTORY
+from pytest_edgeperf.baselines.history import RECORD_NAME
 from pytest_edgeperf.baselines.pruning import unneeded
 from pytest_edgeperf.cli.project import chosen_store, nearest_settings
 from pytest_edgeperf.errors import UsageError
@@ -27,7 +27,7 @@ def run(given: Namespace) -> int:
     names = unneeded(store, settings.root, baselines, cutoff)
     for name in () if given.dry_run else names:
         store.remove(name)
-    records = sum(name.startswith(HISTORY) for name in names)
+    records = len(list(filter(RECORD_NAME.fullmatch, names)))
     verb = "Would remove" if given.dry_run else "Removed"
     print(f"{verb} {records} records and {len(names) - records} files of references.")
     return 0

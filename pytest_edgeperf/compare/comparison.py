@@ -36,8 +36,31 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ComparedWith:
+    """The other side of a comparison. What was not recorded is None."""
+
+    #: In words: the baseline, another profile, or how a run stands to the ref that was asked for.
+    source: str
+    model: str | None = None
+    sha256: str | None = None
+    commit: str | None = None
+    #: Whether a tracked file differed from that commit.
+    dirty: bool = False
+
+    def __str__(self) -> str:
+        digest = self.sha256 and f"(sha256 {self.sha256[:12]})"
+        commit = self.commit and f"at commit {self.commit[:12]}"
+        changes = "with uncommitted changes" * self.dirty
+        which = " ".join(filter(None, [self.model, digest, commit, changes]))
+        return f"Compared with {self.source}{f': {which}' if which else ''}."
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     verdict: str
+    #: For `recorded`, the verdict against the baseline that is being replaced.
+    accepted: str | None = None
+    compared_with: ComparedWith | None = None
     paired: bool = False
     #: Whether nothing that decides speed differs, so that no pairs were needed.
     identical: bool = False

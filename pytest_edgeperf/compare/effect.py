@@ -51,7 +51,7 @@ class Effect:
 
 
 def typical(rounds: Floats) -> float:
-    return round(float(np.median(rounds)), 3)
+    return float(np.median(rounds).round(3))
 
 
 def log_times(times: Floats) -> Floats:

@@ -40,13 +40,16 @@ class Tolerances:
     total: float = 0.05
     #: None judges the total alone. Ops that changed by the default are still findings.
     op: float | None = OP_TOLERANCE
+    #: For unpaired figures: the standard deviation of the total from one sitting to the next.
+    drift: float = risks.DRIFT
 
     @classmethod
-    def parse(cls, total: str, op: str | None) -> "Tolerances":
+    def parse(cls, total: str, op: str | None, drift: str | None = None) -> "Tolerances":
         def fraction(text: str) -> float:
             return Quantity.parse(text, "%").value / 100
 
-        return cls(fraction(total), None if op is None else fraction(op))
+        drifting = risks.DRIFT if drift is None else fraction(drift)
+        return cls(fraction(total), None if op is None else fraction(op), drifting)
 
 
 def check_comparable(before: RoundStats, after: RoundStats) -> None:
@@ -74,15 +77,18 @@ def judge(
     """Compare round by round if `paired`, and otherwise allow for drift."""
     check_comparable(before, after)
     alignment, limit = align(before.ops, after.ops), np.log1p(tolerances.total)
+    drift = None if paired else tolerances.drift
     if before.exact and after.exact:
         sure = clearing = exact_effect(log_times(before.total.low), log_times(after.total.low))
     elif not tolerances.total:
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
+    elif not paired and _same_figures(before.total, after.total):
+        sure = clearing = Effect(np.array(0.0), np.array(0.0))
     else:
-        sure, clearing = _total_effects(before.total, after.total, paired)
+        sure, clearing = _total_effects(before.total, after.total, drift)
     by_layer = tolerances.op is not None
     op_tolerance = OP_TOLERANCE if tolerances.op is None else tolerances.op
-    layers, suspect = op_findings(before, after, alignment, op_tolerance, paired)
+    layers, suspect = op_findings(before, after, alignment, op_tolerance, drift)
     layers += structural_findings(before, after, alignment)
 
     changed = bool(sure.surely_over(limit) or (-sure).surely_over(limit))
@@ -168,24 +174,26 @@ def _decisive(
 def _op_times(
     before: RoundStats, after: RoundStats, alignment: Alignment
 ) -> dict[str, tuple[float, float]]:
-    old, new = (np.median(side.op_times.median, axis=1).tolist() for side in (before, after))
+    old, new = (
+        np.median(side.op_times.median, axis=1).round(3).tolist() for side in (before, after)
+    )
     pairs = ((i, j) for i, j in alignment.pairs if not np.isnan(old[i] + new[j]))
-    return {after.ops[j].id: (round(old[i], 3), round(new[j], 3)) for i, j in pairs}
+    return {after.ops[j].id: (old[i], new[j]) for i, j in pairs}
 
 
-def _total_effects(before: Series, after: Series, paired: bool) -> tuple[Effect, Effect]:
+def _same_figures(before: Series, after: Series) -> bool:
+    """Whether both are one trace, to the two decimals that a baseline keeps."""
+    old, new = (np.concatenate([side.low, side.median, side.tail]) for side in (before, after))
+    return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=0.0051)
+
+
+def _total_effects(before: Series, after: Series, drift: float | None) -> tuple[Effect, Effect]:
     """The effect that has to be sure for a change, and the one that has to be small for none."""
     old, new = log_times(before.low), log_times(after.low)
-    if paired:
+    if drift is None:
         return (
             interleaved_effect(old, new, risks.ALPHA_TOTAL),
             interleaved_effect(old, new, risks.ALPHA_CLEARING),
         )
-    # Rounds whose median is far from their fastest times were taken on a busy board.
-    unrest = max(
-        np.median(log_times(side.median) - log_times(side.low)) for side in (before, after)
-    )
-    return (
-        unpaired_effect(old, new, risks.FALSE_ALARMS, risks.DRIFT_OF_TOTAL),
-        unpaired_effect(old, new, risks.FALSE_ALARMS, max(0.01, unrest / 2)),
-    )
+    effect = unpaired_effect(old, new, risks.FALSE_ALARMS, drift)
+    return effect, effect

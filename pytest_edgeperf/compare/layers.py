@@ -22,9 +22,16 @@ LEAST_SHARE = 0.005
 
 
 def op_findings(
-    before: RoundStats, after: RoundStats, alignment: Alignment, tolerance: float, paired: bool
+    before: RoundStats,
+    after: RoundStats,
+    alignment: Alignment,
+    tolerance: float,
+    drift: float | None,
 ) -> tuple[list[Finding], bool]:
-    """The ops that surely changed, and whether any other looks slower without being sure."""
+    """The ops that surely changed, and whether any other looks slower without being sure.
+
+    `drift` is None for paired rounds.
+    """
     was, now = np.array(alignment.pairs, int).reshape(-1, 2).T
     old, new = before.op_times.low[was], after.op_times.low[now]
     timed = ~(np.isnan(old).any(axis=1) | np.isnan(new).any(axis=1))
@@ -42,7 +49,7 @@ def op_findings(
         parents = {op.parent for op in after.ops}
         leaf = np.array([after.ops[index].id not in parents for index in now])
         sizeable = usual >= max(2 * tick, 0.002 * whole)
-        alone, relative = _effects(old, new, sizeable & leaf, tick / (usual + 1), paired)
+        alone, relative = _effects(old, new, sizeable & leaf, tick / (usual + 1), drift)
     large, relatively_large = (
         np.abs(np.expm1(effect.estimate)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
         for effect in (alone, relative)
@@ -69,20 +76,20 @@ def op_findings(
 
 
 def _effects(
-    old: Floats, new: Floats, typical: Flags, rounding: Floats, paired: bool
+    old: Floats, new: Floats, typical: Flags, rounding: Floats, drift: float | None
 ) -> tuple[Effect, Effect]:
     """Each op's effect by itself, and against the `typical` ops' if there are enough of those.
 
     What slows a whole round slows all of its ops, so the second is far less noisy.
     """
 
-    def effect(old: Floats, new: Floats, drift: float) -> Effect:
-        if paired:
+    def effect(old: Floats, new: Floats, part: float) -> Effect:
+        if drift is None:
             return interleaved_effect(old, new, risks.ALPHA_OPS / (2 * len(old)), rounding / 20)
         alpha = risks.FALSE_ALARMS / len(old)
-        return unpaired_effect(old, new, alpha, np.hypot(drift, rounding / 2))
+        return unpaired_effect(old, new, alpha, np.hypot(part * drift, rounding / 2))
 
-    alone = effect(old, new, risks.DRIFT_OF_TOTAL)
+    alone = effect(old, new, 1)
     if typical.sum() < 3:
         return alone, alone
     usual = np.median(old, axis=1, keepdims=True)

@@ -16,6 +16,8 @@ _TAILS = {
 def headline(comparison: Comparison, board: str) -> str:
     """The verdict, and what decided it."""
     start, unit = f"{comparison.verdict} on {board}", comparison.unit
+    if comparison.accepted:
+        start += f", and {comparison.accepted} against the old baseline"
     finding = comparison.decided_by or comparison.total
     if finding is None:
         return start
@@ -33,6 +35,8 @@ def headline(comparison: Comparison, board: str) -> str:
     figures = change_in_words(finding)
     if finding.interval and finding.interval[0] != finding.interval[1]:
         figures += f"; {comparison.rounds} paired rounds" if comparison.paired else "; unpaired"
+    elif finding is comparison.total and not comparison.paired and comparison.unit == "us":
+        figures += "; unpaired"
     if finding.op:
         way = "up" if after.value > before.value else "down"
         return f"{start}: {name} takes {after}, {way} from {before} ({figures})"
@@ -77,10 +81,15 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
         rows = [_row(finding, comparison.unit) for finding in ops[:_ROWS]]
         more = f"\n  and {len(ops) - _ROWS} more" if ops[_ROWS:] else ""
         parts.append(table([("layer", "op", "before", "after", "change", ""), *rows]) + more)
-    sentences = [*_observations(comparison, ops), *comparison.notes, advice]
+    sentences = [*_observations(comparison, ops), *notes_of(comparison), advice]
     if text := "\n".join(f"  {sentence}" for sentence in sentences if sentence):
         parts.append(text)
     return "\n\n".join(parts)
+
+
+def notes_of(comparison: Comparison) -> list[str]:
+    other = [str(comparison.compared_with)] if comparison.compared_with else []
+    return list(map(printable, [*other, *comparison.notes]))
 
 
 def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
@@ -101,7 +110,11 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
                 Quantity(time or 0, comparison.unit) for time in (finding.before, finding.after)
             )
             said.append("Also, {} {} -> {}.".format(_TAILS[finding.statistic], *times))
-    if comparison.verdict == REGRESSED and total in comparison.findings and total.explains > 0:
+    if (
+        REGRESSED in (comparison.verdict, comparison.accepted)
+        and total in comparison.findings
+        and total.explains > 0
+    ):
         blamed = [finding for finding in ops if finding.explains > 0]
         share = min(sum(finding.explains for finding in blamed) / total.explains, 1)
         subject = "That layer explains" if len(blamed) == 1 else "Those layers explain"
@@ -112,6 +125,11 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
         said.append(
             f"The smallest change that could have been seen is {comparison.detectable:.0%}."
         )
+        if not comparison.paired:
+            said.append(
+                "Unpaired figures allow for a board that drifts. If this one is steadier, say so "
+                "with drift=."
+            )
     return said
 
 

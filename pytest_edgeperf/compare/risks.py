@@ -16,5 +16,7 @@ ALPHA_TAIL = 0.1 * FALSE_ALARMS / len(LOOKS)
 #: estimate to be off by the whole tolerance as well.
 ALPHA_CLEARING = 0.005
 
-#: The standard deviations of what changes by itself between two sittings.
-DRIFT_OF_TOTAL, DRIFT_OF_SHARE = 0.22, 0.09
+#: The standard deviation of the total between two sittings, on a shared cloud machine.
+DRIFT = 0.22
+#: An op's share drifts by this part of what the total does.
+DRIFT_OF_SHARE = 0.41

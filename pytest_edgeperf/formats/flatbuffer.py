@@ -17,6 +17,7 @@ def contents(artifact: Artifact) -> Buffer:
     """An artifact's bytes, mapped so that a large model is never read into memory."""
     if not isinstance(artifact.origin, Path):
         return artifact.origin
+    artifact.check()
     return mapped(artifact.origin)
 
 

@@ -7,6 +7,8 @@ from pytest_edgeperf.errors import TraceError
 MAX_TRACE_BYTES = 4 * 2**30
 #: Text is held in memory, where a binary trace may be mapped.
 MAX_TEXT_BYTES = 2**30
+#: What a native tool may print in one round.
+MAX_LOG_BYTES = 64 * 2**20
 #: Both for the events in a file and for its ops times its inferences.
 MAX_EVENTS = 50_000_000
 #: Of ops inside ops.

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_edgeperf.errors import TraceError
@@ -27,14 +27,6 @@ _PREFIX = re.compile(rf"^(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}", re.MULTILINE)
 
 def cleaned(text: str) -> str:
     return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
-
-
-def without_secrets(text: str, env: Mapping[str, str]) -> str:
-    """The text with no value from `env`, and no login in a URL."""
-    for name, value in env.items():
-        # Short values, such as 1 or true, are no secrets and would match all over.
-        text = text.replace(value, f"${name}") if len(value) > 5 else text
-    return re.sub(r"//[^/\s]{1,500}@", "//", text)
 
 
 def lines_with(pattern: str, text: str) -> list[str]:

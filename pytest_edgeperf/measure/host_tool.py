@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.formats.text import cleaned, without_secrets
+from pytest_edgeperf.formats.text import cleaned
+from pytest_edgeperf.masking import long_values, masked
 
 
 def find_tool(name: str, advice: str) -> str:
@@ -23,23 +25,27 @@ def run_tool(
     name: str, argv: Sequence[str], folder: Path, timeout: float, env: Mapping[str, str]
 ) -> str:
     """Its standard output."""
-    try:
-        done = subprocess.run(
-            argv,
-            cwd=folder,
-            env={**os.environ, **env},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise RunnerError(f"{name} took over {timeout:g} s and was killed") from None
-    except OSError as error:
-        raise RunnerError(f"cannot run {name}: {error.strerror}") from error
-    if done.returncode:
-        lines = without_secrets(cleaned(done.stderr or done.stdout), env).strip().splitlines()
+    # Files, because a pipe stays open for as long as any child of the tool lives.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        try:
+            status = subprocess.run(
+                argv,
+                cwd=folder,
+                env={**os.environ, **env},
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                timeout=timeout,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            raise RunnerError(f"{name} took over {timeout:g} s and was killed") from None
+        except OSError as error:
+            raise RunnerError(f"cannot run {name}: {error.strerror}") from error
+        log = err if status and os.fstat(err.fileno()).st_size else out
+        log.seek(0)
+        text = cleaned(log.read().decode(errors="replace"))
+    if status:
+        lines = masked(text, long_values(env)).strip().splitlines()
         quoted = "".join(f"\n  | {line[:300]}" for line in lines[-8:])
-        raise RunnerError(f"{name} exited with status {done.returncode}{quoted}")
-    return cleaned(done.stdout)
+        raise RunnerError(f"{name} exited with status {status}{quoted}")
+    return text

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.artifact import Artifact, refuse_lfs_pointer
 from pytest_edgeperf.errors import TraceError, UsageError, suggest
 from pytest_edgeperf.formats.limits import MAX_TRACE_BYTES
 from pytest_edgeperf.measure.arguments import read_own
@@ -80,7 +80,8 @@ def _head(path: Path) -> bytes:
                 f"{path.name} is over {MAX_TRACE_BYTES >> 30} GiB: trace fewer inferences"
             )
         with path.open("rb") as file:
-            return file.read(8192)
+            refuse_lfs_pointer(path, head := file.read(8192))
+            return head
     except OSError as error:
         raise TraceError(f"cannot read {path}: {error.strerror}") from error
 

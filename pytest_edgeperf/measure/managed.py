@@ -14,7 +14,7 @@ from pathlib import Path
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.formats.text import without_secrets
+from pytest_edgeperf.masking import masked
 from pytest_edgeperf.measure.plans import PythonRuntime
 
 _PROBE = """
@@ -56,8 +56,15 @@ def install(board: Board, runtime: PythonRuntime, version: str) -> str:
                 + complaint
             )
         with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
-            tar.add(site, ".")
+            # A board's clock may be behind, and a file from its future would seem changed.
+            tar.add(site, ".", filter=_dated_1970)
         return board.cache.deploy_tree(key, Artifact.from_path(archive))
+
+
+def _dated_1970(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    # The top folder's time tells whether its upload was abandoned.
+    member.mtime = member.mtime if member.name == "." else 1
+    return member
 
 
 def no_python(board: Board) -> RunnerError:
@@ -104,4 +111,4 @@ def _uv_install(arguments: list[str]) -> str | None:
         )
     except subprocess.TimeoutExpired:
         return f"uv did not finish in {_INSTALL_TIMEOUT} s"
-    return without_secrets(done.stderr.strip(), {}) or "uv failed" if done.returncode else None
+    return masked(done.stderr.strip(), {}) or "uv failed" if done.returncode else None

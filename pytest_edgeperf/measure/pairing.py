@@ -47,10 +47,16 @@ class Side:
     captured: RoundStats
     #: For a side that was stored, the software that it has to find on the board.
     software: Mapping[str, str] | None = None
+    #: The rate that turns its cycles into time.
+    clock: str | None = None
 
 
 def pair(
-    before: Side, after: Side, tolerances: Tolerances, iterations: int | None
+    before: Side,
+    after: Side,
+    tolerances: Tolerances,
+    iterations: int | None,
+    seconds: float = TIME_LIMIT,
 ) -> tuple[Comparison, RoundStats]:
     """The comparison, and what `before` gave today. `iterations` is for whole rounds."""
     board = after.executor.board
@@ -62,7 +68,7 @@ def pair(
         try:
             if board.settings.turns is False:
                 raise NoTurns("turns = false is set for the board")
-            comparison, fresh = _InTurns(before, after, tolerances).compare()
+            comparison, fresh = _InTurns(before, after, tolerances).compare(seconds)
         except NoTurns as obstacle:
             if board.settings.turns:
                 raise RunnerError(
@@ -70,7 +76,7 @@ def pair(
                 ) from None
             rounds = _InWholeRounds(before, after, tolerances, iterations)
             rounds.notes.append(f"The sides ran in whole rounds, not in turns: {obstacle}.")
-            comparison, fresh = rounds.compare()
+            comparison, fresh = rounds.compare(seconds)
     return with_estimates(comparison, before.captured, after.captured), fresh
 
 
@@ -92,9 +98,9 @@ class _Pairs:
         self._rounds: tuple[list[Profile], ...] = [], []
         self._totals: tuple[list[Series], ...] = [], []
 
-    def compare(self) -> tuple[Comparison, RoundStats]:
+    def compare(self, seconds: float) -> tuple[Comparison, RoundStats]:
         board = self._sides[1].executor.board
-        deadline = limit = time.monotonic() + TIME_LIMIT
+        deadline = limit = time.monotonic() + seconds
         try:
             while True:
                 look = next(look for look in self.looks if look > self._count)
@@ -225,7 +231,7 @@ def _round(side: Side, first: bool, iterations: int | None) -> Profile:
         raise ReferenceFailed(str(error)) from error
     if first and side.software is not None:
         check_software(side.software, profile.software)
-    return profile
+    return profile.at_clock(side.clock)
 
 
 def _balanced_order() -> Iterator[tuple[int, int]]:

@@ -40,6 +40,8 @@ class Plan:
     order: Sequence[str] = ()
     #: More Python files, which the driver imports from beside itself.
     modules: Sequence[Path] = ()
+    #: The name and shape of each input, if the host knows them: they are then checked at once.
+    inputs: Sequence[dict[str, Any]] = ()
 
 
 @dataclass(frozen=True)

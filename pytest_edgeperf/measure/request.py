@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.masking import flags, secrets_in
 
 #: The value of `delegate` that leaves the choice to the runtime.
 DEFAULT = "default"
@@ -91,9 +92,19 @@ class Request:
     managed: str | None = None
     #: The arguments that runtimes declare, with their values. Each is an attribute too.
     own: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
+    #: The `secrets` setting.
+    secrets: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __getattr__(self, name: str) -> Any:
         return own_value(self, name)
+
+    def secret_values(self) -> dict[str, str]:
+        """From each text that no output may hold to the name that it has."""
+        named = [*self.env.items(), *self.delegate_options.items()]
+        named += [(flag, value) for flag, _, value in flags(self.runner_args)]
+        named += [(own.name, value) for own, value in self.own.items() if isinstance(value, str)]
+        found = (secrets_in(name, value, self.secrets) for name, value in named)
+        return {value: name for each in found for value, name in each.items()}
 
     def deployed(self) -> Iterator[Artifact]:
         """The files that the board needs."""

@@ -5,13 +5,12 @@ This is imported at every start of pytest, so it loads the rest only when a test
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_edgeperf.plugin.options import add_options
-from pytest_edgeperf.plugin.session import PLUGIN, PROFILER, Plugin
+from pytest_edgeperf.plugin.session import PLUGIN, Plugin
 
 if TYPE_CHECKING:
     from pytest_edgeperf.api.profiler import Profiler
@@ -34,18 +33,11 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def edge_board(request: pytest.FixtureRequest) -> Board:
     """The board that this test runs on: name, info, deploy(), run() and pull()."""
-    return request.config.stash[PLUGIN].board(getattr(request, "param", None))
+    suite = request.config.stash[PLUGIN].suite_of(request.node)
+    return suite.board(getattr(request, "param", None))
 
 
 @pytest.fixture
-def edgeperf(request: pytest.FixtureRequest, edge_board: Board) -> Iterator[Profiler]:
+def edgeperf(request: pytest.FixtureRequest, edge_board: Board) -> Profiler:
     """Profiles models on the board, with profile(), and reads traces, with load()."""
-    from pytest_edgeperf.api.profiler import Profiler
-
-    plugin = request.config.stash[PLUGIN]
-    profiler = Profiler(
-        plugin.project, edge_board, plugin.test_id(request.node), request.path.parent
-    )
-    request.node.stash[PROFILER] = profiler
-    yield profiler
-    del request.node.stash[PROFILER]
+    return request.config.stash[PLUGIN].profiler(request.node, edge_board)

@@ -12,6 +12,7 @@ import pytest
 
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.pyproject import configured_folder, table_in
 
 if TYPE_CHECKING:
     from pytest_edgeperf.settings import Settings
@@ -58,7 +59,7 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--edgeperf-against",
         metavar="REF",
-        help="compare with the run recorded for a git commit, branch or tag, not with baselines",
+        help="compare with the run of a git commit, branch, tag or merge base (main...HEAD)",
     )
     add("--edgeperf-no-history", action="store_true", help="add no record of this run to the store")
     add(
@@ -66,6 +67,11 @@ def add_options(parser: pytest.Parser) -> None:
         action="append",
         metavar="PATH",
         help="write a .html, .md or .json report (repeatable)",
+    )
+    add(
+        "--edgeperf-no-junit-properties",
+        action="store_true",
+        help="add no properties to JUnit test cases, for tools that refuse them",
     )
     add(
         "--edgeperf-benchmark-layers",
@@ -78,18 +84,25 @@ def is_configured(config: pytest.Config) -> bool:
     """Whether an option, pyproject.toml or a folder of baselines speaks of this plugin."""
     if any(value for key, value in vars(config.option).items() if key.startswith("edgeperf_")):
         return True
-    file = config.rootpath / "pyproject.toml"
-    named = file.is_file() and b"edgeperf" in file.read_bytes()
-    return named or (config.rootpath / BASELINES).exists()
+    return bool(configured_folder(config.rootpath)) or (config.rootpath / BASELINES).exists()
 
 
-def read_settings(config: pytest.Config, plugins: Sequence[object]) -> Settings:
+def settings_folder(config: pytest.Config, tests: Path | None = None) -> Path:
+    """Where the settings of a folder of tests are, or else those of the run as a whole."""
+    root = _root(config)
+    if _chosen(config) and table_in(root) is not None:
+        return root
+    return (tests and configured_folder(tests)) or configured_folder(root) or root
+
+
+def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]) -> Settings:
     from pytest_edgeperf.settings import Settings, check_report_name, load_settings
 
     options = ((f.name, config.getoption(f"edgeperf_{f.name}", None)) for f in fields(Settings))
     given = {key: value for key, value in options if value}
-    if config.getoption("edgeperf_no_history"):
-        given["history"] = False
+    for key in ("history", "junit_properties"):
+        if config.getoption(f"edgeperf_no_{key}"):
+            given[key] = False
 
     # Paths on the command line start where it was typed, those in the file at the root folder.
     def typed(path: str) -> str:
@@ -99,12 +112,20 @@ def read_settings(config: pytest.Config, plugins: Sequence[object]) -> Settings:
         given[key] = typed(given[key])
     if "report" in given:
         given["report"] = list(map(typed, given["report"]))
-    settings = replace(load_settings(_root(config), plugins), **given)
+    settings, root = replace(load_settings(folder, plugins), **given), _root(config)
+    # Baselines that were recorded under pytest's own root folder stay in use there.
+    here, there = ((place / BASELINES).is_dir() for place in (folder, root))
+    if settings.baselines == BASELINES and there and not here and table_in(root) is None:
+        settings = replace(settings, root=root)
     for path in settings.report:
         check_report_name(path)
     if settings.against and (settings.update or settings.update_new):
         raise UsageError("an update compares nothing, so it cannot go with --edgeperf-against")
     return settings
+
+
+def _chosen(config: pytest.Config) -> bool:
+    return bool(config.getoption("rootdir") or config.getoption("inifilename"))
 
 
 def _root(config: pytest.Config) -> Path:
@@ -114,8 +135,7 @@ def _root(config: pytest.Config) -> Path:
     for a place to test as soon as it exists. Every test's id would change from run to run.
     """
     words = {*map(str, config.invocation_params.args), *os.getenv("PYTEST_ADDOPTS", "").split()}
-    chosen = config.getoption("rootdir") or config.getoption("inifilename")
-    if chosen or not words & _PATH_OPTIONS:
+    if _chosen(config) or not words & _PATH_OPTIONS:
         return config.rootpath
     here = config.invocation_params.dir
     tested = (here / word.partition("::")[0] for word in config.getoption("file_or_dir"))

@@ -1,9 +1,10 @@
 """Numbers that know their unit."""
 
-import functools
+import contextlib
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Self
 
 from pytest_edgeperf.errors import CheckFailed, suggest
@@ -37,7 +38,6 @@ EXAMPLES = {"us": "9 ms", "cycles": "2.5e6 cycles", "bytes": "64 MB", "%": "30%"
 _TEXT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]+|%)")
 
 
-@functools.total_ordering
 @dataclass(frozen=True, repr=False)
 class Quantity:
     """A value in `us`, `cycles`, `bytes` or `%`."""
@@ -48,14 +48,14 @@ class Quantity:
     @classmethod
     def parse(cls, text: object, unit: str) -> Self:
         """Read a limit such as "9 ms", which must be of the same kind as `unit`."""
-        hint = f'write it like "{EXAMPLES[unit]}"'
+        hint = f'write it like "{EXAMPLES.get(unit, unit)}"'
         if isinstance(text, cls):
             quantity = text
         elif isinstance(text, str) and (match := _TEXT.fullmatch(text.strip().casefold())):
             if match[2] not in _SPELLINGS:
                 raise CheckFailed(f"{text!r} has an unknown unit. {suggest(match[2], _SPELLINGS)}")
             base, factor = _SPELLINGS[match[2]]
-            quantity = cls(float(match[1]) * factor, base)
+            quantity = cls(_product(match[1], factor), base)
         else:
             raise CheckFailed(f"{text!r} is not a number with a unit: {hint}")
         if quantity.unit != unit:
@@ -97,8 +97,27 @@ class Quantity:
     def percent(self) -> float:
         return self._in("%")
 
+    def _value_of(self, other: object) -> float:
+        return Quantity.parse(other, self.unit).value
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Quantity):
+            return (self.value, self.unit) == (other.value, other.unit)
+        with contextlib.suppress(CheckFailed):
+            return self.value == self._value_of(other)
+        return NotImplemented
+
     def __lt__(self, other: "Quantity | str") -> bool:
-        return self.value < Quantity.parse(other, self.unit).value
+        return self.value < self._value_of(other)
+
+    def __le__(self, other: "Quantity | str") -> bool:
+        return self.value <= self._value_of(other)
+
+    def __gt__(self, other: "Quantity | str") -> bool:
+        return self.value > self._value_of(other)
+
+    def __ge__(self, other: "Quantity | str") -> bool:
+        return self.value >= self._value_of(other)
 
     def __mul__(self, factor: float) -> "Quantity":
         return Quantity(self.value * factor, self.unit)
@@ -113,3 +132,9 @@ class Quantity:
         steps = _STEPS[self.unit]
         name, size = next((step for step in steps if abs(self.value) >= step[1]), steps[-1])
         return f"{float(f'{self.value / size:.3g}'):g} {name}"
+
+
+def _product(number: str, factor: float) -> float:
+    """In decimal, so that 1.1 ms is 1100 us and not a little more."""
+    value = float(number)
+    return float(Decimal(repr(value)) * Decimal(repr(factor)))

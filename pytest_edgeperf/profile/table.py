@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+from pytest_edgeperf.errors import without_log_commands
 from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, Source
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 
 
 def printable(text: str) -> str:
-    """Names come from models and boards: none may move the cursor or start a line."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    """Names come from models and boards: none may move the cursor, start a line or command CI."""
+    escaped = (char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return without_log_commands("".join(escaped))
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:

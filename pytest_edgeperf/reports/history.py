@@ -1,6 +1,6 @@
 """A trend as text."""
 
-from pytest_edgeperf.baselines.baseline import Key
+from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.trends import Change, Trend
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table

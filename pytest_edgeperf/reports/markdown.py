@@ -57,8 +57,16 @@ def _row(overview: Overview) -> str:
         overview.happened,
         overview.since,
     )
-    names = overview.title, overview.result.board, overview.result.model, overview.total
-    cells = [status, *map(_code, names), "<br>".join(_code(text) for text in about if text)]
+    result = overview.result
+    other = result.comparison.compared_with
+    against = other and " at ".join(filter(None, [other.model, (other.commit or "")[:10]]))
+    cells = [
+        status,
+        *map(_code, (overview.title, result.board)),
+        _code(result.model) + (f"<br>against {_code(against)}" if against else ""),
+        _code(overview.total),
+        "<br>".join(_code(text) for text in about if text),
+    ]
     return f"| {' | '.join(cells)} |\n"
 
 

@@ -19,6 +19,7 @@ from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result
 
+_ACCEPTED = "recorded slower"
 #: Worst first, each with a sign that needs no colour.
 SIGNS = {
     REGRESSED: "\N{BLACK UP-POINTING TRIANGLE}",
@@ -27,6 +28,7 @@ SIGNS = {
     "error": "!",
     INCONCLUSIVE: "?",
     NEW: "?",
+    _ACCEPTED: "\N{BLACK UP-POINTING TRIANGLE}",
     "skipped": "-",
     IMPROVED: "\N{BLACK DOWN-POINTING TRIANGLE}",
     **dict.fromkeys((UNCHANGED, RECORDED, "passed"), "\N{CHECK MARK}"),
@@ -65,7 +67,8 @@ class Overview:
     def of(cls, result: Result) -> Self:
         missed = [budget for budget in result.budgets if not budget.passed]
         status = _status(result, bool(missed))
-        blamed = [f for f in result.comparison.findings if f.op and status in (REGRESSED, IMPROVED)]
+        changed = {status, result.comparison.accepted} & {REGRESSED, IMPROVED}
+        blamed = [finding for finding in result.comparison.findings if finding.op and changed]
         guilty: Finding | BudgetResult
         if blamed:
             guilty, what = blamed[0], happened(blamed[0])
@@ -157,4 +160,4 @@ def _status(result: Result, missed: bool) -> str:
         return "error"
     if result.outcome in ("failed", "skipped"):
         return result.outcome
-    return result.verdict or "passed"
+    return _ACCEPTED if result.comparison.accepted == REGRESSED else result.verdict or "passed"

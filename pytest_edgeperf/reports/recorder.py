@@ -1,16 +1,18 @@
 """What a finished test leaves: a result for each of its profiles, and records in the history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.baselines.git import GitError
 from pytest_edgeperf.baselines.history import Record
-from pytest_edgeperf.baselines.store import StoreError
+from pytest_edgeperf.baselines.store import StoreError, StoreRefused
 from pytest_edgeperf.baselines.trends import Trend, trend
-from pytest_edgeperf.errors import CheckFailed, UsageError
+from pytest_edgeperf.defaults import STORE
+from pytest_edgeperf.errors import CheckFailed, EdgeperfError
 from pytest_edgeperf.reports.result import Result
 from pytest_edgeperf.reports.sources import Sources
 
@@ -25,16 +27,17 @@ class Recorder:
         self._detailed = detailed
         self._sources = Sources(project.settings.root)
         self._reading, self._writing = detailed, project.settings.history
-        #: What went wrong with the history. None of it is the test's fault.
+        #: What went wrong with the history. It is no test's fault, but a problem fails the run.
         self.warnings = project.history.damage
+        self.problems: list[str] = []
 
-    def results(self, profiler: Profiler, head: Result) -> Iterator[Result]:
-        """`head` has what is known of the test itself."""
+    def results(self, profiler: Profiler, heads: Sequence[Result]) -> Iterator[Result]:
+        """`heads` has, for each profile, what is known of the test itself."""
         entries = [(checks, checks.baseline) for checks in profiler.checks if checks.baseline]
         # Of several profiles under one name, the history follows the baseline's, or else the first.
         owners = {entry.path: checks.profile for checks, entry in reversed(entries)}
         owners |= profiler.baselines.owners
-        for checks, entry in entries:
+        for head, (checks, entry) in zip(heads, entries, strict=True):
             result, ops = head.with_checks(checks), checks.profile.ops
             if owners.get(entry.path) is checks.profile:
                 del owners[entry.path]
@@ -48,14 +51,20 @@ class Recorder:
         """Returns the trend, up to this run."""
         if not (self._reading or self._writing):
             return None
-        history, checkout, seen = self._project.history, self._project.checkout, None
+        project, seen = self._project, None
         try:
-            record = Record(datetime.now(UTC), checkout, verdict, entry.today)
+            against = project.settings.against
+            record = Record(datetime.now(UTC), project.checkout, verdict, entry.today, against)
         except CheckFailed:
             return None
+        except GitError as error:
+            self._reading = False
+            self._not_recorded(error)
+            return None
         try:
-            for names in (history.series(entry.key) or [[]]) if self._reading else ():
-                earlier = history.read(names[-TREND_RUNS:])
+            if self._reading:
+                names = next(project.history.series(entry.key), [])
+                earlier = project.history.read(names[-TREND_RUNS:])
                 seen = trend([*earlier, record], record.checkout.branch)
         except StoreError as error:
             self._reading = False
@@ -63,13 +72,27 @@ class Recorder:
         try:
             if self._writing:
                 # Only a run of a commit can be compared with, so no other's files are kept.
-                if checkout.commit and not checkout.dirty:
+                if record.checkout.commit and not record.checkout.dirty:
                     entry.keep_reference()
-                history.add(record)
-        except UsageError as error:
-            self._writing = False
-            self.warnings.append(
-                f"this run is not in the history: {error}. Where the store is read-only, pass "
-                "--edgeperf-no-history"
-            )
+                project.history.add(record)
+        except EdgeperfError as error:
+            self._not_recorded(error)
         return seen
+
+    def _not_recorded(self, error: EdgeperfError) -> None:
+        """Later comparisons would silently take an older run, so this mostly fails the run."""
+        settings = self._project.settings
+        updating, shared = settings.update or settings.update_new, settings.store != STORE
+        if isinstance(error, StoreError):
+            fatal = updating or not isinstance(error, StoreRefused)
+        else:
+            fatal = shared and (updating or isinstance(error, GitError))
+        text = (
+            f"this run is not in the history: {str(error).rstrip('.')}. To run without adding to "
+            "it, pass --edgeperf-no-history."
+        )
+        if self._writing and fatal:
+            self.problems.append(f"Error: {text}")
+        else:
+            self.warnings.append(text if self._writing else f"reports show no trend: {error}")
+        self._writing &= not isinstance(error, StoreRefused | GitError)

@@ -89,7 +89,10 @@ class Result:
     def with_checks(self, checks: Checks) -> Self:
         """Of several comparisons, the first that regressed counts, or else the last."""
         regressed = [each for each in checks.comparisons if each.verdict == REGRESSED]
-        comparison = [*regressed, *checks.comparisons[-1:], _NOT_COMPARED][0]
+        # A baseline that only budgets use shows its change as well.
+        staged = checks.baseline.recorded if checks.baseline else None
+        replaced = [staged] if staged is not None and (staged.accepted or staged.notes) else []
+        comparison = [*regressed, *checks.comparisons[-1:], *replaced, _NOT_COMPARED][0]
         return replace(
             self,
             name=checks.name,

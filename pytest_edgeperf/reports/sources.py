@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
-from pytest_edgeperf.baselines.git import git
+from pytest_edgeperf.baselines.git import top_of
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.reports.result import SourceFile
 
@@ -22,7 +22,7 @@ class Sources:
 
     @functools.cached_property
     def _top(self) -> Path:
-        return Path(git(self._root, "rev-parse", "--show-toplevel") or self._root)
+        return top_of(self._root) or self._root
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Path]]:

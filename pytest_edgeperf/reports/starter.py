@@ -4,6 +4,7 @@ import glob
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,31 @@ from pytest_edgeperf.profile.subjects import Query
 
 # A few seconds of rounds cannot show how far a board drifts in a day.
 _LEAST_MARGIN = 0.5
+#: A budget with more room than this would hold nothing.
+MOST_MARGIN = 1.0
 _LAYERS = 3
 _SHORT_LIST = 48
+
+
+@dataclass(frozen=True, repr=False)
+class Variable:
+    """A value that the test reads from the environment."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"os.environ[{_literal(self.name)}]"
 
 
 def starter(
     name: str, model: str, arguments: Mapping[str, Any], profile: Profile, board: str
 ) -> str:
+    """An argument may hold a `Variable` in place of a text."""
     words = [_literal(model), *(f"{key}={_literal(value)}" for key, value in arguments.items())]
     checks = "".join(f"        {line}\n" for line in _checks(profile, board))
+    imports = "import os\n\n\n" * any("os.environ[" in word for word in words[1:])
     return (
-        f"def {name}(edgeperf):\n"
+        f"{imports}def {name}(edgeperf):\n"
         f"    profile = edgeperf.profile({', '.join(words)})\n\n"
         "    # Each budget is the measured median, plus a margin for the board's noise.\n"
         f"    with profile.checks():\n{checks}"
@@ -47,7 +62,7 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
 
     def budget(subject: str, samples: Samples, more: str = "") -> Iterator[str]:
         measured = Quantity(samples.statistic("median"), profile.unit)
-        room = 0.05 if profile.exact else max(least, margin(samples))
+        room = 0.05 if profile.exact else min(max(least, margin(samples)), MOST_MARGIN)
         limit = {
             glob.escape(board): str(Quantity(_round_up(measured.value * (1 + room)), profile.unit))
         }

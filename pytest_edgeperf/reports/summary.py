@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECORDED, REGRESSED
+from pytest_edgeperf.compare.message import explain, notes_of
 from pytest_edgeperf.profile.budget import COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
@@ -23,11 +24,15 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
         yield printable(result.test + (f" ({result.name})" if result.name else "")), False
         if result.error:
             yield f"  {result.error.type}: no verdict", True
-        if result.verdict not in (None, RECORDED):
+        comparison = result.comparison
+        if comparison.accepted in (REGRESSED, IMPROVED):
+            lines = explain(comparison, result.board or "").splitlines()
+            yield from ((f"  {line}", comparison.accepted == REGRESSED) for line in lines if line)
+        elif result.verdict and (result.verdict != RECORDED or notes_of(comparison)):
             yield f"  {result.summary}", result.verdict == REGRESSED
-            yield from ((f"  {note}", False) for note in result.comparison.notes)
+            yield from ((f"  {note}", False) for note in notes_of(comparison))
         if result.profile:
-            yield from ((f"  {text}", False) for text in result.profile.incidents)
+            yield from ((f"  {printable(text)}", False) for text in result.profile.incidents)
         if budgets := result.budgets:
             if result.comparison.paired and not result.comparison.identical:
                 yield "  budgets, held against the capture that came before the pairs:", False
@@ -41,6 +46,8 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
     verdicts = Counter(r.verdict for r in results if r.verdict and r.verdict != RECORDED)
     if verdicts:
         yield ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())), False
+    if slower := sum(result.comparison.accepted == REGRESSED for result in results):
+        yield f"Regressions that this update accepts: {slower}", True
     yield from ((_ADVICE[verdict], False) for verdict in verdicts if verdict in _ADVICE)
 
 

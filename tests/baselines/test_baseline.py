@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed, UsageError
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.baselines.baseline import Key, read_baseline
+from pytest_edgeperf.baselines.baseline import read_baseline
+from pytest_edgeperf.baselines.key import Key
 from tests.support.tools import DATA, MODELS
 
 AFFINE = DATA / "executorch" / "affine.pte"

@@ -8,6 +8,9 @@ from unittest import mock
 import pytest
 
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.baselines.against import Against
+from pytest_edgeperf.baselines.ancestry import Ancestry
+from pytest_edgeperf.baselines.git import Checkout, Git, GitError
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.cli import main
@@ -78,31 +81,55 @@ def test_a_damaged_record_is_skipped_with_a_warning(store, tmp_path, capsys, con
     history = History(store, tmp_path)
     for day in range(3):
         history.add(record(day))
-    store.put(damaged := history.series()[0][0], Artifact.from_bytes("", content))
+    store.put(damaged := next(history.series())[0], Artifact.from_bytes("", content))
     assert main(["history"]) == 0
     out, err = capsys.readouterr()
     assert "2 runs" in out
     assert f"warning: skipped the record {damaged}" in err
 
 
-def test_a_tag_finds_its_first_clean_run_and_a_branch_its_latest(store, tmp_path):
+def against(history, folder, ref):
+    return Against(ref, history, Git(folder), Checkout.at(folder))
+
+
+def test_a_ref_finds_the_first_clean_run_of_its_nearest_ancestor(store, tmp_path):
     git(tmp_path, "init", "-q")
     released = commit(tmp_path)
     git(tmp_path, "tag", "-a", "v1", "-m", "v1")
-    commit(tmp_path)
+    later, _ = commit(tmp_path), commit(tmp_path)
     history, early = History(store, tmp_path), record(0, commit=released)
     history.add(replace(early, checkout=replace(early.checkout, dirty=True)))
-    for own in (record(1, commit=released), record(2, commit=released), record(3), record(4)):
+    for day, own in enumerate([released, released, later, None], 1):
+        history.add(record(day, commit=own))
+    found = (against(history, tmp_path, ref).find(KEY) for ref in ("v1", released[:8], "main"))
+    assert [run.record.time.day for run in found] == [2, 2, 4]
+    with pytest.raises(GitError, match="git does not know v2"):
+        against(history, tmp_path, "v2").find(KEY)
+
+
+def test_without_git_a_branch_finds_its_newest_commit_whenever_that_was_run(store, tmp_path):
+    history = History(store, tmp_path)
+    for own in record(1), record(2), replace(record(1), time=datetime.now(UTC)):
         history.add(own)
-    days = [history.find(KEY, ref).time.day for ref in ("v1", released[:8], "main", "origin/main")]
-    assert days == [2, 2, 5, 5]
-    assert history.find(KEY, "v2") is None
+    run = against(history, tmp_path, "origin/main").find(KEY)
+    assert (run.record.time.day, "no git checkout" in run.relation) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "nearest"), [("ab", "b"), ("bo", "b"), ("ao", "o"), ("bn", "n"), ("", None)]
+)
+def test_a_merged_branch_is_nearer_only_if_it_has_all_that_its_target_had(recorded, nearest):
+    # The old branch left before b, and the new one after.
+    parents = {"N": "On", "n": "b", "O": "bo", "o": "a", "b": "a", "a": ""}
+    ancestry = Ancestry({commit: list(own) for commit, own in parents.items()})
+    assert ancestry.nearest("N", set(recorded)) == nearest
 
 
 def test_the_store_is_listed_once_however_many_tests_ask_for_a_ref(store, tmp_path):
     (history := History(store, tmp_path)).add(record(0))
-    with mock.patch.object(store, "names", wraps=store.names) as listing:
-        assert [history.knows(ref) for ref in ("main", "mian") * 3] == [True, False] * 3
+    refs = [against(history, tmp_path, ref) for ref in ("main", "mian")]
+    with mock.patch.object(history, "series", wraps=history.series) as listing:
+        assert [ref.has_runs for ref in refs * 3] == [True, False] * 3
     assert listing.call_count == 2
 
 
@@ -129,7 +156,7 @@ def test_pruning_keeps_tags_recent_runs_and_what_any_branch_needs(store, tmp_pat
 
     assert main(["prune", "--older-than", "30"]) == 0
     assert "Removed 1 records and 1 files" in capsys.readouterr().out
-    left = [own.checkout.commit[:4] for own in history.read(history.series()[0])]
+    left = [own.checkout.commit[:4] for own in history.read(next(history.series()))]
     assert left == [released[:4], "c002"]
     kept = {name.removeprefix("references/") for name in store.names("references")}
     assert kept == {files["old"].sha256, files["new"].sha256, fresh.sha256}

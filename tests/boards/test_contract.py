@@ -112,3 +112,24 @@ def test_one_holder_at_a_time(connect):
 def test_a_work_folder_that_cannot_be_made_is_explained(connect):
     with pytest.raises(BoardError, match="set workdir"):
         _ = connect(workdir="/proc/nowhere").info
+
+
+@pytest.mark.parametrize("size", [1000, 3_000_000])
+def test_a_file_that_was_zeroed_on_the_board_is_sent_again(connect, model, tmp_path, size):
+    os.truncate(model, size)
+    remote = connect().deploy(model)
+    zero = 'chmod u+w "$0" && head -c "$1" /dev/zero >"$0"'
+    assert connect().run(["sh", "-c", zero, remote, str(size)]).returncode == 0
+    board = connect()
+    assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == model.read_bytes()
+
+
+def test_a_command_ends_without_its_children_and_only_those_of_a_round_are_killed(board):
+    spared, killed = (f"600.{secrets.randbelow(10**9)}" for _ in range(2))
+    result = board.run(["sh", "-c", f"sleep {spared} & echo $!"])
+    try:
+        with board.hold():
+            assert board.measure(f"sleep {killed} & echo hi", 60).result.stdout == "hi\n"
+        eventually(lambda: not processes_with(killed), "the round's child is gone")
+    finally:
+        board.run(["sh", "-c", f"kill {int(result.stdout)}"])

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from pytest_edgeperf import BoardError, RunnerError
-from tests.support.server import eventually, free_port, need_root, processes_with
+from tests.support.server import eventually, free_port, hear_interrupts, need_root, processes_with
 from tests.support.sshd import Sshd
 from tests.support.tools import MODELS
 from tests.support.wire import Wire
@@ -18,18 +18,18 @@ MODEL = MODELS / "mobilenet.tflite"
 
 @pytest.fixture
 def stalling_python(tmp_path):
-    """A Python whose second round never ends, and a function that acts during that round."""
+    """A Python whose first round never ends, and a function that acts during that round."""
     python, count = tmp_path / "python", tmp_path / "count"
     nap = f"600.{secrets.randbelow(10**9)}"
     python.write_text(
         f'#!/bin/sh\ncase "$*" in *measure*) printf x >>{count}; '
-        f'[ "$(cat {count})" = xx ] && sleep {nap};; esac\nexec {sys.executable} "$@"'
+        f'[ "$(cat {count})" = x ] && sleep {nap};; esac\nexec {sys.executable} "$@"'
     )
     python.chmod(0o755)
 
     def meanwhile(act):
         def wait():
-            eventually(lambda: processes_with(f"sleep {nap}"), "the second round runs", 300)
+            eventually(lambda: processes_with(f"sleep {nap}"), "the round runs", 300)
             act()
 
         threading.Thread(target=wait, daemon=True).start()
@@ -94,7 +94,9 @@ def test_a_client_that_ends_leaves_no_lock_and_no_process(request, project, make
     project.configure(**{"local" if kind == "local" else "b": keys})
     project.write(f"def test_it(edge_board): edge_board.run(['sleep', '{nap}'], timeout=600)")
     argv = [sys.executable, "-m", "pytest", "--edgeperf-board", "local" if kind == "local" else "b"]
-    with subprocess.Popen(argv, cwd=project.path, stdout=subprocess.DEVNULL) as client:
+    with subprocess.Popen(
+        argv, cwd=project.path, stdout=subprocess.DEVNULL, preexec_fn=hear_interrupts
+    ) as client:
         eventually(lambda: f"sleep {nap} " in processes_with(nap), "the command runs")
         client.send_signal(blow)
     eventually(lambda: not processes_with(nap), "the command is gone")
@@ -138,3 +140,12 @@ def test_a_runtime_killed_for_memory_is_named(make_profiler, tmp_path):
     python.chmod(0o755)
     with pytest.raises(RunnerError, match=r"SIGKILL.*ran out of memory"):
         make_profiler(python=str(python)).profile(MODEL)
+
+
+def test_dropbear_takes_command_after_command_without_a_drop(make_board, dropbear):
+    board = make_board(**dropbear.settings())
+    with board.hold():
+        assert [board.run(["echo", str(n)]).stdout for n in range(150)] == [
+            f"{n}\n" for n in range(150)
+        ]
+    assert board.link.drops == 0

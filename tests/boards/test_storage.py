@@ -1,5 +1,7 @@
 import filecmp
 import os
+import shutil
+import tarfile
 import tracemalloc
 
 import pytest
@@ -71,3 +73,53 @@ def test_a_large_file_is_streamed_both_ways(make_board, tmp_path):
         tracemalloc.stop()
     assert filecmp.cmp(model, back, shallow=False)
     assert peak < 20_000_000
+
+
+def test_a_large_file_is_hashed_on_the_board_only_after_a_reboot(
+    make_board, file, tmp_path, monkeypatch
+):
+    log, spy = tmp_path / "log", tmp_path / "sha256sum"
+    spy.write_text(f'#!/bin/sh\necho >>{log}\nexec {shutil.which("sha256sum")} "$@"\n')
+    spy.chmod(0o755)
+    log.touch()
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    model, keys = file("model", 3_000_000), {"workdir": str(tmp_path / "board")}
+    for _ in range(3):
+        make_board(**keys).deploy(model)
+    assert log.read_text() == ""
+    (stamp,) = tmp_path.glob("board/checked/*")
+    stamp.write_text(f"another boot {stamp.read_text().partition(' ')[2]}")
+    for _ in range(2):
+        make_board(**keys).deploy(model)
+    assert log.read_text() == "\n"
+
+
+def test_an_installed_runtime_that_was_damaged_is_installed_again(
+    make_board, dropbear, file, tmp_path
+):
+    with tarfile.open(tmp_path / "site.tar", "w") as tar:
+        tar.add(file("library.so", 1000), "library.so")
+    board = make_board(**dropbear.settings())
+    with board.hold():
+        folder = board.cache.deploy_tree("site", artifact.Artifact.from_path(tmp_path / "site.tar"))
+    cached = "mkdir __pycache__; echo >__pycache__/a.pyc; touch -d '2099-01-01 00:00:00' *.so"
+    zeroed = "head -c 1000 /dev/zero >library.so; touch -d '2099-01-01 00:00:00' *.so"
+    for change, found in (cached, folder), (zeroed, None):
+        board = make_board(**dropbear.settings())
+        with board.hold():
+            assert board.run(["sh", "-c", f'cd "$0"; {change}', folder]).returncode == 0
+            assert board.cache.find_tree("site") == found
+
+
+def test_a_round_may_log_without_end(make_board):
+    board = make_board()
+    tracemalloc.start()
+    try:
+        with board.hold():
+            script = "yes 'a line of a log' | head -c 120000000 >&2; echo last >&2; echo reply"
+            measured = board.measure(script, 600)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (measured.result.stdout, measured.result.stderr[-5:]) == ("reply\n", "last\n")
+    assert (peak < 30_000_000, board.link.drops) == (True, 0)

@@ -88,3 +88,13 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert main(["show", str(tmp_path / "report.csv")]) == 0
     assert rb"gr\xf6\xdfe" in terminal.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [("etdp", ["--board", "nosuch", "--dissect"]), ("pte", ["--unit=cycles"])],
+)
+def test_compare_refuses_options_that_it_would_not_use(project, suffix, options):
+    result = project.command("compare", f"{SPLIT}.{suffix}", f"{SPLIT}.{suffix}", *options)
+    assert result.ret == 2
+    assert all(word.partition("=")[0] in result.stderr.str() for word in options if "--" in word)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_edgeperf.cli import main
+from pytest_edgeperf.profile.profile import join_rounds
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.reports.starter import margin, starter
 from tests.support.made import cpu, held, made, node, partition
@@ -86,3 +87,33 @@ def test_a_compilers_estimate_gets_a_starter_too(project):
     assert main(["init", "quantised.tflite", "--runtime=vela"]) == 0
     assert "cycles" in (project.path / "test_quantised.py").read_text()
     project.run("--edgeperf-update").assert_outcomes(passed=1)
+
+
+def test_a_dynamic_shape_is_refused_before_a_runtime_is_installed(project, monkeypatch):
+    project.configure(local={"runtimes": None, "workdir": str(project.path / "board")})
+    result = project.command("init", DATA / "onnx/dynamic.onnx")
+    result.stderr.fnmatch_lines(["*has a dynamic shape*pass --shape *=SIZE*"])
+    assert not list(project.path.glob("board/trees/*"))
+
+
+def test_a_noisy_board_gets_a_warning_and_budgets_that_still_hold_something(
+    project, monkeypatch, capsys
+):
+    rounds = [made([cpu(node("a"), us)], rounds=1, noise=0) for us in (31_000, 31_000, 140_000)]
+    monkeypatch.setattr("pytest_edgeperf.cli.init._measure", lambda *_: join_rounds(rounds))
+    assert main(["init", "model.pte"]) == 0
+    assert (
+        "local is noisy: the median of a round went from 31 ms to 140 ms" in capsys.readouterr().err
+    )
+    assert re.search(r'total.*"6\d ms"', (project.path / "test_model.py").read_text())
+
+
+def test_a_secret_is_not_written_into_the_test(project, monkeypatch, capsys):
+    def measure(own, *_):
+        own.secrets["hunter2"] = "password"
+        return made([cpu(node("a"), 100)])
+
+    monkeypatch.setattr("pytest_edgeperf.cli.init._measure", measure)
+    assert main(["init", "model.pte", "--delegate-option", "password=hunter2"]) == 0
+    assert '{"password": os.environ["PASSWORD"]}' in (project.path / "test_model.py").read_text()
+    assert "set PASSWORD" in capsys.readouterr().out

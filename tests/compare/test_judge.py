@@ -153,7 +153,7 @@ def test_a_slower_layer_that_slow_rounds_cancel_out_keeps_the_comparison_going()
 @pytest.mark.parametrize(
     ("change", "verdict"),
     [
-        ({}, "unchanged"),
+        ({}, "inconclusive"),
         ({"slowdown": 1.3}, "inconclusive"),
         ({"slowdown": 0.7}, "inconclusive"),
         ({"slowdown": 2.5}, "regressed"),
@@ -165,6 +165,14 @@ def test_unpaired_verdicts_allow_for_drift(change, verdict):
     comparison = compared(model(0, rounds=5), model(1, rounds=5, **change), paired=False)
     assert (comparison.verdict, comparison.paired) == (verdict, False)
     assert "unpaired" in explain(comparison, "pi4")
+
+
+@pytest.mark.parametrize(("slowdown", "verdict"), [(1, "unchanged"), (1.1, "regressed")])
+def test_a_stated_drift_serves_both_to_clear_and_to_convict(slowdown, verdict):
+    sides = model(0, rounds=5), model(1, rounds=5, slowdown=slowdown)
+    comparison = judge(*map(RoundStats.of, sides), Tolerances(drift=0.01), paired=False)
+    low, high = comparison.total.interval
+    assert (comparison.verdict, high - low < 0.1) == (verdict, True)
 
 
 @pytest.mark.parametrize(

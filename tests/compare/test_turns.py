@@ -96,7 +96,7 @@ def test_a_total_that_is_too_noisy_is_called_unknown():
 
 
 def test_the_interval_of_an_unchanged_total_is_the_one_that_cleared_it():
-    comparison = compared(model(0, 5), model(1, 5), paired=False)
+    comparison = compared(model(0, 6), model(1, 6))
     assert (comparison.verdict, comparison.total.interval[1] <= 0.1) == ("unchanged", True)
 
 

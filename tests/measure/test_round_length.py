@@ -9,7 +9,7 @@ from pytest_edgeperf.agent import measure, workloads
 
 @pytest.mark.parametrize(
     ("first", "each", "timed", "in_all"),
-    [(0.001, 0.001, 30, 72), (0.2, 0.2, 5, 14), (3, 3, 2, 7), (10, 0.001, 30, 72)],
+    [(0.001, 0.001, 30, 68), (0.2, 0.2, 5, 14), (3, 3, 2, 7), (10, 0.001, 30, 68)],
     ids=["quick", "slower", "slow", "compiled at its first inference"],
 )
 def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, in_all):

@@ -11,7 +11,7 @@ from pytest_edgeperf import CheckFailed, RunnerError
 from pytest_edgeperf.agent import turns
 from pytest_edgeperf.progress import Progress
 from tests.support import spinning
-from tests.support.server import eventually, processes_with
+from tests.support.server import eventually, hear_interrupts, processes_with
 from tests.support.spinning import model
 from tests.support.tools import DATA, ROOT
 
@@ -132,9 +132,7 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
     """)
     argv = [sys.executable, "-m", "pytest", "-p", "tests.support.spinning", f"-opythonpath={ROOT}"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    # A shell starts its background jobs with interrupts ignored.
-    hear = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    with subprocess.Popen(argv, cwd=project.path, **pipes, **hear) as client:
+    with subprocess.Popen(argv, cwd=project.path, preexec_fn=hear_interrupts, **pipes) as client:
         try:
             eventually(lambda: len(set(log.read_text().splitlines())) > 28, "pair 9 runs", 200)
             client.send_signal(signal.SIGINT)

@@ -17,7 +17,7 @@ from tests.support.records import commit, git
 from tests.support.tools import MODELS, ROOT
 
 PAGE = (ROOT / "docs/ci.md").read_text().replace("$STORE", "s3://perf/store")
-(RECORD, COMPARE), (PRUNE,) = (
+(ON_MAIN, RECORD, COMPARE), (PRUNE,) = (
     list(dict.fromkeys(re.findall(rf"^ +(?:- )?({program} .*)", PAGE, re.M)))
     for program in ("pytest", "edgeperf")
 )
@@ -77,7 +77,13 @@ def test_main_records_and_a_pull_request_is_paired_through_a_read_only_store(pro
     assert (main.run(RECORD), main.run(PRUNE)) == (0, 0), main.output
     assert server.password not in main.output + json.dumps(main.result)
 
-    git(project.path, "checkout", "-q", "-b", "wider")
+    # Main gets slower, which must not hide that a branch from before then does so too.
+    commit(project.path)
+    later = job("later", "mv2_slow", writes=True)
+    assert (later.run(ON_MAIN), later.result["verdict"]) == (1, "regressed"), later.output
+    assert later.run(RECORD) == 0, later.output
+
+    git(project.path, "checkout", "-q", "-b", "wider", "HEAD^")
     project.write(SUITE + SUITE.replace("test_net", "test_added"))
     commit(project.path)
     slower = job("slower", "mv2_slow")
@@ -85,7 +91,7 @@ def test_main_records_and_a_pull_request_is_paired_through_a_read_only_store(pro
     assert "1 failed, 1 passed" in slower.output
     assert (slower.result["verdict"], slower.result["paired"]) == ("regressed", True)
     assert slower.result["findings"][0]["layer"] == "features.3.conv.1.0"
-    assert [run["branch"] for run in slower.result["trend"]["runs"]] == ["main", "wider"]
+    assert [run["branch"] for run in slower.result["trend"]["runs"]] == ["main", "main", "wider"]
 
     # Committed baselines work too, and a refused write to the history fails nothing.
     same = job("same", "mv2_xnnpack")

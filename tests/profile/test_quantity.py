@@ -53,3 +53,13 @@ def test_quantities_convert_and_compare():
     assert "1 ms" < time < Quantity(1501, "us")
     with pytest.raises(CheckFailed, match="cannot be given in cycles"):
         _ = time.cycles
+
+
+@pytest.mark.parametrize(
+    ("quantity", "same"),
+    [(Quantity(4250, "cycles"), "4250 cycles"), (Quantity(1100, "us"), "1.1 ms")],
+)
+def test_a_quantity_is_neither_over_nor_under_its_own_text(quantity, same):
+    assert (quantity > same, quantity < same, quantity != same) == (False, False, False)
+    assert (quantity >= same, quantity <= same, quantity == same) == (True, True, True)
+    assert quantity * 2 > same

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from _pytest.pytester import SysModulesSnapshot
 from hypothesis import HealthCheck, settings
 from uv import find_uv_bin
 
@@ -17,6 +18,7 @@ from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import Settings, load_settings
 from tests.support.adbd import Adbd
+from tests.support.declared import write_model
 from tests.support.dropbear import Dropbear
 from tests.support.sshd import Sshd
 from tests.support.tools import DATA, MODELS, ROOT
@@ -43,7 +45,11 @@ def board_settings(name, **keys):
 
 @pytest.fixture(autouse=True)
 def outside_ci(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("GITHUB_", "CI_COMMIT_"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.startswith(("GITHUB_", "CI_COMMIT_", "GIT_", "BRANCH_NAME", "CHANGE_BRANCH"))
+    ]:
         monkeypatch.delenv(name)
 
 
@@ -171,6 +177,13 @@ class Repository:
     def run(self, *arguments):
         return self.pytester.runpytest_subprocess(*arguments, timeout=600)
 
+    def run_here(self, *arguments):
+        """Several times as quick, for a test that loads no runtime and ends no process."""
+        return self.pytester.runpytest_inprocess(*arguments, no_reraise_ctrlc=True)
+
+    def command(self, *words):
+        return self.pytester.run(Path(sys.executable).with_name("edgeperf"), *words, timeout=600)
+
     def results(self, name="report.json"):
         return json.loads((self.path / name).read_text())["results"]
 
@@ -193,5 +206,30 @@ def project(request, board_keys, monkeypatch):
     pytester = request.getfixturevalue("pytester")
     # It would unload what a test imported, and native modules cannot be loaded twice.
     pytester._sys_modules_snapshot.restore = lambda: None
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:labgrid -p no:hypothesispytest -p no:rerunfailures")
     return Repository(pytester, board_keys)
+
+
+@pytest.fixture
+def declared(project, monkeypatch):
+    """A project with one test of one model, whose times are as `write_model` states them."""
+    shutil.copy(ROOT / "tests/support/declared.py", project.path / "conftest.py")
+    write_model(project.path / "net.times")
+    project.write("""
+        def test_net(edgeperf):
+            edgeperf.profile("net.times").assert_no_regression()
+    """)
+    options = "--disable-plugin-autoload -p edgeperf -p xdist -p timeout -p no:cacheprovider"
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{options} --edgeperf-report=report.json")
+    ignored = "report.json", "std*", "runpytest-*", "__pycache__", ".edgeperf"
+    (project.path / ".gitignore").write_text("\n".join(ignored))
+    # A file that is written twice within a second would keep its first bytecode.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+    def only_the_projects_modules():
+        return SysModulesSnapshot(lambda name: not name.endswith(("conftest", "test_it")))
+
+    project.pytester._Pytester__take_sys_modules_snapshot = only_the_projects_modules
+    project.run_apart, project.run = project.run, project.run_here
+    return project

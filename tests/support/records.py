@@ -1,11 +1,13 @@
 """History with chosen figures, and git repositories to go with it."""
 
+import os
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from pytest_edgeperf.baselines.baseline import Baseline, Key
+from pytest_edgeperf.baselines.baseline import Baseline
 from pytest_edgeperf.baselines.git import Checkout
 from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.compare.rounds import RoundStats
 from tests.support.made import cpu, made, node
 from tests.support.tools import tool
@@ -32,3 +34,17 @@ def commit(folder):
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "--allow-empty", "-m", "change")
     return git(folder, "rev-parse", "HEAD")
+
+
+def use_lfs(monkeypatch):
+    """As if git LFS were installed for this user."""
+    monkeypatch.setenv("PATH", f"{os.path.dirname(tool('git-lfs'))}:{os.environ['PATH']}")
+    settings = {"process": "git-lfs filter-process", "required": "true"}
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "3")
+    pairs = [
+        *((f"filter.lfs.{k}", v) for k, v in settings.items()),
+        ("protocol.file.allow", "always"),
+    ]
+    for index, (key, value) in enumerate(pairs):
+        monkeypatch.setenv(f"GIT_CONFIG_KEY_{index}", key)
+        monkeypatch.setenv(f"GIT_CONFIG_VALUE_{index}", value)

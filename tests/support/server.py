@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -76,3 +77,8 @@ class Server:
 
     def __exit__(self, *_):
         self.stop()
+
+
+def hear_interrupts():
+    """For a new process: a shell starts its background jobs with interrupts ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -43,7 +43,8 @@ if [ "${2:-}" = aarch64 ]; then
     unpack "$tools/aarch64" python3 libstdc++6
     exit
 fi
-unpack "$tools/root" openssh-server openssh-client dropbear-bin busybox-static libgoogle-perftools4
+unpack "$tools/root" openssh-server openssh-client dropbear-bin busybox-static libgoogle-perftools4 \
+    git-lfs
 # apt leaves out a dependency that is installed. That suits a library, which the loader finds, but
 # Chromium looks for its data beside itself.
 unpack "$tools/root" chromium chromium-common ||

@@ -1,7 +1,7 @@
 """Files on a board, kept by content hash.
 
 Everything is written under a temporary name, checked and then renamed, so what has its final name
-is whole. blobs/ holds the content, sets/ links to it under the files' names, and trees/ unpacked
+was whole. blobs/ holds the content, sets/ links to it under the files' names, and trees/ unpacked
 archives.
 """
 
@@ -13,21 +13,50 @@ from pathlib import PurePosixPath
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.posix.lock import Link
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.progress import Progress
 
+_SMALL = 2_000_000
+# A small file is hashed whenever it is looked for. A large one is hashed again only if its stamp
+# differs from that in checked/, as it does after any write to it and after a reboot.
 _FUNCTIONS = """
+boot=; { read boot </proc/sys/kernel/random/boot_id; } 2>/dev/null
+hasher=sha256sum
+command -v sha256sum >/dev/null || { command -v shasum >/dev/null && hasher="shasum -a 256"; } ||
+  hasher=
 sized() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }
+stamp() { stat -c "$boot %i %s %y %z" "$1" || stat -f "%i %z %Fm %Fc" "$1"; } 2>/dev/null
+remember() { [ $2 -le $small ] || stamp "$3" >checked/$1 || :; }
+# whole SHA256 SIZE FILE
+whole() {
+  [ -f "$3" ] || return
+  [ -n "$hasher" ] || { sized "$3" $2; return; }
+  [ -s checked/$1 ] && [ "$(stamp "$3")" = "$(cat checked/$1)" ] && return
+  digest=$($hasher <"$3") || exit
+  [ "${digest%% *}" = $1 ]
+}
 # place SHA256 SIZE SET NAME: prints the hash if the content is not there.
 place() {
-  if sized "$3/$4" $2; then :
-  elif sized blobs/$1 $2; then
-    name=$3/$4
+  name=$3/$4
+  if whole $1 $2 "$name"; then :
+  elif whole $1 $2 blobs/$1; then
     mkdir -p "${name%/*}" && : >$3/.has-$1 || exit
     # mv refuses if another process has just made the same link.
     { ln blobs/$1 $part 2>/dev/null || cp blobs/$1 $part; } && mv -f $part "$name" ||
-      { rm -f $part; sized "$name" $2; } || exit
-  else echo $1; fi
+      { rm -f $part; whole $1 $2 "$name"; } || exit
+  else echo $1; return; fi
+  [ $2 -le $small ] || { touch -c blobs/$1; remember $1 $2 "$name"; }
+}
+# A tree is hashed again after a reboot, and after any change but to Python's own caches.
+files() { tree=$1; shift; (cd "$tree" && find . -name __pycache__ -prune -o ! -name '.sum*' "$@"); }
+summed() { files "$1" -type f -exec ${hasher:-ls} {} + | LC_ALL=C sort | ${hasher:-cat}; }
+seal() { printf '%s\\n%s\\n' "$boot" "$2" >"$1/.sum$$" && mv -f "$1/.sum$$" "$1/.sum"; }
+check_tree() {
+  [ -d "$1" ] || return 0
+  [ -f "$1/.sum" ] || seal "$1" "$(summed "$1")" || exit
+  { read when; sum=$(cat); } <"$1/.sum"
+  [ "$when" = "$boot" ] && [ -z "$(files "$1" -type f -newer .sum -print)" ] && return
+  if [ "$(summed "$1")" = "$sum" ]; then seal "$1" "$sum"; else mv "$1" $part && rm -rf $part; fi
 }
 receive() {
   cat >$1 || exit
@@ -52,6 +81,8 @@ class Cache:
         self._needed: dict[str, int] = {}
         #: The hold in which each set or tree was last found whole.
         self._found: dict[str, int] = {}
+        #: The trees whose content was checked, which is done once.
+        self._checked: set[str] = set()
 
     def blob_path(self, sha256: str) -> str:
         return f"{self._workdir}/blobs/{sha256}"
@@ -76,11 +107,17 @@ class Cache:
             uploads = {file.sha256: file for file in missing}.values()
             self._make_room(sum(file.size for file in uploads))
             for file in uploads:
+                blob = f"blobs/{file.sha256}"
                 script = (
-                    f"receive $part {file.size}; chmod 555 $part && mv -f $part blobs/{file.sha256}"
+                    f"receive $part {file.size}; chmod 555 $part && mv -f $part {blob} && "
+                    f"remember {file.sha256} {file.size} {blob}"
                 )
                 self._send(script, file)
-            self._place({folder: missing})
+            if self._place({folder: missing}):
+                raise BoardError(
+                    f"{missing[0].name} is not the same on {self._shell.name} as it was sent: "
+                    f"the disk that holds {self._workdir} may be failing"
+                )
         return f"{self._workdir}/{folder}"
 
     def find_tree(self, key: str) -> str | None:
@@ -94,6 +131,7 @@ class Cache:
         self._make_room(2 * archive.size)
         self._send(
             f"receive $part.tar {archive.size}; mkdir $part && tar -xof $part.tar -C $part && "
+            'touch $part && seal $part "$(summed $part)" && '
             f"{{ [ -d {entry} ] || mv $part {entry}; }} && touch {entry}",
             archive,
         )
@@ -102,27 +140,28 @@ class Cache:
     def _script(self, body: str) -> str:
         # A reboot may have emptied the folder.
         folder = shlex.quote(self._workdir)
-        folders = " ".join(f"{folder}/{name}" for name in ("blobs", "trees", "tmp"))
+        folders = " ".join(f"{folder}/{name}" for name in ("blobs", "trees", "checked", "tmp"))
         enter = f"umask 077; mkdir -p {folders} && cd {folder} || exit"
-        return f"{_FUNCTIONS}{enter}; part=tmp/{secrets.token_hex(8)}\n{body}"
-
-    def _use(self, entries: list[str]) -> str:
-        """A command that marks entries as recently used."""
-        self._needed.update(dict.fromkeys(entries, self._link.holds))
-        return f"touch -c {shlex.join(entries)} 2>/dev/null"
+        return f"small={_SMALL}{_FUNCTIONS}{enter}; part=tmp/{secrets.token_hex(8)}\n{body}"
 
     def _place(self, entries: Mapping[str, Sequence[Artifact]]) -> str:
         """Name the files that the board has. Returns the hashes and the trees that it lacks."""
         trees = [entry for entry in entries if entry.startswith("trees/")]
-        blobs = [f"blobs/{file.sha256}" for files in entries.values() for file in files]
-        lines = [self._use(blobs + trees)]
+        sizes = {f"blobs/{file.sha256}": file.size for files in entries.values() for file in files}
+        self._needed.update(dict.fromkeys([*sizes, *trees], self._link.holds))
+        # This marks them as recently used. It would change the stamp of a large one.
+        small = [blob for blob, size in sizes.items() if size <= _SMALL]
+        lines = [f"touch -c {shlex.join(small + trees)} 2>/dev/null"]
+        lines += [f"check_tree {shlex.quote(tree)}" for tree in trees if tree not in self._checked]
         lines += [f"[ -d {tree} ] || echo {tree}" for tree in map(shlex.quote, trees)]
         for folder, files in entries.items():
             for file in files:
                 name = shlex.quote(str(PurePosixPath(file.name)))
                 lines.append(f"place {file.sha256} {file.size} {folder} {name}")
         script, doing = self._script("\n".join(lines)), f"deploying to {self._workdir}"
-        return self._shell.output(script, doing).stdout
+        lacking = self._shell.output(script, doing).stdout
+        self._checked.update(trees)
+        return lacking
 
     def _send(self, body: str, file: Artifact) -> None:
         doing = f"sending {file.name}"
@@ -147,7 +186,7 @@ class Cache:
                 f"for entry in {shlex.join(victims)}; do "
                 'for mark in sets/*/.has-"${entry#*/}"; do '
                 '[ -f "$mark" ] && rm -rf "${mark%/*}"; done; '
-                'mv "$entry" $part && rm -rf $part; done'
+                'rm -f checked/"${entry#*/}"; mv "$entry" $part && rm -rf $part; done'
             )
             self._shell.output(self._script(script), "making room in its cache")
 

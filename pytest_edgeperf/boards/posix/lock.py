@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from pytest_edgeperf.boards.posix.shell import KILL_GROUP, Command, Shell
+from pytest_edgeperf.boards.posix.command import Command
+from pytest_edgeperf.boards.posix.shell import KILL_GROUP, Shell
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import LinkLost, Transport
 from pytest_edgeperf.errors import BoardError

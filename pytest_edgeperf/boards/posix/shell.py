@@ -1,148 +1,25 @@
 """Shell scripts on a board, each with a deadline."""
 
 import contextlib
-import queue
-import re
 import shlex
-import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from pytest_edgeperf.boards.posix.command import MAX_OUTPUT_BYTES, Command, Sink
 from pytest_edgeperf.boards.transport import LinkLost, Transport
 from pytest_edgeperf.errors import BoardError
-
-# Login scripts print, and adb exits 0 when a device drops: only what is between the marks counts.
-_START, _END = "edgeperf-output-follows", "edgeperf-exit-status"
-_ENDING = re.compile(rf"{_END} (\d+)\n\Z".encode())
-# The script leads a process group, which an SSH server does not always give it. Without setsid,
-# the outer shell's group is the best there is.
-_FRAME = (
-    f"echo {_START}; echo {_START} >&2; "
-    'if command -v setsid >/dev/null; then setsid sh -c "group=\\$\\$; $script"; '
-    f'else sh -c "group=$$; $script"; fi; echo "{_END} $?"'
-)
-
-Sink = Callable[[bytearray], object]
-
-
-class Command:
-    """Both outputs are drained as they come, so neither can block the other.
-
-    The script has the id of its process group in $group. With a `sink`, all but the last few bytes
-    of its stdout go there as they come.
-    """
-
-    def __init__(
-        self, transport: Transport, script: str, heard: Callable[[], None], sink: Sink | None = None
-    ) -> None:
-        self._sink = sink
-        #: Why the sink took no more.
-        self.sink_error: OSError | None = None
-        self._process = transport.start(f"script={shlex.quote(script)}; {_FRAME}")
-        self._heard = heard
-        self._stdout, self._stderr = bytearray(), bytearray()
-        self._activity: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self.finished = False
-        self._errors = _thread(lambda: self._drain(self._process.read_stderr, self._stderr))
-        _thread(self._finish)
-
-    @property
-    def status(self) -> int | None:
-        """None if the script's end never arrived."""
-        ending = _ENDING.search(self._stdout[-64:])
-        return int(ending[1]) if ending else None
-
-    @property
-    def stdout(self) -> bytes:
-        output = bytes(self._stdout).partition(f"{_START}\n".encode())[2]
-        return output if self.status is None else output.rpartition(_END.encode())[0]
-
-    @property
-    def stderr(self) -> str:
-        return self._stderr.decode(errors="replace").split(f"{_START}\n", 1)[-1]
-
-    def wait(self, done: Callable[[], bool], timeout: float, sliding: bool = False) -> bool:
-        """Whether `done` came true in time. Data on stdin or stdout restarts a sliding deadline."""
-        deadline = time.monotonic() + timeout
-        while not done():
-            try:
-                moved = self._activity.get(timeout=max(deadline - time.monotonic(), 0))
-            except queue.Empty:
-                return False
-            if sliding and moved:
-                deadline = time.monotonic() + timeout
-            elif time.monotonic() > deadline:
-                return done()
-        return True
-
-    def feed(self, chunks: Iterable[bytes]) -> None:
-        """Send these to stdin, in the background, and then end it."""
-
-        def send() -> None:
-            # A script that stops reading says why in its exit status.
-            with contextlib.suppress(OSError, ValueError):
-                try:
-                    for chunk in chunks:
-                        self._process.write(chunk)
-                        self._activity.put(True)
-                        # Buffers soon fill, so a long write that returns is a sign of life.
-                        if len(chunk) > 1024:
-                            self._heard()
-                finally:
-                    self._process.close_stdin()
-
-        _thread(send)
-
-    def abandon(self) -> None:
-        """Stop waiting for a script whose link is dead."""
-        self.finished = True
-        self._activity.put(True)
-
-    def close(self) -> None:
-        self._process.close()
-
-    def _drain(self, read: Callable[[], bytes], into: bytearray) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            for chunk in iter(read, b""):
-                into += chunk
-                if self._sink and into is self._stdout:
-                    self._spill(self._sink)
-                self._heard()
-                self._activity.put(into is self._stdout)
-
-    def _spill(self, sink: Sink) -> None:
-        if (start := self._stdout.find(f"{_START}\n".encode())) >= 0:
-            body = slice(start + len(_START) + 1, -64)
-            try:
-                sink(self._stdout[body])
-            except OSError as error:
-                self.sink_error = error
-                self.abandon()
-                raise
-            del self._stdout[body]
-
-    def _finish(self) -> None:
-        self._drain(self._process.read_stdout, self._stdout)
-        self._errors.join()
-        self.abandon()
-
-
-def _thread(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return thread
-
 
 #: Defines `kill_group GROUP`. Shells disagree on how a negative id is written.
 KILL_GROUP = 'kill_group() { kill -s KILL -- "-$1" || kill -KILL "-$1"; } 2>/dev/null'
 # The job dies with its whole process group when stdin ends, as it does on a time-out, on Ctrl-C
-# and when the host's process is killed. No SSH server does that by itself.
+# and when the host's process is killed. No SSH server does that by itself. With $spare, what a job
+# leaves behind when it ends lives on.
 _UNTIL_STDIN_ENDS = (
     f"{KILL_GROUP}; exec 3<&0; (read x <&3; kill_group $group) >/dev/null 2>&1 & w=$!; "
-    'sh -c "$job" </dev/null 3<&-; r=$?; kill $w 2>/dev/null; exit $r'
+    'sh -c "$job" </dev/null 3<&-; r=$?; [ -z "$spare" ] || kill $w 2>/dev/null; exit $r'
 )
 
 
@@ -171,17 +48,22 @@ class Shell:
         self.job_file: str | None = None
         self._running: weakref.WeakSet[Command] = weakref.WeakSet()
 
-    def start(self, script: str, sink: Sink | None = None) -> Command:
+    def start(self, script: str, sink: Sink | None = None, trimmed: bool = False) -> Command:
         if self.job_file:
             file = shlex.quote(self.job_file)
             script = f"echo $group $PPID >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
-        command = Command(self.transport, script, self._heard, sink)
+        command = Command(self.transport, script, self._heard, sink, trimmed)
         self._running.add(command)
         return command
 
     def run(self, script: str, doing: str, timeout: float = 60, sliding: bool = False) -> Result:
         command = self.start(_until_stdin_ends(script))
         return self._result(command, doing, timeout, sliding)
+
+    def measure(self, script: str, timeout: float, sliding: bool) -> Result:
+        """No child of a round may outlive it, and its log may be of any length."""
+        command = self.start(_until_stdin_ends(script, spare=False), trimmed=True)
+        return self._result(command, "running a round", timeout, sliding)
 
     def send(self, script: str, doing: str, chunks: Iterable[bytes], timeout: float = 600) -> None:
         """Run a script on a stream of data. The deadline is on a stall, not on the whole."""
@@ -220,10 +102,13 @@ class Shell:
                 raise Timeout(f"{self.name} timed out after {timeout:g} s while {doing}")
             if command.sink_error:
                 raise command.sink_error
+            if command.overflowed:
+                most = f"{MAX_OUTPUT_BYTES >> 30} GiB"
+                raise BoardError(f"{self.name} printed over {most} while {doing}, and was stopped")
             if command.status is None:
                 raise LinkLost(f"the link to {self.name} was lost while {doing}")
             return Result(command.status, command.stdout, command.stderr)
 
 
-def _until_stdin_ends(script: str) -> str:
-    return f"job={shlex.quote(script)}; {_UNTIL_STDIN_ENDS}"
+def _until_stdin_ends(script: str, spare: bool = True) -> str:
+    return f"spare={'1' * spare}; job={shlex.quote(script)}; {_UNTIL_STDIN_ENDS}"

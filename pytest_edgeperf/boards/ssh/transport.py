@@ -49,6 +49,8 @@ class SshProcess:
 
     def close(self) -> None:
         self.close_stdin()
+        # If a process outlives its channel, Dropbear takes its exit for that of the next command.
+        self._channel.status_event.wait(1)
         with contextlib.suppress(*_LINK_ERRORS):
             self._channel.close()
 
@@ -107,6 +109,9 @@ class SshTransport:
         channel = self._spare.get() if self._spare else None
         if channel is None or channel.closed:
             channel = link.open_session(timeout=limit)
+        # Dropbear closes a session that has no command yet whenever another command ends.
+        if "OpenSSH" not in link.remote_version:
+            return channel
         spare = self._spare = queue.SimpleQueue()
 
         def open_spare() -> None:

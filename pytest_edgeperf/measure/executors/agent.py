@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.agent.protocol import read_replies
+from pytest_edgeperf.agent.inputs import shapes_of
+from pytest_edgeperf.agent.protocol import Refusal, read_replies
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, Measured, Throttled, exported
 from pytest_edgeperf.boards.posix.health import READING
@@ -54,6 +55,11 @@ class AgentExecutor(ProcessExecutor):
         #: The command that starts the agent, up to its job, and the job.
         self._command = ""
         self._job: dict[str, Any] = {}
+        try:
+            if plan.inputs and not request.samples and all(own["dtype"] for own in plan.inputs):
+                shapes_of(list(plan.inputs), dict(request.shapes))
+        except Refusal as error:
+            raise RunnerError(f"cannot profile {self.title}: {error}") from error
 
     def round(self, first: bool, iterations: int | None) -> Profile:
         return self._rounds(1, first, iterations)[0]

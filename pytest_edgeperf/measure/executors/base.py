@@ -9,7 +9,7 @@ from dataclasses import replace
 from pytest_edgeperf.boards.board import Board, Measured
 from pytest_edgeperf.boards.posix.shell import Result, Timeout
 from pytest_edgeperf.errors import BoardError, RunnerError
-from pytest_edgeperf.formats.text import without_secrets
+from pytest_edgeperf.masking import long_values, masked
 from pytest_edgeperf.measure.plans import HostPlan
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.profile import Profile, join_rounds
@@ -116,13 +116,16 @@ class ProcessExecutor(Executor):
             how = f"crashed ({signal.Signals(result.returncode - 128).name})"
         return self._failed(f"{who} {how} running {self.title}", result.stderr)
 
+    def _masked(self, text: str) -> str:
+        return masked(text, long_values(self.request.env) | self.request.secret_values())
+
     def _failed(self, text: str, log: str = "") -> RunnerError | BoardError:
-        """An error that ends with the last lines of the log, and holds no value from `env`."""
+        """An error that ends with the last lines of the log, and holds no secret."""
         if "No space left on device" in text + log:
             return BoardError(
                 f"the disk of {self.board.name} is full: free some space in {self.board.workdir}"
             )
-        text, log = (without_secrets(each, self.request.env) for each in (text, log))
+        text, log = map(self._masked, (text, log))
         lines = log.strip().splitlines()
         # A tool's complaint may be followed by many lines of shutting down.
         lines = [*filter(_COMPLAINT.match, lines[:-6]), *lines[-6:]][-9:]

@@ -14,6 +14,7 @@ from pytest_edgeperf.agent.dissect import next_cuts
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, Measured, exported
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
+from pytest_edgeperf.formats.limits import MAX_LOG_BYTES
 from pytest_edgeperf.formats.machine import machine_of
 from pytest_edgeperf.formats.text import cleaned
 from pytest_edgeperf.measure.dissection import dissect
@@ -130,6 +131,11 @@ class ToolExecutor(ProcessExecutor):
         )
         measured = self._run(lambda: self._setup + script)
         log, _, data = measured.result.stdout_bytes.rpartition(f"{self._output}:\n".encode())
+        if len(log) > MAX_LOG_BYTES:
+            raise RunnerError(
+                f"{self._name} printed over {MAX_LOG_BYTES >> 20} MiB in one round of "
+                f"{self.title}: turn its logging down, or lower iterations="
+            )
         return measured, ToolOutput(cleaned(log.decode(errors="replace")), data)
 
     def _deploy(self) -> None:

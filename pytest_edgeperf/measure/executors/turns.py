@@ -11,7 +11,6 @@ import numpy as np
 from pytest_edgeperf.agent.protocol import read_replies
 from pytest_edgeperf.compare.rounds import Series
 from pytest_edgeperf.compare.turns import Turns, paired_totals
-from pytest_edgeperf.formats.text import without_secrets
 from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor
 from pytest_edgeperf.measure.executors.base import RoundTimeout
 from pytest_edgeperf.profile.profile import Profile
@@ -49,7 +48,7 @@ class TurnsExecutor(AgentExecutor):
             said = (facts.get(key) for key in ("no_turns", "refusal", "missing", "error"))
             why = next(filter(None, said), f"it ended with status {measured.result.returncode}")
             for side in self._sides:
-                why = without_secrets(why, side.request.env)
+                why = side._masked(why)
             raise NoTurns(why.strip().partition("\n")[0][:300].rstrip("."))
         pairs = []
         for both in zip(replies[::2], replies[1::2], strict=True):

@@ -75,6 +75,7 @@ class ExecuTorch:
             read=lambda trace: reader.read(trace, "the runtime's ETDump", name),
             options={"method": name, "inputs": inputs, "data_file": data_file},
             env={"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"},
+            inputs=inputs,
         )
 
 

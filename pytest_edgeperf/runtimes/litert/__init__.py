@@ -100,6 +100,7 @@ class LiteRT:
             options=options,
             files=[cutting] if request.dissect else [],
             order=[step.node.id for step in subgraph.steps],
+            inputs=subgraph.inputs,
         )
 
 

@@ -57,7 +57,8 @@ class OnnxRuntime:
             return profile
 
         provider = CPU if on_cpu else request.delegate
-        return Plan(Path(__file__).with_name("driver.py"), read, {"provider": provider})
+        driver = Path(__file__).with_name("driver.py")
+        return Plan(driver, read, {"provider": provider}, inputs=graph.feeds)
 
 
 def _read(data: bytes, graph: Graph) -> Profile:

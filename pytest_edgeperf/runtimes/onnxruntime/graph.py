@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from pytest_edgeperf.extend import Artifact, EdgeperfError, Node, categorise
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
@@ -22,6 +23,8 @@ class Graph:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     #: Each node's first output.
     outputs: dict[str, str] = field(default_factory=dict)
+    #: The model's own inputs, if all of them are tensors of a known rank.
+    feeds: list[dict[str, Any]] = field(default_factory=list)
 
     def origin(self, name: str, op: str, ran: set[str]) -> Node | None:
         """The node that a profiler's row stands for, given the names of all the rows."""
@@ -76,4 +79,17 @@ def read_graph(model: Artifact, error: type[EdgeperfError]) -> Graph:
             graph.inputs[name] = [graph.writers[t] for t in entry.texts(1) if t in graph.writers]
             graph.outputs[name] = next(iter(entry.texts(2)), "")
             graph.writers.update(dict.fromkeys(entry.texts(2), name))
+        weights = {tensor.text(8) for tensor in graphs[0].messages(5)}
+        feeds = [_feed(own) for own in graphs[0].messages(11) if own.text(1) not in weights]
+        graph.feeds = feeds if all(feeds) else []
     return graph
+
+
+def _feed(value: Message) -> dict[str, Any]:
+    for tensor in (own for kind in value.messages(2) for own in kind.messages(1)):
+        for shape in tensor.messages(2):
+            # Some exporters write -1, which is a very large number here, for an unknown size.
+            sizes = [own.text(2) or own.number(1) or None for own in shape.messages(1)]
+            known = [None if isinstance(size, int) and size >> 62 else size for size in sizes]
+            return {"name": value.text(1), "dtype": tensor.number(1), "shape": known}
+    return {}
