@@ -7,6 +7,8 @@ DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
 EXPORT := PYTHONPATH=example_suite
+TORCH := $(EXPORT) build/peers/inspector/bin/python
+TENSORFLOW := $(UV_RUN) --with tensorflow-cpu python
 
 # Without bytecode, every Python that starts would compile numpy and pytest again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -41,7 +43,7 @@ lint: .venv/installed-dev
 
 # Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. The last three
 # go on from where their logs in build/ end.
-benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/models/exported
+benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/models/exported build/public/exported
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
 	$(BIN)/python -m benchmarks.capture
@@ -50,21 +52,34 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so buil
 	$(BIN)/python -m benchmarks.accuracy $(FLOAT_MODELS)
 	build/peers/otava/bin/python -m benchmarks.changes $(SHARED)/noise/public/executorch_phone_latency.csv
 	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
+	$(BIN)/python -m benchmarks.layers build/public
+	$(BIN)/python -m benchmarks.widening build/widened
 	$(BIN)/python -m benchmarks.faults build/faults.jsonl
 	$(BIN)/python -m benchmarks.speed build/speed.jsonl
-	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
+	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 3
 
 build/models/exported: benchmarks/models/export.py build/peers/installed
 	mkdir -p build/models
-	$(EXPORT) build/peers/inspector/bin/python $< executorch build/models
+	$(TORCH) $< executorch build/models
 	$(EXPORT) $(UV_RUN) --with ai-edge-litert==2.4.1 python $< litert build/models
 	$(EXPORT) $(UV_RUN) --with onnx python $< onnx build/models
 	$(EXPORT) $(UV_RUN) --with onnx --with apache-tvm==0.27.0.post1 python $< tvm build/models
 	touch $@
 
+build/public/exported: build/peers/installed
+	mkdir -p build/public build/widened
+	for runtime in executorch onnx; do \
+		$(TORCH) benchmarks/models/export_public.py $$runtime build/public && \
+		$(TORCH) benchmarks/models/export_transformer.py $$runtime build/widened || exit; \
+	done
+	$(TENSORFLOW) benchmarks/models/export_public.py litert build/public
+	$(TENSORFLOW) benchmarks/models/export_transformer.py litert build/widened
+	touch $@
+
 build/peers/installed: | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/inspector
-	$(BIN)/uv pip install --quiet --python build/peers/inspector torch==2.13.0 executorch==1.5.1
+	$(BIN)/uv pip install --quiet --python build/peers/inspector torch==2.13.0 executorch==1.5.1 \
+		transformers==5.27.1 onnxscript==0.7.2
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/otava
 	$(BIN)/uv pip install --quiet --python build/peers/otava --editable . apache-otava==0.8.0
 	touch $@

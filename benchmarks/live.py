@@ -28,6 +28,7 @@ from pytest_edgeperf.runtimes.litert import LiteRT
 MODELS = ROOT / "build" / "models"
 BOTH = (".pte", ".tflite")
 SHARP = Tolerances(0.015, None)
+WITH_METRICS = Tolerances(metrics={"peak_memory": 0.1, "load_time": 0.2})
 # The total is never known this well, so all the pairs run.
 LONG_RUN = Tolerances(1e-6, None)
 
@@ -55,6 +56,9 @@ def with_and_without(title, model="small", **details):
 
 CASES = {
     "retrained": Case("small", "small_retrained", 1000),
+    "memory at 10%, load time at 20%, retrained": Case(
+        "small", "small_retrained", 200, tolerances=WITH_METRICS
+    ),
     "one layer of 20 slower": Case("small", "small_one_wider", 100, layer="11"),
     "at 1.5%, retrained": Case("small", "small_retrained", 300, tolerances=SHARP),
     "at 1.5%, about +3%": Case("small", "small_four_wider", 200, tolerances=SHARP),

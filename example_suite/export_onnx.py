@@ -32,9 +32,9 @@ class Builder:
         )
         return self.node("Relu", f"{name}/relu", x)
 
-    def save(self, path, input_shape, output_shape):
+    def save(self, path, input_shape, output_shape, dtype=TensorProto.FLOAT):
         ends = ("image", input_shape), (self.nodes[-1].output[0], output_shape)
-        first, last = (helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in ends)
+        first, last = (helper.make_tensor_value_info(n, dtype, s) for n, s in ends)
         graph = helper.make_graph(self.nodes, "net", [first], [last], self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
         onnx.save(model, path)

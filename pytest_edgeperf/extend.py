@@ -31,6 +31,7 @@ from pytest_edgeperf.measure.raw_inputs import RawInputs
 from pytest_edgeperf.measure.request import DEFAULT, Argument, Request, local_name
 from pytest_edgeperf.measure.trace import TraceFile, after_warmup
 from pytest_edgeperf.profile.category import categorise
+from pytest_edgeperf.profile.layers import among, common_layer
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import (
     DELEGATE_CALL,
@@ -38,13 +39,14 @@ from pytest_edgeperf.profile.op import (
     OPERATOR_CALL,
     Node,
     Op,
+    Shape,
     Shapes,
     Source,
     listed,
 )
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.samples import Floats, Samples
-from pytest_edgeperf.profile.selector import common_layer
+from pytest_edgeperf.profile.tensor import Tensor
 
 __all__ = [
     "DEFAULT",
@@ -77,8 +79,10 @@ __all__ = [
     "Runtime",
     "Samples",
     "Setting",
+    "Shape",
     "Shapes",
     "Source",
+    "Tensor",
     "ToolOutput",
     "ToolPlan",
     "ToolRound",
@@ -87,6 +91,7 @@ __all__ = [
     "Transport",
     "UsageError",
     "after_warmup",
+    "among",
     "categorise",
     "common_layer",
     "find_tool",

@@ -14,14 +14,14 @@ STACKS = {
     "reweighted": (1, [7] * 20, (32, 32)),
     "longer": (1, [7] * 22, (32, 32)),
     "one_wider": (1, [7] * 11 + [9] + [7] * 8, (32, 32)),
-    "small": (0, [11] * 20, (28, 26)),
-    "small_retrained": (1, [11] * 20, (28, 26)),
-    "small_one_wider": (1, [11] * 11 + [13] + [11] * 8, (28, 26)),
-    "small_four_wider": (1, [11, 11, 13, 11, 11] * 4, (28, 26)),
-    "small_longer": (1, [11] * 22, (28, 26)),
-    "large": (0, [7] * 20, (192, 184)),
-    "large_retrained": (1, [7] * 20, (192, 184)),
-    "large_longer": (1, [7] * 22, (192, 184)),
+    "small": (0, [11] * 20, (20, 28)),
+    "small_retrained": (1, [11] * 20, (20, 28)),
+    "small_one_wider": (1, [11] * 11 + [13] + [11] * 8, (20, 28)),
+    "small_four_wider": (1, [11, 11, 13, 11, 11] * 4, (20, 28)),
+    "small_longer": (1, [11] * 22, (20, 28)),
+    "large": (0, [7] * 20, (120, 184)),
+    "large_retrained": (1, [7] * 20, (120, 184)),
+    "large_longer": (1, [7] * 22, (120, 184)),
 }
 # Dense layers read each weight once, so their speed is that of the cache that holds them.
 DENSE = {

@@ -9,7 +9,7 @@ import resource
 import sys
 from typing import Callable
 
-from .tasks import end
+from .tasks import end, peak_memory
 
 _HARMLESS = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts/")
 # The least that any system lets a process lock.
@@ -80,11 +80,21 @@ class Pages:
         if not self._spans or self._lock(*self._spans[0]):
             raise OSError("pages cannot be locked")
         self._unlock(*self._spans[0])
+        self._peak = peak_memory()
 
-    def take_up(self) -> None:
+    def take_up(self) -> int:
+        """Returns the peak memory so far, which a fork forgets."""
         for span in self._spans:
             self._lock(*span)
             self._unlock(*span)
+        return self._peak
+
+
+def own_pages() -> Pages | None:
+    """None unless a fork of this process can be made as good as a new one."""
+    with contextlib.suppress(OSError):
+        return None if obstacle() else Pages()
+    return None
 
 
 def _lockable() -> int:

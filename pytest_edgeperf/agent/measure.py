@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import resource
-import sys
 from typing import TYPE_CHECKING
 
 from . import forking
 from .software import identify
-from .tasks import driver_for, end, failure, read_health
+from .tasks import driver_for, end, failure, peak_memory, read_health
 from .workloads import SLOW, Inference, within
 
 if TYPE_CHECKING:
@@ -23,18 +20,14 @@ _DONE = 99
 
 def main(job: Job, replies: Replies) -> None:
     """Replies once for each round, or for one alone where processes cannot be forked."""
-    pages = None
-    if job["rounds"] > 1 and not forking.obstacle():
-        with contextlib.suppress(OSError):
-            pages = forking.Pages()
+    pages = forking.own_pages() if job["rounds"] > 1 else None
     if pages is None:
         replies.send(*_round(job))
         return
-    imported = _peak_memory()
 
     def forked(first: bool) -> int:
         try:
-            pages.take_up()
+            imported = pages.take_up()
             facts, blobs = _round(dict(job, first=first))
         except Exception as error:
             replies.send(failure(error))
@@ -65,7 +58,7 @@ def perform(driver: Driver, job: Job) -> Reply:
         _SLOW_ITERATIONS if each > SLOW else within(_ITERATIONS, each)
     )
     total = model.run(iterations)
-    peak_memory = _peak_memory()
+    peak = peak_memory()
     model.load(traced=True)
     # By default, little is left to warm up in a process that has just run the model.
     model.run(1 + (min(warmup, model.cycle) if job["warmup"] is None else warmup))
@@ -73,15 +66,9 @@ def perform(driver: Driver, job: Job) -> Reply:
     facts = {
         "load_time": [load_time],
         "first_inference": [first],
-        "peak_memory": [peak_memory],
+        "peak_memory": [peak],
         "total": total,
         "traced_total": model.run(iterations),
         "inputs": model.inputs,
     }
     return facts, [model.session.take_trace(), *outputs]
-
-
-def _peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )

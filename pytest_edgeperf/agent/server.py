@@ -16,16 +16,24 @@ if TYPE_CHECKING:
     from .protocol import Job
 
 
-def main(job: Job, _: Replies | None = None) -> int:
+def main(job: Job, _: Replies) -> None:
+    serve(job, forking.own_pages())
+
+
+def serve(job: Job, pages: forking.Pages | None) -> int:
+    """`pages` are those of the process that imported the runtime."""
     orders, answers = map(Replies, job["pipes"])
     obstacle = forking.obstacle() or job.get("obstacle")
     answers.send({"obstacle": obstacle})
     os.chdir(job["folder"])
     with contextlib.suppress(EOFError):
         while True:
-            orders.receive()
-            work = _run_anew if obstacle else worker.main
-            answers.send({"ended": forking.wait(forking.start(functools.partial(work, job)))})
+            own = dict(job, **orders.receive()[0])
+            if obstacle or (own["timed"] and not pages):
+                work = functools.partial(_run_anew, own)
+            else:
+                work = functools.partial(worker.main, own, pages=pages if own["timed"] else None)
+            answers.send({"ended": forking.wait(forking.start(work))})
     return 0
 
 

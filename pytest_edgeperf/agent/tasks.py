@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import resource
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -48,6 +49,12 @@ def failure(error: Exception) -> dict[str, Any]:
     if isinstance(error, Refusal):
         return {"refusal": str(error)}
     return {"error": f"{type(error).__name__}: {error}"}
+
+
+def peak_memory() -> int:
+    """In bytes."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def read_health(job: Job) -> None:

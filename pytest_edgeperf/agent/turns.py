@@ -41,7 +41,9 @@ def main(job: Job, replies: Replies) -> None:
         if job["cpus"]:
             os.sched_setaffinity(0, job["cpus"])
         obstacle = forking.obstacle() if job["shared"] else None
-        sides += (_Side(dict(own, obstacle=obstacle), job["shared"]) for own in job["sides"])
+        pages = forking.own_pages() if job["shared"] and job["timed_loads"] else None
+        for own in job["sides"]:
+            sides.append(_Side(dict(own, obstacle=obstacle, shared=job["shared"]), pages))
         for side in sides:
             obstacle = side.answer()[0]["obstacle"]
             if obstacle and not job["forced"]:
@@ -51,7 +53,8 @@ def main(job: Job, replies: Replies) -> None:
             if index:
                 read_health(job)
             order.reverse()
-            _load(order, job, together=index > 0)
+            timed = index < job["timed_loads"]
+            _load(order, job, timed, together=index > 0 and not timed)
             _take_turns(order, job, *long)
             for side in sides:
                 facts, blobs = side.ask("finish", first=side.job["first"] and not index)
@@ -65,7 +68,7 @@ def main(job: Job, replies: Replies) -> None:
             side.kill()
 
 
-def _load(sides: list[_Side], job: Job, together: bool) -> None:
+def _load(sides: list[_Side], job: Job, timed: bool, together: bool) -> None:
     """Models are loaded one after the other until that has shown ample room for both."""
     start = time.monotonic()
     first, second = sides
@@ -74,11 +77,11 @@ def _load(sides: list[_Side], job: Job, together: bool) -> None:
             for side in sides:
                 step(side)
         return
-    first.start()
+    first.start(timed)
     first.await_load()
     if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
         raise NoTurns("the board has too little memory for both models")
-    second.start()
+    second.start(timed)
     # An accelerator that serves one process may keep the other waiting for ever.
     second.await_load(patience=5 + 10 * (time.monotonic() - start))
 
@@ -101,7 +104,7 @@ def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> 
             turns = max(turns, math.ceil(wanted / (dropped + kept)))
         for side in sides:
             if name == "traced":
-                side.ask("load_traced")
+                side.facts.update(side.ask("load_traced")[0])
             side.ask("pin", cpus=core)
             side.facts.update({name: [], "dropped": dropped, "alone": alone})
         for _ in range(turns):
@@ -112,18 +115,18 @@ def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> 
 class _Side:
     """One side's server, and the worker that it has started."""
 
-    def __init__(self, job: Job, shared: bool) -> None:
+    def __init__(self, job: Job, pages: forking.Pages | None) -> None:
         (hears, orders), (answers, says) = os.pipe(), os.pipe()
         self.job: Job = dict(job, task="server", pipes=[hears, says])
         self.facts: dict[str, Any] = {}
         self._orders, self._answers = Replies(orders), Replies(answers)
         self._pid = self._stopped = 0
-        self._server = forking.start(functools.partial(self._serve, shared))
+        self._server = forking.start(functools.partial(self._serve, pages))
         os.close(hears)
         os.close(says)
 
-    def start(self) -> None:
-        self._orders.send({})
+    def start(self, timed: bool = False) -> None:
+        self._orders.send({"timed": timed})
         self._pid = self.answer()[0]["pid"]
         self._orders.send({"do": "load"})
 
@@ -172,17 +175,17 @@ class _Side:
             os.kill(self._stopped, signal.SIGCONT)
             self._stopped = 0
 
-    def _serve(self, shared: bool) -> int:
+    def _serve(self, pages: forking.Pages | None) -> int:
         os.close(self._orders.descriptor)
         for descriptor in self.job["pipes"]:
             os.set_inheritable(descriptor, True)
-        if not shared:
+        if not self.job["shared"]:
             script = f"{self.job.pop('command')} {shlex.quote(json.dumps(self.job))}"
             os.execvp("sh", ["sh", "-c", script])
         # Not at the top: it takes numpy, which a process that only conducts need not have.
         from . import server
 
-        return server.main(self.job)
+        return server.serve(self.job, pages)
 
 
 def _available_kb() -> float:

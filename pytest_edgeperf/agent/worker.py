@@ -12,21 +12,22 @@ from typing import TYPE_CHECKING, Any
 
 from .protocol import Replies
 from .software import identify
-from .tasks import driver_for, failure
+from .tasks import driver_for, failure, peak_memory
 from .workloads import Inference
 
 if TYPE_CHECKING:
+    from .forking import Pages
     from .protocol import Job, Reply
 
 
-def main(job: Job, _: Replies | None = None) -> int:
+def main(job: Job, _: Replies | None = None, pages: Pages | None = None) -> int:
     """Each order names a method of Worker. The last, with no name, ends the process."""
     orders, answers = map(Replies, job["pipes"])
     try:
         # Otherwise every process of one side would place its buffers alike, for better or worse.
         padding = [bytearray(600 + 16 * size) for size in os.urandom(4)]
         answers.send({"pid": os.getpid()})
-        worker = Worker(job)
+        worker = Worker(job, pages.take_up() if pages else 0)
         for order, _blobs in iter(orders.receive, ({}, [])):
             answers.send(*getattr(worker, order.pop("do"))(**order))
         del padding
@@ -36,8 +37,9 @@ def main(job: Job, _: Replies | None = None) -> int:
 
 
 class Worker:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, peak_of_import: int) -> None:
         self._job = job
+        self._peak_of_import = peak_of_import
         self._driver = driver_for(job)
         self._model = Inference(self._driver, job)
         self._cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
@@ -46,7 +48,7 @@ class Worker:
 
     def load(self) -> Reply:
         model = self._model
-        model.load(traced=False)
+        load_time = model.load(traced=False)
         first = model.first(keep_outputs=False)[0]
         start, others = time.perf_counter(), time.process_time() - time.thread_time()
         # Each turn starts with one more.
@@ -58,16 +60,19 @@ class Worker:
         )
         self._waits, self._threads = _Waits(files), max(len(files), 1)
         facts = {"each": each, "alone": alone, "inputs": model.inputs}
-        return dict(facts, peak_kb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss), []
+        if self._job["timed"]:
+            facts.update(load_time=[load_time], first_inference=[first])
+        return dict(facts, peak_kb=peak_memory() // 1024), []
 
     def load_traced(self) -> Reply:
+        peak = max(peak_memory(), self._peak_of_import)
         # Threads that the new session starts must not inherit one core.
         self.pin(self._cpus)
         self._model.load(traced=True)
         self._model.run(1 + (self._job["warmup"] or 0))
         self._model.session.start_trace()
         self._waits = _Waits([])
-        return {}, []
+        return {"peak_memory": [peak]} if self._job["timed"] else {}, []
 
     def pin(self, cpus: Any) -> Reply:
         if cpus:

@@ -28,38 +28,38 @@ class Inference:
     def __init__(self, driver: Driver, job: Job) -> None:
         self._driver = driver
         self._job = job
-        self._sets: list[list[Array]] = []
+        self.sets: list[list[Array]] = []
 
     @property
     def cycle(self) -> int:
-        return len(self._sets)
+        return len(self.sets)
 
     @property
     def inputs(self) -> list[str]:
-        return [" ".join(map(describe, arrays)) for arrays in self._sets]
+        return [" ".join(map(describe, arrays)) for arrays in self.sets]
 
     def whole_cycles(self, count: int) -> int:
         return math.ceil(count / self.cycle) * self.cycle
 
     def load(self, traced: bool) -> float:
-        if self._sets:
+        if self.sets:
             # A board may have room for one copy of the model only.
             del self.session
             gc.collect(0)
         start = perf_counter_ns()
         self.session = self._driver.load(traced=traced)
         time = (perf_counter_ns() - start) / 1000
-        self._sets = self._sets or input_sets(self.session.inputs, self._job)
+        self.sets = self.sets or input_sets(self.session.inputs, self._job)
         gc.disable()
         return time
 
     def first(self, keep_outputs: bool) -> tuple[float, list[bytes]]:
         """The time of the first inference, and its outputs as .npy files."""
-        infer = self.session.bind(self._sets[0])
+        infer = self.session.bind(self.sets[0])
         start = perf_counter_ns()
         result = infer()
         time = (perf_counter_ns() - start) / 1000
-        return time, list(map(_packed, self.session.outputs(result))) if keep_outputs else []
+        return time, list(map(packed, self.session.outputs(result))) if keep_outputs else []
 
     def warm_up(self, first: float, most: int = 5) -> tuple[int, float]:
         """How many inferences a warm-up takes, and the time of the fastest."""
@@ -75,7 +75,7 @@ class Inference:
         """What runs each of `count` inferences, from the set of inputs `start`."""
         for index in range(count):
             if index == 0 or self.cycle > 1:
-                infer = self.session.bind(self._sets[(start + index) % self.cycle])
+                infer = self.session.bind(self.sets[(start + index) % self.cycle])
             yield infer
 
     def run(self, count: int) -> list[float]:
@@ -93,7 +93,7 @@ def within(bounds: tuple[int, int, int], each: float) -> int:
     return max(fewest, min(most, int(time / max(each, 1e-3))))
 
 
-def _packed(array: Array) -> bytes:
+def packed(array: Array) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()

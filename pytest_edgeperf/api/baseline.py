@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_edgeperf.api.comparer import Candidate, Comparer
@@ -14,11 +14,13 @@ from pytest_edgeperf.baselines.git import Checkout, GitError
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.reference import Reference
 from pytest_edgeperf.compare.comparison import (
+    RECORDED,
     Comparison,
 )
 from pytest_edgeperf.compare.judge import (
     Tolerances,
 )
+from pytest_edgeperf.compare.metrics import with_metrics_judged
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import (
     UsageError,
@@ -92,6 +94,13 @@ class BaselineEntry:
                 board.link.persist(lambda: board.cache.deploy(files))
             self.recorded = self.comparer.accepted(tolerances)
             self._files.staged.setdefault(self.path, text)
+        elif self.recorded.accepted and tolerances.metrics:
+            # A budget staged it, with no word of these.
+            known = {n: own for n, own in tolerances.metrics.items() if n in self.recorded.metrics}
+            judged = with_metrics_judged(
+                replace(self.recorded, verdict=self.recorded.accepted), known
+            )
+            self.recorded = replace(judged, verdict=RECORDED, accepted=judged.verdict)
         return self.recorded
 
     def keep_reference(self) -> None:

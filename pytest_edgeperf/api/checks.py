@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
@@ -27,6 +28,7 @@ class Checks:
         self.baseline = baseline
         self.outcomes: list[Outcome] = []
         self.comparisons: list[Comparison] = []
+        self.output_errors: list[OutputError] = []
         #: How many checks were started.
         self.count = 0
         self._misses: list[str] | None = None

@@ -1,6 +1,8 @@
 """Today's profile against a stored one: in pairs where it can be, and by stored figures if not."""
 
+import contextlib
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +10,15 @@ import numpy as np
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.api.stored import UPDATE, Stored
 from pytest_edgeperf.baselines.baseline import Baseline
+from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import (
     INCONCLUSIVE,
     NEW,
     RECORDED,
     REGRESSED,
     UNCHANGED,
+    Cause,
+    ComparedWith,
     Comparison,
 )
 from pytest_edgeperf.compare.findings import with_lost_placement
@@ -43,6 +48,7 @@ from pytest_edgeperf.measure.pairing import (
     check_software,
     pair,
 )
+from pytest_edgeperf.measure.setup_changes import setup_changes
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
@@ -88,6 +94,30 @@ class Comparer:
         except CannotPair as obstacle:
             self._check_unpaired_is_allowed(stored, str(obstacle))
             return self._described(self._unpaired(stored, tolerances, str(obstacle)))
+
+    def reference(self) -> tuple[Executor, Sequence[str] | None]:
+        """What runs the baseline's model, and the inputs that it had. Raises CannotPair."""
+        if (stored := self._stored.baseline) is None:
+            raise CannotPair("there is no baseline")
+        return self._reference, stored.stats.inputs
+
+    def outputs_reference(self) -> tuple[Executor, Sequence[str] | None] | None:
+        """As `reference`, for a check. None if the baseline is missing and that is allowed."""
+        if self._stored.baseline is None:
+            self._stored.excuse_absence()
+            return None
+        self._stored.check_owner(self.today)
+        try:
+            return self.reference()
+        except CannotPair as obstacle:
+            raise CheckFailed(
+                f"the baseline's model cannot be run for its outputs: {obstacle}.\n"
+                f"Accept today's model with {UPDATE}."
+            ) from None
+
+    @property
+    def compared_with(self) -> ComparedWith:
+        return self._stored.described
 
     def rule_out_slow_board(self, missed: Outcome, subject: Subject) -> None:
         """Run the baseline's model, and raise BoardError if it too has started to miss a limit."""
@@ -173,7 +203,7 @@ class Comparer:
             return ""
         what = f"{', '.join(places)} {'changed' if all(places.values()) else 'may have changed'}"
         if self._same_hardware(stored):
-            plain = replace(tolerances, op=None)
+            plain = replace(tolerances, op=None, metrics={})
             if judge(stored.stats, self.today.stats, plain, paired=False).verdict == REGRESSED:
                 raise CannotPair(f"{what}, no old value is kept, and it is far slower than it was")
         return f"{what}, and both sides have today's value."
@@ -221,8 +251,20 @@ class Comparer:
         if comparison.verdict == UNCHANGED and stored.software != self.today.software:
             # Other software and a drifted board can cancel out.
             comparison = replace(comparison, verdict=INCONCLUSIVE)
+        comparison = with_setup(comparison, self._setup_changes(stored))
         unpaired = f"Unpaired, because the baseline cannot be measured again: {why}."
         return _noted(comparison, unpaired, self._board_changes(stored))
+
+    def _setup_changes(self, stored: Baseline) -> list[Cause]:
+        sides = stored, self.today
+        was, now = (f"{own.runtime} {own.software.get('version', '')}".strip() for own in sides)
+        changes = [Cause("runtime", was, now)] * (was != now)
+        with contextlib.suppress(CannotPair):
+            if stored.reference and self.executor:
+                today = self.executor.request
+                options = setup_changes(stored.reference.without_files(today), today)
+                changes += [cause for cause in options if cause.what == "option"]
+        return changes
 
     def _described(self, comparison: Comparison) -> Comparison:
         stored, today = self._stored.baseline, self.today

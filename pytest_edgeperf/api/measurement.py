@@ -1,6 +1,7 @@
 """The object that `profile()`, `load()` and `read_trace()` return."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.outputs import Other, check_errors, measure_errors, warn_of_nan
 from pytest_edgeperf.api.selection import Distribution, Selection
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, ComparedWith, Comparison
 from pytest_edgeperf.compare.judge import (
@@ -19,17 +22,19 @@ from pytest_edgeperf.compare.judge import (
     judge,
 )
 from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, suggest
 from pytest_edgeperf.measure.executors.base import Executor
 from pytest_edgeperf.measure.loading import Traces, load_traces
+from pytest_edgeperf.measure.outputs import NO_OUTPUTS, with_outputs
 from pytest_edgeperf.measure.pairing import Side, pair
 from pytest_edgeperf.measure.registry import PathLike, Registry
 from pytest_edgeperf.profile.budget import Budget, Outcome
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL
-from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS
+from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS, OTHER_METRICS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
 from pytest_edgeperf.profile.subjects import Query, WholeModel
@@ -82,7 +87,7 @@ class Measurement:
     def outputs(self) -> list[NDArray[Any]]:
         """What the model returned for its first set of inputs."""
         if self._profile.outputs is None:
-            raise CheckFailed("neither a trace file nor a runner gives the model's outputs")
+            raise CheckFailed(NO_OUTPUTS)
         return [array.copy() for array in self._profile.outputs]
 
     @property
@@ -143,21 +148,23 @@ class Measurement:
         tolerance: str = "5%",
         op_tolerance: str | None = "10%",
         drift: str | None = None,
+        metrics: Mapping[str, str] | None = None,
     ) -> Comparison:
         """Compare with another profile, or by default with this test's baseline."""
-        tolerances = Tolerances.parse(tolerance, op_tolerance, drift)
-        baseline = self._checks.baseline
+        tolerances = Tolerances.parse(tolerance, op_tolerance, drift, metrics)
+        for name in tolerances.metrics:
+            WholeModel(OTHER_METRICS[name]).find(self._profile)
+        other: Callable[[], Other]
         if against is not None:
-            comparison = replace(self._against(against, tolerances), compared_with=against._named())
-        elif baseline is None:
-            raise CheckFailed("baselines belong to tests: outside one, pass against=")
-        elif not baseline.claim():
-            raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
-        elif baseline.updating:
-            comparison = baseline.stage(tolerances)
+            comparison = self._against(_checked(against), tolerances)
+            comparison, other = replace(comparison, compared_with=against._named()), against._side
         else:
-            comparison = baseline.comparer.compare(tolerances)
+            baseline = self._own_baseline()
+            compare = baseline.stage if baseline.updating else baseline.comparer.compare
+            comparison, other = compare(tolerances), baseline.comparer.reference
         self._checks.comparisons.append(comparison)
+        if not comparison.identical:
+            warn_of_nan(self._profile, self._executor, other)
         return comparison
 
     def assert_no_regression(
@@ -167,11 +174,16 @@ class Measurement:
         tolerance: str = "5%",
         op_tolerance: str | None = "10%",
         drift: str | None = None,
+        metrics: Mapping[str, str] | None = None,
     ) -> None:
         """Fail on `regressed`; warn of `inconclusive`, or fail under --edgeperf-strict."""
         with self._checks.checking():
             comparison = self.compare(
-                against, tolerance=tolerance, op_tolerance=op_tolerance, drift=drift
+                against,
+                tolerance=tolerance,
+                op_tolerance=op_tolerance,
+                drift=drift,
+                metrics=metrics,
             )
             if comparison.verdict == REGRESSED:
                 baseline = None if against else self._checks.baseline
@@ -183,15 +195,49 @@ class Measurement:
                     raise CheckFailed(text)
                 warnings.warn(text, EdgeperfWarning, stacklevel=2)
 
+    def assert_outputs_close(
+        self,
+        against: "Measurement | None" = None,
+        *,
+        min_snr: str | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+    ) -> None:
+        """Fail unless the baseline's model, or another profile's, agrees on these inputs."""
+        with self._checks.checking():
+            limits = Closeness.parse(min_snr, rtol, atol)
+            with_outputs(self._executor)
+            if against is not None:
+                other, ending = _checked(against)._side(), [str(against._named())]
+            elif (baseline := self._own_baseline()).updating:
+                baseline.stage(Tolerances())
+                warn_of_nan(self._profile, self._executor, baseline.comparer.reference)
+                return
+            elif reference := baseline.comparer.outputs_reference():
+                other, ending = reference, [str(baseline.comparer.compared_with), baseline.advice]
+            else:
+                return
+            errors = measure_errors(other, self._executor, limits)
+            self._checks.output_errors += errors
+            check_errors(errors, self._checks.board, ending)
+
     def to_dataframe(self) -> "pd.DataFrame":
         """One row for each op, with the columns of `edgeperf show --json`."""
         import pandas as pd
 
         return pd.DataFrame(ProfileSummary.of(self._profile).to_json()["ops"])
 
+    def _own_baseline(self) -> BaselineEntry:
+        if (baseline := self._checks.baseline) is None:
+            raise CheckFailed("baselines belong to tests: outside one, pass against=")
+        if not baseline.claim():
+            raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
+        return baseline
+
+    def _side(self) -> Other:
+        return self._executor, self._profile.inputs
+
     def _against(self, other: "Measurement", tolerances: Tolerances) -> Comparison:
-        if not isinstance(other, Measurement):
-            raise CheckFailed("against= takes another profile, from profile() or load()")
         before, after = RoundStats.of(other._profile), RoundStats.of(self._profile)
         check_comparable(before, after)
         check_target(other._profile.software, self._profile.software)
@@ -211,6 +257,12 @@ class Measurement:
             model=model.name if model else self._checks.model,
             sha256=model.sha256 if model else None,
         )
+
+
+def _checked(against: object) -> Measurement:
+    if not isinstance(against, Measurement):
+        raise CheckFailed("against= takes another profile, from profile() or load()")
+    return against
 
 
 def read_trace(

@@ -110,7 +110,8 @@ class Project:
 
     def _find(self, file: File, today: Executor) -> Artifact:
         recovery = Recovery(file, self.store, self.settings.root, Path(self._scratch.name))
-        return recovery.find(today.request.artifacts(), today.board)
+        whole = [own for own in today.request.own.values() if isinstance(own, Artifact)]
+        return recovery.find([*today.request.artifacts(), *whole], today.board)
 
     def _executor(self, board: Board, request: Request) -> Executor:
         runtime = self.registry.runtimes[request.runtime]

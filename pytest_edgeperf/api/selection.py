@@ -196,7 +196,8 @@ class Selection(Distribution):
         selector, profile = self._query.selector, self._checks.profile
         # An upper limit on something that is not there at all could never fail.
         absent = selector.kind and not Query(Selector(selector.kind)).ops(profile)
-        if selector.apply(profile).hidden or (absent and budget.limit.value):
+        match = selector.apply(profile)
+        if match.hidden or match.doubtful or (absent and budget.limit.value):
             self._query.timed(profile)
         return Outcome(str(self._subject), budget, Quantity(self.count, "ops"))
 

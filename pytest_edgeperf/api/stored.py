@@ -102,6 +102,4 @@ class Stored:
 
 
 def _options(baseline: Baseline) -> dict[str, object]:
-    """Those that are set, and are no files."""
-    items = baseline.reference.data.items() if baseline.reference else ()
-    return {name: value for name, value in items if value and isinstance(value, int | str | dict)}
+    return baseline.reference.options if baseline.reference else {}

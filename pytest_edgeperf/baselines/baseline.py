@@ -28,6 +28,7 @@ from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.op import Node, Op, Source
+from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.samples import Floats
 
 _APART = ("nodes", "times")
@@ -78,6 +79,7 @@ class Baseline:
             total=Totals(**_rounded(stats.total)),
             traced_total=Totals(**_rounded(stats.traced_total)),
             quantiles=tuple(round(value, 2) for value in stats.quantiles),
+            metrics={name: own.round(2).tolist() for name, own in stats.metrics.items()},
             ops=[
                 StoredOp(
                     **_to_stored(op, StoredOp, root),
@@ -108,6 +110,10 @@ class Baseline:
         rows = [stored.total, stored.traced_total, *(op.times for op in stored.ops)]
         times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
         times = np.concatenate([times, np.full_like(times[:2], np.nan)])
+        reference = Reference.checked(stored.reference) if stored.reference else None
+        # Baselines that hold no metrics still have the sizes of their files.
+        metrics = {"model_size": [float(reference.model_size)]} if reference else {}
+        metrics |= {name: own for name, own in stored.metrics.items() if name in OTHER_METRICS}
         stats = RoundStats(
             unit=stored.unit,
             quantiles=stored.quantiles,
@@ -117,6 +123,7 @@ class Baseline:
             total=Series(*times[:, 0]),
             traced_total=Series(*times[:, 1]),
             op_times=Series(*times[:, 2:]),
+            metrics={name: np.array(own) for name, own in metrics.items()},
         )
         return cls(
             key=Key(stored.test, stored.board, stored.name),
@@ -124,7 +131,7 @@ class Baseline:
             software=stored.software,
             stats=stats,
             board=stored.hardware,
-            reference=Reference.checked(stored.reference) if stored.reference else None,
+            reference=reference,
             file=stored.file,
             commit=stored.commit,
             dirty=stored.dirty,

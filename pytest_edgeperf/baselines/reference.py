@@ -1,5 +1,6 @@
 """What a baseline keeps so that its capture can be run again."""
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -10,9 +11,10 @@ import msgspec
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.schema import ARGUMENT_TYPES, File
+from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.masking import flags, is_credential, secrets_in
 from pytest_edgeperf.measure.pairing import CannotPair
-from pytest_edgeperf.measure.request import ARGUMENTS, Request
+from pytest_edgeperf.measure.request import ARGUMENTS, Request, is_data
 
 #: The kind of each field of a Request, but for the runtimes' own arguments.
 _KINDS = {"model": "file", "managed": "text", "runner_libraries": "files"}
@@ -20,7 +22,7 @@ _KINDS |= {name: argument.kind for name, argument in ARGUMENTS.items() if name !
 _TODAYS = "today's"
 #: Stands for a value that is not stored, among a runner's arguments or as a runtime's own.
 _HIDDEN = "<secret>"
-_FINGERPRINTS = "fingerprints"
+_FINGERPRINTS, _REDUCED = "fingerprints", "reduced"
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,25 @@ class Reference:
         if isinstance(request.runner, str) and "://" in request.runner:
             # A server's address belongs to the lab, not to the model.
             data["runner"] = _TODAYS
-        return cls(data | ({_FINGERPRINTS: hidden} if hidden else {}))
+        reduced = {name: _plain(file) for name, file in request.reduced.items()}
+        more = {_FINGERPRINTS: hidden, _REDUCED: reduced}
+        return cls(data | {key: value for key, value in more.items() if value})
 
     @property
     def model(self) -> File:
         model: File = self.data["model"]
         return model
+
+    @property
+    def options(self) -> dict[str, object]:
+        """Those that are set, and are no files."""
+        items = ((name, own) for name, own in self.data.items() if name != _REDUCED)
+        return {name: own for name, own in items if own and isinstance(own, int | str | dict)}
+
+    @property
+    def model_size(self) -> int:
+        files: list[File] = self.data.get("files", [])
+        return self.model.size + sum(file.size for file in files if is_data(file.name))
 
     @classmethod
     def checked(cls, data: Mapping[str, Any]) -> Self:
@@ -65,13 +80,16 @@ class Reference:
             raise ValueError("its reference has no model")
         types = {name: ARGUMENT_TYPES[kind] for name, kind in _KINDS.items()}
         types |= {name: File for name, value in data.items() if _is_file(value, name)}
-        types[_FINGERPRINTS] = dict[str, str]
+        types |= {_FINGERPRINTS: dict[str, str], _REDUCED: dict[str, File]}
         return cls({name: msgspec.convert(v, types.get(name, Any)) for name, v in data.items()})
 
     def runs_like(self, today: Request) -> bool:
         """Whether nothing that decides speed differs. No file has to be found for that."""
-        named = self.restore(today, lambda file: Artifact(file.name, file.sha256, file.size, b""))
-        return named.runs_like(today)
+        return self.without_files(today).runs_like(today)
+
+    def without_files(self, today: Request) -> Request:
+        """As `restore`, with files that have only their names and hashes."""
+        return self.restore(today, lambda file: Artifact(file.name, file.sha256, file.size, b""))
 
     def restore(self, today: Request, find: Callable[[File], Artifact]) -> Request:
         """The request again, taking what was left out from today's."""
@@ -81,7 +99,7 @@ class Reference:
                 return tuple(map(restored, value))
             return find(value) if isinstance(value, File) else value
 
-        known = {*_KINDS, _FINGERPRINTS, *(argument.name for argument in today.own)}
+        known = {*_KINDS, _FINGERPRINTS, _REDUCED, *(argument.name for argument in today.own)}
         for name, value in self.data.items():
             if name not in known and value is not None and value is not False:
                 raise CannotPair(f"it has the argument {name}, which nothing installed declares")
@@ -89,7 +107,12 @@ class Reference:
             if same is False and not is_credential(name):
                 raise CannotPair(f"{place} changed, and its old value is not kept")
         now = {place: value for place, (_, value) in _options(today).items()}
-        data = {name: restored(value) for name, value in self.data.items() if name in known}
+        reduced = self.data.get(_REDUCED, {})
+        data: dict[str, Any] = {
+            name: _either(find, reduced[name], value) if name in reduced else restored(value)
+            for name, value in self.data.items()
+            if name in known and name != _REDUCED
+        }
         hidden = data.pop(_FINGERPRINTS, {})
         data["env"] = {name: today.env[name] for name in data.get("env", ()) if name in today.env}
         data["delegate_options"] = {
@@ -134,6 +157,16 @@ class Reference:
             return place in now and own.startswith(_fingerprint(*now[place]))
 
         return {place: (name, same(place)) for place, name in names.items()}
+
+
+def _either(find: Callable[[File], Artifact], reduced: File, whole: File) -> Artifact:
+    """The store has the reduced file, while git or the working tree may have the whole one."""
+    try:
+        return find(reduced)
+    except (CannotPair, UsageError) as error:
+        with contextlib.suppress(CannotPair, UsageError):
+            return find(whole)
+        raise error
 
 
 def _options(request: Request) -> dict[str, tuple[str, str]]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from pytest_edgeperf.boards.info import BoardInfo
-from pytest_edgeperf.profile.op import Shapes
+from pytest_edgeperf.profile.op import Shape, Shapes
 
 BASELINE_FORMAT = RECORD_FORMAT = 1
 #: What reading a stored file raises if it is not as it was written.
@@ -67,6 +67,8 @@ class StoredNode(Struct, kw_only=True, omit_defaults=True):
     layer: str | None = None
     source: tuple[str, int] | None = None
     shapes: Shapes = ()
+    weights: Shape | None = None
+    dtype: str | None = None
 
 
 class StoredOp(Struct, kw_only=True, omit_defaults=True):
@@ -77,6 +79,7 @@ class StoredOp(Struct, kw_only=True, omit_defaults=True):
     layer: str | None = None
     source: tuple[str, int] | None = None
     shapes: Shapes = ()
+    kernel: str | None = None
     delegate: str | None = None
     parent: str | None = None
     basis: str
@@ -107,6 +110,8 @@ class StoredBaseline(Struct, kw_only=True):
     total: Totals
     traced_total: Totals
     quantiles: tuple[float, ...]
+    #: By name, a value for each round.
+    metrics: Mapping[str, _Times] = {}
     ops: Annotated[list[StoredOp], Meta(min_length=1)]
     nodes: list[StoredNode]
 

@@ -1,14 +1,15 @@
 """One test's history: its runs, and where its total or a layer changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
 from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.compare.comparison import REGRESSED
+from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.judge import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.profile.op import DELEGATE_CALL
@@ -30,6 +31,8 @@ class Point:
     dirty: bool
     verdict: str | None
     total: float
+    #: By name, the median of each other metric.
+    metrics: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -88,6 +91,7 @@ class _Entry:
             dirty=checkout.dirty,
             verdict=record.verdict,
             total=round(float(np.median(stats.total.low)), 2),
+            metrics={name: typical(own) for name, own in stats.metrics.items()},
         )
         subject = run.reference and (run.reference.data, run.software)
         hardware = run.board and run.board.hardware

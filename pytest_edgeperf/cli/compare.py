@@ -38,15 +38,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for each op, or none (default: 10%%)",
     )
     parser.add_argument("--drift", help="of the board, for stored figures (default: 22%%)")
+    parser.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="NAME=TOLERANCE",
+        help="another metric to judge, as in peak_memory=10%%",
+    )
     add_json(parser)
     add_options(parser, models=True, traces=True, two_sides=True)
 
 
 def run(given: Namespace) -> int:
-    tolerances, registry = (
-        Tolerances.parse(given.tolerance, given.op_tolerance, given.drift),
-        Registry(),
-    )
+    metrics, registry = dict(text.partition("=")[::2] for text in given.metric), Registry()
+    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance, given.drift, metrics)
     sides = [
         (path, _of_side(given, registry, i)) for i, path in enumerate([given.before, given.after])
     ]
@@ -65,7 +70,7 @@ def run(given: Namespace) -> int:
                 checks = Checks(captured.at_clock(given.clock), board.name)
                 models.append(Measurement(checks, executor, clock=given.clock))
             limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
-            comparison, place = models[1].compare(models[0], **limits), board.name
+            comparison, place = models[1].compare(models[0], metrics=metrics, **limits), board.name
     elif any(live):
         raise UsageError("a model can only be compared with another model, not with stored figures")
     else:

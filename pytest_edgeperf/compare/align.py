@@ -171,9 +171,11 @@ def _traits(node: Node) -> tuple[Hashable, ...]:
     def stem(name: str | None) -> str:
         return re.sub(r"_?\d+", "", name or "")
 
+    # Quantisers mark the layers that they replace.
+    layer = node.layer and re.sub(r"_quant(ized)?$", "", node.layer)
     return (
-        node.layer,
-        node.layer and f"{stem(node.layer)}.",
+        layer,
+        layer and f"{stem(layer)}.",
         stem(node.op),
         node.category,
         node.shapes,

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NoReturn
 
+import msgspec
+
 from pytest_edgeperf.profile.op import Source
 
 REGRESSED, UNCHANGED, IMPROVED, INCONCLUSIVE = "regressed", "unchanged", "improved", "inconclusive"
@@ -11,9 +13,34 @@ REGRESSED, UNCHANGED, IMPROVED, INCONCLUSIVE = "regressed", "unchanged", "improv
 RECORDED, NEW = "recorded", "new"
 
 
+LATENCY = "latency"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One thing that differs between the sides."""
+
+    #: kernel, shapes, dtype, placement, calls, option or runtime.
+    what: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricChange:
+    """Medians that were measured, and the relative change. Too few rounds give no interval."""
+
+    before: float
+    after: float
+    change: float
+    interval: tuple[float, float] | None
+    unit: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     type: str
+    metric: str = LATENCY
     #: None for the total, and for an op that belongs to no named layer.
     layer: str | None = None
     op: str | None = None
@@ -21,7 +48,7 @@ class Finding:
     #: The relative change and its interval: 0.42 is 42% slower.
     change: float | None = None
     interval: tuple[float, float] | None = None
-    #: Measured medians, in the comparison's unit; for `partitions`, how many there are.
+    #: Measured medians, in the metric's unit; for `partitions`, how many there are.
     before: float | None = None
     after: float | None = None
     basis: str | None = None
@@ -29,10 +56,15 @@ class Finding:
     statistic: str | None = None
     #: For a layer that was added to a delegated model, its delegate or "CPU".
     placement: str | None = None
+    cause: tuple[Cause, ...] = ()
+    #: Whether the layer's graph and kernel are known on both sides, and nothing at all differs.
+    same_graph: bool = False
 
     @property
     def explains(self) -> float:
-        return 0.0 if self.type == "partitions" else (self.after or 0.0) - (self.before or 0.0)
+        """The time that it adds."""
+        timed = self.metric == LATENCY and self.type != "partitions"
+        return (self.after or 0.0) - (self.before or 0.0) if timed else 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +106,10 @@ class Comparison:
     total: Finding | None = None
     #: False if the total's interval is too wide to say anything, as when a layer decided early.
     total_known: bool = True
+    #: By name, each other metric that both sides have, whether or not it is a finding.
+    metrics: Mapping[str, MetricChange] = field(default_factory=dict)
+    #: The named metrics that were too noisy to judge.
+    undecided: tuple[str, ...] = ()
     unit: str = "us"
     rounds: int = 0
     #: The smallest slowdown of the total that this many rounds would have called sure.
@@ -104,6 +140,6 @@ class Comparison:
         }
 
     def to_json(self) -> dict[str, Any]:
-        data = asdict(self)
+        data: dict[str, Any] = msgspec.to_builtins(asdict(self))
         del data["settled"], data["stalls_suspected"]
         return data

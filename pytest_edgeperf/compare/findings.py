@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pytest_edgeperf.compare.align import Alignment, Placed, align
-from pytest_edgeperf.compare.comparison import REGRESSED, Comparison, Finding
+from pytest_edgeperf.compare.causes import CPU, node_causes, with_causes
+from pytest_edgeperf.compare.comparison import REGRESSED, Cause, Comparison, Finding
 from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
@@ -16,21 +17,27 @@ def structural_findings(
     before: RoundStats, after: RoundStats, alignment: Alignment
 ) -> list[Finding]:
     findings = [
-        replace(_about("fell_back", now), before=_time(before, was), after=_time(after, now))
+        replace(
+            _about("fell_back", now),
+            before=_time(before, was),
+            after=_time(after, now),
+            cause=(
+                Cause("placement", _placement(before, was) or "a delegate", CPU),
+                *node_causes(was.node, now.node),
+            ),
+        )
         for was, now in alignment.fell_back
     ]
     old, new = (sum(op.kind == DELEGATE_CALL for op in side.ops) for side in (before, after))
     # With no word of what the partitions held, their loss is all there is to go by.
     vanished = old and not any(op.kind != OPERATOR_CALL for op in after.ops) and not findings
-    findings += [
-        replace(
-            _about("fell_back" if vanished else "added", now),
-            after=_time(after, now),
-            placement=_placement(after, now),
-        )
-        for now in alignment.added
-        if _worth_telling(now)
-    ]
+    for now in filter(_worth_telling, alignment.added):
+        finding = _about("fell_back" if vanished else "added", now)
+        finding = replace(finding, after=_time(after, now), placement=_placement(after, now))
+        if vanished or finding.placement == CPU:
+            cause = Cause("placement", "a delegate" if vanished else "absent", CPU)
+            finding = replace(finding, cause=(cause,))
+        findings.append(finding)
     findings += [
         replace(_about("removed", was), before=_time(before, was))
         for was in alignment.removed
@@ -64,7 +71,7 @@ def _about(kind: str, placed: Placed) -> Finding:
 def _placement(stats: RoundStats, placed: Placed) -> str | None:
     if placed.partition is not None:
         return stats.ops[placed.partition].delegate
-    return "CPU" if any(op.kind != OPERATOR_CALL for op in stats.ops) else None
+    return CPU if any(op.kind != OPERATOR_CALL for op in stats.ops) else None
 
 
 def _time(figures: RoundStats, placed: Placed) -> float | None:
@@ -89,14 +96,18 @@ def with_estimates(comparison: Comparison, before: RoundStats, after: RoundStats
         for side, paired in ((before, total.before), (after, total.after))
     )
     blamed = [
-        Finding(
-            type="slower",
-            layer=after.ops[j].layer,
-            op=after.ops[j].op,
-            change=float(new[j] / old[i] - 1) if old[i] else None,
-            before=float(old[i]),
-            after=float(new[j]),
-            basis="estimated",
+        with_causes(
+            Finding(
+                type="slower",
+                layer=after.ops[j].layer,
+                op=after.ops[j].op,
+                change=float(new[j] / old[i] - 1) if old[i] else None,
+                before=float(old[i]),
+                after=float(new[j]),
+                basis="estimated",
+            ),
+            before.ops[i],
+            after.ops[j],
         )
         for i, j in align(before.ops, after.ops).pairs
         if before.ops[i].basis == after.ops[j].basis == "estimated"

@@ -1,12 +1,13 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pytest_edgeperf.compare import risks
 from pytest_edgeperf.compare.align import Alignment, align
+from pytest_edgeperf.compare.causes import SAME_GRAPH
 from pytest_edgeperf.compare.comparison import (
     IMPROVED,
     INCONCLUSIVE,
@@ -25,6 +26,12 @@ from pytest_edgeperf.compare.effect import (
 )
 from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.layers import op_findings
+from pytest_edgeperf.compare.metrics import (
+    check_measured,
+    metric_changes,
+    read_limits,
+    with_metrics_judged,
+)
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.compare.tails import stalling_op, stalls_more, tail_finding
 from pytest_edgeperf.errors import CheckFailed
@@ -42,14 +49,19 @@ class Tolerances:
     op: float | None = OP_TOLERANCE
     #: For unpaired figures: the standard deviation of the total from one sitting to the next.
     drift: float = risks.DRIFT
+    #: By name, the other metrics that can fail a test.
+    metrics: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, total: str, op: str | None, drift: str | None = None) -> "Tolerances":
+    def parse(
+        cls, total: str, op: str | None, drift: str | None = None, metrics: object = None
+    ) -> "Tolerances":
         def fraction(text: str) -> float:
             return Quantity.parse(text, "%").value / 100
 
         drifting = risks.DRIFT if drift is None else fraction(drift)
-        return cls(fraction(total), None if op is None else fraction(op), drifting)
+        limits = {} if metrics is None else read_limits(metrics)
+        return cls(fraction(total), None if op is None else fraction(op), drifting, limits)
 
 
 def check_comparable(before: RoundStats, after: RoundStats) -> None:
@@ -76,6 +88,8 @@ def judge(
 ) -> Comparison:
     """Compare round by round if `paired`, and otherwise allow for drift."""
     check_comparable(before, after)
+    check_measured(tolerances.metrics, after, "this profile")
+    check_measured(tolerances.metrics, before, "the other side")
     alignment, limit = align(before.ops, after.ops), np.log1p(tolerances.total)
     drift = None if paired else tolerances.drift
     if before.exact and after.exact:
@@ -119,7 +133,7 @@ def judge(
         settled = not suspect or any(finding.op for finding in findings if finding.type != "faster")
     else:
         settled = verdict != INCONCLUSIVE and not hinted and not (suspect and by_layer)
-    return Comparison(
+    comparison = Comparison(
         verdict=verdict,
         paired=paired,
         turns=turns,
@@ -132,9 +146,12 @@ def judge(
         detectable=max(float(np.expm1(sure.margin)), tolerances.total),
         settled=settled,
         stalls_suspected=bool(hinted or tail) and stalls_more(before.total, after.total),
+        notes=(SAME_GRAPH,) * (verdict == REGRESSED and bool(findings[0].same_graph)),
         distributions=(before.quantiles, after.quantiles),
         op_times=_op_times(before, after, alignment),
+        metrics=metric_changes(before, after, drift),
     )
+    return with_metrics_judged(comparison, tolerances.metrics)
 
 
 def within(total: Finding | None, tolerances: Tolerances) -> bool:
@@ -153,6 +170,7 @@ def identical(stats: RoundStats) -> Comparison:
         paired=True,
         identical=True,
         total=Finding(type="faster", change=0.0, interval=(0.0, 0.0), before=median, after=median),
+        metrics=metric_changes(stats, stats, None),
         unit=stats.unit,
         detectable=0.0,
         distributions=(stats.quantiles, stats.quantiles),

@@ -6,6 +6,7 @@ import numpy as np
 
 from pytest_edgeperf.compare import risks
 from pytest_edgeperf.compare.align import Alignment
+from pytest_edgeperf.compare.causes import with_causes
 from pytest_edgeperf.compare.comparison import Finding
 from pytest_edgeperf.compare.effect import (
     Effect,
@@ -69,9 +70,8 @@ def op_findings(
             finding = shown.finding(
                 before.op_times.median[was[row]], after.op_times.median[now[row]]
             )
-            findings.append(
-                replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
-            )
+            finding = replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
+            findings.append(with_causes(finding, before.ops[was[row]], op))
     return findings, bool(suspect.any())
 
 

@@ -1,10 +1,19 @@
 """A comparison in words."""
 
-from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison, Finding
+from pytest_edgeperf.compare.causes import CPU, causes_in_words
+from pytest_edgeperf.compare.comparison import (
+    INCONCLUSIVE,
+    LATENCY,
+    REGRESSED,
+    Comparison,
+    Finding,
+    MetricChange,
+)
+from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, remark, table
 
-_ROWS = 10
+_ROWS, _NOTABLE = 10, 0.10
 _WORDS = {"fell_back": "fell back to the CPU", "added": "added", "removed": "removed"}
 _TAILS = {
     "p95": "the slowest inferences got slower: p95",
@@ -21,6 +30,12 @@ def headline(comparison: Comparison, board: str) -> str:
     finding = comparison.decided_by or comparison.total
     if finding is None:
         return start
+    if comparison.undecided and comparison.decided_by is None:
+        name = comparison.undecided[0]
+        return f"{start}: {metric_title(name)} {metric_in_words(comparison.metrics[name])}"
+    if finding.metric != LATENCY:
+        figures = metric_in_words(comparison.metrics[finding.metric])
+        return f"{start}: {metric_title(finding.metric)} {figures}"
     name = printable(finding.layer or finding.op or "")
     before, after = (Quantity(time or 0, unit) for time in (finding.before, finding.after))
     if finding.type == "fell_back":
@@ -45,7 +60,7 @@ def headline(comparison: Comparison, board: str) -> str:
     )
 
 
-def change_in_words(finding: Finding) -> str:
+def change_in_words(finding: Finding | MetricChange) -> str:
     """With its interval, unless it is exact."""
     assert finding.change is not None
     low, high = finding.interval or (0, 0)
@@ -54,9 +69,38 @@ def change_in_words(finding: Finding) -> str:
     return f"{finding.change:{form}}{reach}"
 
 
+def metric_title(name: str) -> str:
+    return OTHER_METRICS[name].title if name in OTHER_METRICS else name
+
+
+def metric_in_words(own: MetricChange) -> str:
+    before, after = Quantity(own.before, own.unit), Quantity(own.after, own.unit)
+    if not own.change and own.before == own.after:
+        return str(after)
+    if own.interval is None:
+        return f"{before} -> {after} (too few rounds to give the change)"
+    if abs(own.change) < 0.0005 and own.interval[0] == own.interval[1]:
+        return f"{after} ({own.after - own.before:+.0f} {own.unit})"
+    return f"{before} -> {after} ({change_in_words(own)})"
+
+
+def other_metrics(comparison: Comparison) -> list[str]:
+    """A line for each that is a finding or has clearly moved, unless the headline has it."""
+    deciding = comparison.decided_by
+    said = [deciding.metric] if deciding else comparison.undecided[:1]
+    judged = {*comparison.undecided, *(finding.metric for finding in comparison.findings)}
+    lines = []
+    for name, own in comparison.metrics.items():
+        sure = own.interval is not None and own.interval[0] * own.interval[1] > 0
+        if name not in said and (name in judged or (sure and abs(own.change) >= _NOTABLE)):
+            end = "." if name in judged else ", which does not decide the verdict."
+            lines.append(f"{metric_title(name).capitalize()}: {metric_in_words(own)}{end}")
+    return lines
+
+
 def happened(finding: Finding) -> str:
     """What became of an op."""
-    if finding.type == "added" and finding.placement == "CPU":
+    if finding.type == "added" and finding.placement == CPU:
         return "added, and runs on the CPU"
     if finding.type in _WORDS or finding.change is None:
         return _WORDS.get(finding.type, finding.type)
@@ -80,8 +124,14 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
     if ops:
         rows = [_row(finding, comparison.unit) for finding in ops[:_ROWS]]
         more = f"\n  and {len(ops) - _ROWS} more" if ops[_ROWS:] else ""
-        parts.append(table([("layer", "op", "before", "after", "change", ""), *rows]) + more)
-    sentences = [*_observations(comparison, ops), *notes_of(comparison), advice]
+        titles = "layer", "op", "before", "after", "change", "what changed", ""
+        parts.append(table([titles, *rows]) + more)
+    sentences = [
+        *_observations(comparison, ops),
+        *other_metrics(comparison),
+        *notes_of(comparison),
+        advice,
+    ]
     if text := "\n".join(f"  {sentence}" for sentence in sentences if sentence):
         parts.append(text)
     return "\n\n".join(parts)
@@ -94,17 +144,19 @@ def notes_of(comparison: Comparison) -> list[str]:
 
 def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
     said, total, deciding = [], comparison.total, comparison.decided_by
-    if deciding and deciding != total and not comparison.identical:
-        whole = "The usual inference" if deciding.statistic else "Total"
+    if (deciding or comparison.undecided) and deciding != total and not comparison.identical:
+        whole = "The usual inference" if deciding and deciding.statistic else "Total"
         known = f"{whole}: {total_in_words(comparison)}."
         said.append(
             known
             if comparison.total_known
             else "The change in the total is unknown: it was too noisy for the time allowed."
         )
+    if total and (setup := causes_in_words(total, "option", "runtime")):
+        said.append(printable(f"Changed: {setup}."))
     for finding in comparison.findings:
         if finding.type == "partitions":
-            said.append(f"Delegate partitions: {finding.before:g} -> {finding.after:g}.")
+            said.append(_partitions(finding, ops))
         elif finding.statistic and not finding.op and finding != deciding:
             times = (
                 Quantity(time or 0, comparison.unit) for time in (finding.before, finding.after)
@@ -123,7 +175,9 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
         )
     if comparison.verdict == INCONCLUSIVE:
         said.append(
-            f"The smallest change that could have been seen is {comparison.detectable:.0%}."
+            "That is too noisy to hold against its tolerance."
+            if comparison.undecided
+            else f"The smallest change that could have been seen is {comparison.detectable:.0%}."
         )
         if not comparison.paired:
             said.append(
@@ -133,7 +187,22 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
     return said
 
 
+def _partitions(finding: Finding, ops: list[Finding]) -> str:
+    text = f"Delegate partitions: {finding.before:g} -> {finding.after:g}."
+    strays = [own for own in ops if own.type == "fell_back" or own.placement == CPU]
+    if not strays or not 0 < (finding.before or 0) < (finding.after or 0):
+        return text
+    who = (
+        f"{strays[0].layer or strays[0].op} splits" if not strays[1:] else "Those on the CPU split"
+    )
+    return (
+        f"{text} {printable(who)} the delegated graph, and each cut hands data to the CPU and back."
+    )
+
+
 def _row(finding: Finding, unit: str) -> tuple[str, ...]:
     times = ("-" if t is None else str(Quantity(t, unit)) for t in (finding.before, finding.after))
     where = remark(finding.source, finding.basis)
-    return finding.layer or "-", finding.op or "", *times, happened(finding), where
+    kinds = "shapes", "dtype", "kernel", "calls", *["placement"] * (finding.type != "added")
+    cause = causes_in_words(finding, *kinds)
+    return finding.layer or "-", finding.op or "", *times, happened(finding), cause, where

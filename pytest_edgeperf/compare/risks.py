@@ -12,6 +12,8 @@ ALPHA_TOTAL = 0.4 * FALSE_ALARMS / len(LOOKS)
 ALPHA_OPS = 0.3 * FALSE_ALARMS / len(LOOKS)
 #: For each of the p95, the mean and the p99.
 ALPHA_TAIL = 0.1 * FALSE_ALARMS / len(LOOKS)
+#: For each metric that a test names, on top of those.
+ALPHA_METRIC = 0.5 * FALSE_ALARMS / len(LOOKS)
 #: The chance at one look of wrongly ruling out twice the tolerance. A wrong `unchanged` needs the
 #: estimate to be off by the whole tolerance as well.
 ALPHA_CLEARING = 0.005
@@ -20,3 +22,5 @@ ALPHA_CLEARING = 0.005
 DRIFT = 0.22
 #: An op's share drifts by this part of what the total does.
 DRIFT_OF_SHARE = 0.41
+#: Peak memory hardly depends on the load of the board.
+DRIFT_OF_MEMORY = 0.02

@@ -1,15 +1,15 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile, join_rounds
 from pytest_edgeperf.profile.samples import Floats, Samples
 
 
@@ -38,6 +38,8 @@ class RoundStats:
     exact: bool = False
     #: Of the total, over all rounds, in equal steps from the fastest inference to the slowest.
     quantiles: tuple[float, ...] = ()
+    #: By name, the other metrics: a value for each round that measured one.
+    metrics: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -56,6 +58,7 @@ class RoundStats:
             exact=profile.exact,
             quantiles=total.quantiles,
             op_times=_series(rows, like, profile.cycle),
+            metrics=_metrics([profile]),
         )
 
     @property
@@ -70,12 +73,13 @@ class RunningStats:
         self._figures: RoundStats | None = None
         self._totals: list[Samples] = []
 
-    def add(self, rounds: Profile, totals: Sequence[Series] = ()) -> RoundStats:
+    def add(self, profiles: Sequence[Profile], totals: Sequence[Series] = ()) -> RoundStats:
         """The figures of these rounds and all before them. An op may be missing from some.
 
         Rounds that took turns bring the figures of their totals.
         """
-        more = RoundStats.of(rounds)
+        rounds = join_rounds(profiles)
+        more = replace(RoundStats.of(rounds), metrics=_metrics(profiles))
         more = replace(more, total=_joined(totals)) if totals else more
         self._totals.append(_total(rounds))
         if self._figures is not None:
@@ -88,6 +92,10 @@ class RunningStats:
                 traced_total=_joined(part.traced_total for part in parts),
                 op_times=_joined(_rows(part, ops) for part in parts),
                 quantiles=Samples.joined(self._totals).quantiles,
+                metrics={
+                    name: np.concatenate([part.metrics.get(name, []) for part in parts])
+                    for name in {**parts[0].metrics, **more.metrics}
+                },
             )
         self._figures = more
         return more
@@ -99,6 +107,14 @@ def _total(profile: Profile) -> Samples:
         why = " ".join(profile.remarks)
         raise CheckFailed(f"this trace has no total, so it cannot be compared. {why}".strip())
     return total
+
+
+def _metrics(profiles: Sequence[Profile]) -> dict[str, Floats]:
+    values = {
+        name: [np.median(own) for p in profiles if (held := metric.of(p)) for own in held.rounds]
+        for name, metric in OTHER_METRICS.items()
+    }
+    return {name: np.array(own) for name, own in values.items() if own}
 
 
 def _joined(parts: Iterable[Series]) -> Series:

@@ -38,6 +38,20 @@ class Message:
     def number(self, field: int) -> int:
         return int(self._fields[field][-1]) if self._fields[field] else 0
 
+    def numbers(self, field: int) -> list[int]:
+        """Packed or not."""
+        numbers = []
+        for value in self._fields[field]:
+            numbers += [value] if isinstance(value, int) else []
+            at = 0
+            while not isinstance(value, int) and at < len(value):
+                number, at = _varint(value, at)
+                numbers.append(number)
+        return numbers
+
+    def data(self, field: int) -> bytes:
+        return b"".join(self._views(field))
+
     def text(self, field: int) -> str:
         return "".join(self.texts(field)[-1:])
 

@@ -3,16 +3,18 @@
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import EdgeperfError, UsageError, suggest
 from pytest_edgeperf.formats.flatbuffer import Reader, Table, contents, damage_as
 from pytest_edgeperf.formats.tflite_operators import BUILTIN_OPERATORS
-from pytest_edgeperf.formats.xnnpack import Step, conv_anchor
+from pytest_edgeperf.formats.xnnpack import Step
+from pytest_edgeperf.formats.xnnpack_labels import conv_anchor
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node
+from pytest_edgeperf.profile.tensor import Tensor
 
 _DTYPES = {
     0: "float32",
@@ -29,9 +31,12 @@ _DTYPES = {
     12: "uint64",
     15: "uint32",
     16: "uint16",
+    17: "int4",
     18: "bfloat16",
 }
 _PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph|DISPATCH_OP", re.I)
+# What the converter calls a model's outputs, in place of the layers that make them.
+_RESULT = re.compile(r"(Stateful)?PartitionedCall\w*:\d+|Identity\w*")
 _ANCHORS = {
     "DEPTHWISE_CONV_2D": "depthwise",
     "TRANSPOSE_CONV": "deconv",
@@ -48,6 +53,8 @@ class Subgraph:
     #: In the form that the agent takes.
     inputs: list[dict[str, Any]]
     outputs: list[int]
+    input_tensors: list[Tensor]
+    output_tensors: list[Tensor]
     #: What the agent needs to cut the file after any node.
     cutting: dict[str, Any]
 
@@ -82,7 +89,10 @@ def read_model(model: Artifact, error: type[EdgeperfError]) -> Model:
         operators = list(map(_operator, root.tables(1)))
         signatures = {table.text(2): table for table in root.tables(7)}
         names = {
-            table.number(4, "I"): {entry.number(1, "I"): entry.text(0) for entry in table.tables(0)}
+            table.number(4, "I"): {
+                entry.number(1, "I"): entry.text(0)
+                for entry in (*table.tables(1), *table.tables(0))
+            }
             for table in signatures.values()
         }
         subgraphs = []
@@ -125,7 +135,17 @@ def _subgraph(
             layer=layer_of(tensors[outputs[0]].text(3)) if outputs else None,
             shapes=tuple(shapes[tensor] for tensor in read + outputs[:1]),
         )
-        anchor = _ANCHORS.get(op)
+        anchor, typed = _ANCHORS.get(op), read[:1]
+        if (
+            node.category in ("conv", "matmul")
+            and read[1:]
+            and (op != "BATCH_MATMUL" or read[1] not in made)
+        ):
+            node, typed = replace(node, weights=shapes[read[1]]), read[1:2]
+            own = layer_of(tensors[read[1]].text(3)) or ""
+            if _RESULT.fullmatch(node.layer or "") and "/" in own:
+                node = replace(node, layer=own, alias=node.layer)
+        node = replace(node, dtype=next((_dtype(tensors[tensor]) for tensor in typed), None))
         if op == "CONV_2D":
             _, height, width, channels = (size or 0 for size in node.shapes[1])
             groups = (node.shapes[0] or (1,))[-1] or 1
@@ -140,7 +160,7 @@ def _subgraph(
             "name": names.get(tensor) or tensors[tensor].text(3),
             "tensor": tensors[tensor].text(3),
             "index": tensor,
-            "dtype": _DTYPES.get(tensors[tensor].number(1, "B"), "object"),
+            "dtype": _dtype(tensors[tensor]) or "object",
             "shape": shapes[tensor],
             "stored_shape": tensors[tensor].numbers(0),
             # Converters leave the batch open, and store the batch size to run with.
@@ -154,7 +174,19 @@ def _subgraph(
         "node_count": table.span(3)[0] - 4,
         "patches": patches,
     }
-    return Subgraph(steps, written, inputs, list(table.numbers(2)), cutting)
+    ends = ([_end(tensors[t], names.get(t)) for t in table.numbers(field)] for field in (1, 2))
+    return Subgraph(steps, written, inputs, list(table.numbers(2)), next(ends), next(ends), cutting)
+
+
+def _dtype(tensor: Table) -> str | None:
+    return _DTYPES.get(tensor.number(1, "B"))
+
+
+def _end(tensor: Table, name: str | None) -> Tensor:
+    scales = tensor.table(4).numbers(2, "f") if tensor.position(4) else ()
+    if len(scales) != 1:
+        return Tensor(name or tensor.text(3))
+    return Tensor(name or tensor.text(3), scales[0], sum(tensor.table(4).numbers(3, "q")[:1]))
 
 
 def is_partition(op_type: str) -> bool:

@@ -1,56 +1,28 @@
 """Layer names for XNNPACK's inner events, which carry none.
 
 Convolutions and matrix products keep their order and are never fused into each other, so they
-anchor the two sequences. Between anchors, events and nodes pair up only where their numbers agree.
+anchor the two sequences. Between anchors, events and nodes pair up where their numbers agree. An
+event that is left over may be any of the nodes that are.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_edgeperf.formats.xnnpack_labels import (
+    ANCHORS,
+    GLUE,
+    family_of_event,
+    family_of_node,
+    kernel_of,
+    plain_name,
+    short_kernel,
+)
+from pytest_edgeperf.profile.layers import among, common_layer
 from pytest_edgeperf.profile.op import Node, Op
 
-# The kernels that can run each kind of anchor.
-_ANCHORS = {
-    "conv": {"conv"},
-    "pointwise": {"conv", "dense"},
-    "depthwise": {"depthwise", "conv"},
-    "deconv": {"deconv"},
-    "dense": {"dense"},
-    "bmm": {"bmm", "dense"},
-}
-_KERNELS = {
-    "depthwise": r"^Convolution.*(DWConv|VMulCAddC)",
-    "conv": r"^Convolution",
-    "deconv": r"^Deconvolution",
-    "dense": r"^(Dynamic )?Fully Connected",
-    "bmm": r"^Batch Matrix Multiply",
-}
-# For each family: the label of its events, and the names of its nodes in any framework.
-_FAMILIES = {
-    "add": (r"Add", r"add"),
-    "subtract": (r"Subtract", r"sub"),
-    "multiply": (r"Multiply", r"mul"),
-    "divide": (r"Divide", r"div"),
-    "max pool": (r"Max Pooling", r"max_pool_?2d.*"),
-    "mean": (r"Mean|(Global )?Average Pooling", r"mean|(avg|average)_pool_?2d"),
-    "softmax": (r"Softmax", r"softmax"),
-    "sigmoid": (r"Sigmoid", r"sigmoid|logistic"),
-    "tanh": (r"Tanh", r"tanh"),
-    "hardswish": (r"HardSwish", r"hard_?swish"),
-    "gelu": (r"GELU", r"gelu"),
-    "leaky relu": (r"Leaky ReLU", r"leaky_relu"),
-    "prelu": (r"PReLU", r"prelu"),
-    "resize": (r"Resize Bilinear", r"upsample_bilinear2d|resize_bilinear"),
-    "pad": (r"Constant Pad", r"constant_pad_nd|pad"),
-    "clamp": (r"Clamp", r"relu6?|relu_n1_to_1|hardtanh|clamp"),
-}
-# Events that XNNPACK adds on its own, and nodes that it folds into a neighbour.
-_GLUE = re.compile(r"Transpose|Convert|Copy|Pack|Static (Reshape|Expand)|Fuse Dims|Split Dims")
-_FREE = re.compile(r"(de)?quantize.*|choose_qparams.*|view|reshape|(un)?squeeze|clone|getitem")
-_FOLDED = re.compile(r"relu6?|relu_n1_to_1|hardtanh|clamp|.*batch_norm.*|constant_pad_nd|pad")
-_TRANSPOSES = re.compile(r"permute|transpose|t")
+#: The positions of some steps, and of the events that lie between the same two anchors.
+_Gap = tuple[range, range]
 
 
 @dataclass(frozen=True)
@@ -58,25 +30,14 @@ class Step:
     """A node of a partition, with what naming its event takes."""
 
     node: Node
-    #: A key of _ANCHORS, or None.
+    #: A key of ANCHORS, or None.
     anchor: str | None
     #: The ids of the nodes that it reads.
     inputs: tuple[str, ...]
 
-
-def plain_name(op: str) -> str:
-    """An operator's name without namespace, case or variant suffix."""
-    return op.rpartition("::")[2].lower().strip("_").removesuffix("_copy")
-
-
-def conv_anchor(kernel_area: int, groups: int, channels_per_group: int) -> str:
-    if groups > 1 and channels_per_group == 1:
-        return "depthwise"
-    return "pointwise" if kernel_area == 1 else "conv"
-
-
-def kernel_of(label: str) -> str | None:
-    return next((kernel for kernel, text in _KERNELS.items() if re.search(text, label)), None)
+    @property
+    def family(self) -> str | None:
+        return family_of_node(self.node.op)
 
 
 def cannot_be(steps: Sequence[Step], labels: Iterable[str]) -> bool:
@@ -94,28 +55,42 @@ def cannot_be(steps: Sequence[Step], labels: Iterable[str]) -> bool:
 
 
 def name_events(steps: Sequence[Step], events: Sequence[Op]) -> tuple[list[Op], str]:
-    """The events with layer names where those are certain, and why others have none."""
+    """The events with what is certain of their layers, and why a node may have no time."""
+    events = [replace(event, kernel=short_kernel(event.op)) for event in events]
     at_steps = [index for index, step in enumerate(steps) if step.anchor]
     at_events = [index for index, event in enumerate(events) if kernel_of(event.op)]
     if len(at_steps) != len(at_events) or any(
-        kernel_of(events[event].op) not in _ANCHORS[steps[step].anchor or ""]
+        kernel_of(events[event].op) not in ANCHORS[steps[step].anchor or ""]
         for step, event in zip(at_steps, at_events, strict=True)
     ):
-        return list(events), (
+        return events, (
             f"XNNPACK ran {len(at_events)} convolutions and matrix products that do not line up "
             f"with the graph's {len(at_steps)}"
         )
-    owners = {steps[step].node.id: event for step, event in zip(at_steps, at_events, strict=True)}
-    fused: list[Step] = []
-    for step_gap, event_gap in zip(
-        _gaps(at_steps, len(steps)), _gaps(at_events, len(events)), strict=True
-    ):
-        labels = {index: events[index].op for index in event_gap}
-        fused += _pair_gap([steps[index] for index in step_gap], labels, owners)
-    nodes = {owners[step.node.id]: [step.node] for step in steps if step.node.id in owners}
-    for node, host in _hosts(steps, fused, set(owners)):
-        nodes[owners[host]].append(node)
-    named = [_named(event, nodes[i]) if i in nodes else event for i, event in enumerate(events)]
+    gaps = list(zip(_gaps(at_steps, len(steps)), _gaps(at_events, len(events)), strict=True))
+    families = [family_of_event(event.op) for event in events]
+    owners = dict(zip(at_events, at_steps, strict=True))
+    for gap in gaps:
+        owners |= _paired(steps, families, gap)
+    owned = set(owners.values())
+    left = [index for index in range(len(steps)) if index not in owned]
+    candidates = {
+        index: _candidates(steps, left, gap[0], families[index], events[index].op)
+        for gap in gaps
+        for index in gap[1]
+        if index not in owners
+    }
+    # A copy or a conversion takes no time of its own unless an event is surely its own.
+    doubtful = {i for own in candidates.values() for i in own if steps[i].family not in GLUE}
+    nodes = {steps[step].node.id: [steps[step].node] for step in owned}
+    for node, host in _hosts(steps, [steps[i] for i in left if i not in doubtful], set(nodes)):
+        nodes[host].append(node)
+    named = [
+        _named(event, nodes[steps[owners[index]].node.id])
+        if index in owners
+        else _within(event, [steps[i].node for i in candidates[index]])
+        for index, event in enumerate(events)
+    ]
     return named, "XNNPACK's events cannot be told apart at that point of the graph"
 
 
@@ -123,30 +98,39 @@ def _gaps(anchors: Sequence[int], length: int) -> list[range]:
     return [range(a + 1, b) for a, b in zip([-1, *anchors], [*anchors, length], strict=True)]
 
 
-def _pair_gap(steps: list[Step], labels: dict[int, str], owners: dict[str, int]) -> list[Step]:
-    """Give the gap's events to its nodes in `owners`; return the nodes that left no event."""
-    for label_text, name_text in _FAMILIES.values():
-        events = [i for i, label in labels.items() if re.match(rf"({label_text})\b", label, re.I)]
-        kin = [step for step in steps if re.fullmatch(name_text, plain_name(step.node.op))]
+def _paired(steps: Sequence[Step], families: Sequence[str | None], gap: _Gap) -> dict[int, int]:
+    """The step of each event whose family has as many steps as events."""
+    owners: dict[int, int] = {}
+    for family in {families[index] for index in gap[1]} - {None, "convert"}:
+        events = [index for index in gap[1] if families[index] == family]
+        kin = [index for index in gap[0] if steps[index].family == family]
         if len(events) == len(kin):
-            owners.update((step.node.id, event) for step, event in zip(kin, events, strict=True))
-    left = [label for index, label in labels.items() if index not in owners.values()]
-    eventless = [_FREE]
-    if all(map(_GLUE.match, left)):
-        eventless.append(_FOLDED)
-    if not any(label.startswith("Transpose") for label in left):
-        eventless.append(_TRANSPOSES)
-    return [
-        step
-        for step in steps
-        if step.node.id not in owners
-        and any(pattern.fullmatch(plain_name(step.node.op)) for pattern in eventless)
-    ]
+            owners.update(zip(events, kin, strict=True))
+    return owners
+
+
+def _candidates(
+    steps: Sequence[Step], left: list[int], gap: range, family: str | None, label: str
+) -> list[int]:
+    """The steps that an event may have run, of those that are `left` with no event."""
+    following = [gap.stop] if gap.stop < len(steps) else []
+    if label.startswith("Pack") or (family == "convert" and ", QD" in label):
+        # It prepares the input of the product that follows.
+        return following
+    kin = [index for index in left if family and steps[index].family == family]
+    if family in GLUE:
+        return [index for index in kin if index in gap and steps[index].node.layer]
+    working = [index for index in left if steps[index].family not in GLUE]
+    for pool in (kin, working):
+        if found := [index for index in pool if index in gap] or pool:
+            return found
+    return [gap.start - 1] * bool(gap.start) + following
 
 
 def _hosts(steps: Sequence[Step], fused: list[Step], timed: set[str]) -> list[tuple[Node, str]]:
-    """For each fused node, the timed node that produces its input, or else one that reads it."""
+    """For each fused node, the timed node that produces its input, or one that reads it."""
     passable = {step.node.id: step for step in fused}
+    by_id = {step.node.id: step.node for step in steps}
     readers = defaultdict(list)
     for step in steps:
         for source in step.inputs:
@@ -161,11 +145,13 @@ def _hosts(steps: Sequence[Step], fused: list[Step], timed: set[str]) -> list[tu
 
     hosts = []
     for key, step in passable.items():
-        backward = walk(key, lambda at: passable[at].inputs)
-        forward = walk(key, readers.__getitem__)
-        pads = "pad" in plain_name(step.node.op)
-        if host := (forward or backward) if pads else (backward or forward):
-            hosts.append((step.node, host))
+        found = [walk(key, lambda at: passable[at].inputs), walk(key, readers.__getitem__)]
+        near = list(filter(None, found[::-1] if "pad" in plain_name(step.node.op) else found))
+        if step.family in GLUE or step.node.category in ("layout", "bookkeeping"):
+            # It costs nothing, so it should not bring another layer's time into its own.
+            near += [own for own in by_id if own in timed] if not near else []
+            near.sort(key=lambda own: -len(common_layer([by_id[own], by_id[key]]) or ""))
+        hosts += [(step.node, host) for host in near[:1]]
     return hosts
 
 
@@ -180,3 +166,7 @@ def _named(event: Op, nodes: list[Node]) -> Op:
         nodes=tuple(nodes),
         basis="inferred",
     )
+
+
+def _within(event: Op, nodes: list[Node]) -> Op:
+    return replace(among(event, nodes), basis="inferred") if nodes else event

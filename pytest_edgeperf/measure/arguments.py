@@ -63,6 +63,7 @@ def build_request(
     }
     for key in arguments.keys() & ARGUMENTS.keys() - values.keys():
         values[key] = _read(ARGUMENTS[key], arguments[key], folder)
+    values["reduced"] = {a.name: a.reduce(file) for a, file in own.items() if a.reduce and file}
     return Request(runtime=runtime.name, model=Artifact.from_path(path), own=own, **values)
 
 

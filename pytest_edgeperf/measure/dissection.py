@@ -10,10 +10,10 @@ import numpy as np
 
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.measure.request import Request
+from pytest_edgeperf.profile.layers import common_layer
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, Node, Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats
-from pytest_edgeperf.profile.selector import common_layer
 
 #: Times prefixes as the agent's `dissect` task does, given its details.
 Ask = Callable[[dict[str, Any]], dict[str, Any]]

@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pytest_edgeperf.measure.arguments import read_own
 from pytest_edgeperf.measure.registry import PathLike, Registry, honoured
 from pytest_edgeperf.measure.trace import TraceFile
 from pytest_edgeperf.profile.profile import METRICS, Profile, join_rounds
+from pytest_edgeperf.profile.samples import Samples
 
 Traces = PathLike | Sequence[PathLike]
 # What reading a field that is missing, or of another type, raises.
@@ -36,7 +38,8 @@ def load_traces(
                 f"{path.name} and {paths[0].name} do not hold the same ops, so they cannot be "
                 "rounds of one profile"
             )
-    return join_rounds(rounds).at_clock(given.get("clock"))
+    size = Samples.of([details["model"].size]) if details["model"] else None
+    return replace(join_rounds(rounds), model_size=size).at_clock(given.get("clock"))
 
 
 def trace_arguments(registry: Registry) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytest_edgeperf.boards.board import Throttled
+from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.findings import with_estimates
 from pytest_edgeperf.compare.judge import Tolerances, differences, judge, within
@@ -18,7 +19,8 @@ from pytest_edgeperf.errors import CheckFailed, RunnerError
 from pytest_edgeperf.measure.executors.agent import AgentExecutor
 from pytest_edgeperf.measure.executors.base import Executor
 from pytest_edgeperf.measure.executors.turns import NoTurns, TurnsExecutor
-from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.measure.setup_changes import setup_changes
+from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile
 
 #: No further pairs are started after this many seconds, once there are enough for a first look.
 TIME_LIMIT = 900.0
@@ -30,6 +32,8 @@ _COMMAND_SECONDS = 8.0
 _QUICK_SECONDS = 0.3
 # If the candidate's own processes differ by this much, some may be slow: it gets this many pairs.
 _UNEVEN, _PAIRS_IF_UNEVEN = 1.4, 12
+# Unless a test judges them, only this many pairs measure load time, first inference and memory.
+_TIMED_LOADS = 4
 
 
 class CannotPair(Exception):
@@ -77,7 +81,9 @@ def pair(
             rounds = _InWholeRounds(before, after, tolerances, iterations)
             rounds.notes.append(f"The sides ran in whole rounds, not in turns: {obstacle}.")
             comparison, fresh = rounds.compare(seconds)
-    return with_estimates(comparison, before.captured, after.captured), fresh
+    comparison = with_estimates(comparison, before.captured, after.captured)
+    changes = setup_changes(before.executor.request, after.executor.request)
+    return with_setup(comparison, changes), fresh
 
 
 class _Pairs:
@@ -130,12 +136,16 @@ class _Pairs:
         raise NotImplementedError
 
     def _judge(self) -> tuple[Comparison, RoundStats]:
-        joined = list(map(join_rounds, self._rounds))
-        self.notes += [text for rounds in joined for text in rounds.incidents]
-        old, new = map(RunningStats.add, self._stats, joined, self._totals)
+        self.notes += [text for rounds in self._rounds for own in rounds for text in own.incidents]
+        old, new = (
+            stats.add(list(map(side.executor.sized, rounds)), totals)
+            for side, stats, rounds, totals in zip(
+                self._sides, self._stats, self._rounds, self._totals, strict=True
+            )
+        )
         self._rounds, self._totals = ([], []), ([], [])
         comparison = judge(old, new, self._tolerances, paired=True, turns=self.turns)
-        self._latest = replace(comparison, notes=tuple(dict.fromkeys(self.notes)))
+        self._latest = replace(comparison, notes=(*comparison.notes, *dict.fromkeys(self.notes)))
         return self._latest, old
 
     def _progress(self) -> str:
@@ -179,8 +189,10 @@ class _InTurns(_Pairs):
         turns = 4 if early and not self._quick else 8 if early else 12, 2 if early else 4
         software, start = self._sides[0].software, time.monotonic()
         identify = software is not None and not self._count
+        judged = any(not OTHER_METRICS[name].exact for name in self._tolerances.metrics)
+        timed_loads = count if judged else max(_TIMED_LOADS - self._count, 0)
         try:
-            pairs = self._executor.pairs(lengths, turns, identify)
+            pairs = self._executor.pairs(lengths, turns, identify, timed_loads)
         except Throttled as throttled:
             self.notes.append(str(throttled))
             self._singly = True

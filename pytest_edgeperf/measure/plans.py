@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.tensor import Tensor
 
 #: The defaults of a round that a tool or a server runs.
 WARMUP, ITERATIONS = 5, 30
@@ -42,6 +43,9 @@ class Plan:
     modules: Sequence[Path] = ()
     #: The name and shape of each input, if the host knows them: they are then checked at once.
     inputs: Sequence[dict[str, Any]] = ()
+    #: The names and the quantisation of the model's inputs and outputs, for comparing outputs.
+    input_tensors: Sequence[Tensor] = ()
+    output_tensors: Sequence[Tensor] = ()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Everything that decides what a capture runs, and the one table of `profile()`'s arguments."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -35,6 +36,8 @@ class Argument:
     option: str | None = None
     #: Whether a runtime has to say that it honours it.
     optional: bool = True
+    #: For a file that is not deployed: gives a smaller one that the runtime reads in the same way.
+    reduce: Callable[[Artifact], Artifact] | None = field(default=None, compare=False)
 
     @property
     def unset(self) -> bool | None:
@@ -92,6 +95,8 @@ class Request:
     managed: str | None = None
     #: The arguments that runtimes declare, with their values. Each is an attribute too.
     own: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
+    #: By name, what is kept of each argument that has a `reduce`.
+    reduced: Mapping[str, Artifact] = field(default_factory=dict, compare=False, repr=False)
     #: The `secrets` setting.
     secrets: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
@@ -114,12 +119,17 @@ class Request:
             if isinstance(item, Artifact):
                 yield item
 
+    @property
+    def model_size(self) -> int:
+        return self.model.size + sum(file.size for file in self.files if is_data(file.name))
+
     def undeployed(self) -> list[Artifact]:
-        """The files that only the host reads."""
-        own = (value for argument, value in self.own.items() if not argument.deployed)
+        """The files that only the host reads, less what it has no use for."""
+        own = (self.reduced.get(a.name, value) for a, value in self.own.items() if not a.deployed)
         return [value for value in own if isinstance(value, Artifact)]
 
     def artifacts(self) -> list[Artifact]:
+        """All that has to be kept to run this again."""
         return [*self.deployed(), *self.undeployed()]
 
     def runs_like(self, other: "Request") -> bool:
@@ -163,6 +173,11 @@ def own_value(holder: object, name: str) -> Any:
         if argument.name == name:
             return value
     raise AttributeError(f"{type(holder).__name__} has no {name}, and no runtime declares one")
+
+
+def is_data(name: str) -> bool:
+    """Whether a file beside the model counts as a part of it. A library does not."""
+    return not re.search(r"\.(so[.\d]*|dylib|dll)$", name)
 
 
 def local_name(library: Library) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
+from msgspec import Struct
+
 from pytest_edgeperf.profile.samples import Samples
 
 OPERATOR_CALL = "OPERATOR_CALL"
@@ -11,17 +13,26 @@ DELEGATE_CALL = "DELEGATE_CALL"
 DELEGATE_OP = "DELEGATE_OP"
 KINDS = (OPERATOR_CALL, DELEGATE_CALL, DELEGATE_OP)
 
-Shapes = tuple[tuple[int | None, ...], ...]
+Shape = tuple[int | None, ...]
+#: Those of the inputs, and then that of the first output.
+Shapes = tuple[Shape, ...]
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True, omit_defaults=True):
     file: str
     line: int
+    #: Where many layers share that line, one that tells them apart: a line of the library that it
+    #: calls, or one of the user's own that leads to it.
+    library: "Source | None" = None
+    caller: "Source | None" = None
 
     def __str__(self) -> str:
         # A Windows path splits at either slash, and models are exported on every system.
         return f"{PureWindowsPath(self.file).name}:{self.line}"
+
+    @property
+    def in_full(self) -> str:
+        return " > ".join(str(line) for line in (self.caller, self, self.library) if line)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,12 @@ class Node:
     layer: str | None = None
     source: Source | None = None
     shapes: Shapes = ()
+    #: The shape of a convolution's or a dense layer's weights.
+    weights: Shape | None = None
+    #: The type of its weights, or else of its data.
+    dtype: str | None = None
+    #: Another name by which it can be selected as a layer.
+    alias: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +64,8 @@ class Op:
     layer: str | None = None
     source: Source | None = None
     shapes: Shapes = ()
+    #: What the runtime chose to run it with, where that is not simply `op`.
+    kernel: str | None = None
     delegate: str | None = None
     parent: str | None = None
     basis: str = "measured"
@@ -54,6 +73,8 @@ class Op:
     #: The graph nodes whose work this time holds: a partition's members, or a layer and the
     #: neighbours that were fused into it.
     nodes: tuple[Node, ...] = ()
+    #: Where it is not known which nodes it ran: all that it may have. Its layer holds them all.
+    candidates: tuple[Node, ...] = field(default=(), repr=False)
     #: For a partition, why some of its nodes have no time of their own.
     hidden_because: str | None = None
     #: For an estimate, the range that its median probably lies in.
@@ -63,7 +84,8 @@ class Op:
     @classmethod
     def of(cls, node: Node, kind: str) -> "Op":
         """The op that runs one node of the graph."""
-        return cls(kind=kind, nodes=(node,), **vars(node))
+        names = "id", "op", "category", "layer", "source", "shapes"
+        return cls(kind=kind, nodes=(node,), **{name: getattr(node, name) for name in names})
 
     def standing_alone(self) -> "Op":
         """This op as a node of its own, for a trace that names layers but comes with no graph."""
@@ -74,7 +96,7 @@ class Op:
 def describe(item: Op | Node) -> str:
     """The best short name for an op or a node, with its source line where that is known."""
     name = f"{item.layer} ({item.op})" if item.layer else item.op
-    return f"{name} at {item.source}" if item.source else name
+    return f"{name} at {item.source.in_full}" if item.source else name
 
 
 def listed(items: Iterable[Op | Node], limit: int = 5) -> str:

@@ -29,15 +29,19 @@ class Metric:
     unit: str | None
     #: Whether it has a value for each inference, and not one for each round.
     per_inference: bool
+    #: Whether every round gives the same value.
+    exact: bool
 
     def of(self, profile: "Profile") -> Samples | None:
         samples: Samples | None = getattr(profile, self.name)
         return samples
 
 
-def metric(title: str, unit: str | None = None, per_inference: bool = False) -> dict[str, Any]:
-    """Makes a field a metric: it is then measured, joined, shown, reported and takes budgets."""
-    return {"title": title, "unit": unit, "per_inference": per_inference}
+def metric(
+    title: str, unit: str | None = None, per_inference: bool = False, exact: bool = False
+) -> dict[str, Any]:
+    """Makes a field a metric: it then takes budgets, and is compared, stored and reported."""
+    return {"title": title, "unit": unit, "per_inference": per_inference, "exact": exact}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,6 +60,9 @@ class Profile:
     )
     peak_memory: Samples | None = field(
         default=None, repr=False, metadata=metric("peak memory", "bytes")
+    )
+    model_size: Samples | None = field(
+        default=None, repr=False, metadata=metric("model size", "bytes", exact=True)
     )
     outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
     #: Each input as text, such as "float32[1,3,224,224]".
@@ -169,6 +176,8 @@ class Profile:
 
 METRICS = tuple(Metric(own.name, **own.metadata) for own in fields(Profile) if own.metadata)
 TOTAL = METRICS[0]
+#: Those beside the latency, by name.
+OTHER_METRICS = {own.name: own for own in METRICS[1:]}
 
 
 def join_rounds(rounds: Sequence[Profile]) -> Profile:

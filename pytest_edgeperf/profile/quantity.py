@@ -25,6 +25,7 @@ _SPELLINGS = {
     "mib": ("bytes", 2.0**20),
     "gib": ("bytes", 2.0**30),
     "%": ("%", 1.0),
+    "db": ("dB", 1.0),
     "hz": ("Hz", 1.0),
     "khz": ("Hz", 1e3),
     "mhz": ("Hz", 1e6),
@@ -34,7 +35,14 @@ _STEPS = {
     "us": (("s", 1e6), ("ms", 1e3), ("us", 1.0)),
     "bytes": (("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 1.0)),
 }
-EXAMPLES = {"us": "9 ms", "cycles": "2.5e6 cycles", "bytes": "64 MB", "%": "30%", "Hz": "400 MHz"}
+EXAMPLES = {
+    "us": "9 ms",
+    "cycles": "2.5e6 cycles",
+    "bytes": "64 MB",
+    "%": "30%",
+    "Hz": "400 MHz",
+    "dB": "30 dB",
+}
 _TEXT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]+|%)")
 
 

@@ -1,13 +1,13 @@
 """Which ops a `select(...)` means, and what it asked for that has no time of its own."""
 
 import fnmatch
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from pytest_edgeperf.errors import CheckFailed, suggest
 from pytest_edgeperf.profile.category import CATEGORIES
+from pytest_edgeperf.profile.layers import dotted, spellings
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, KINDS, Node, Op
 from pytest_edgeperf.profile.profile import Profile
 
@@ -35,29 +35,25 @@ def matches(globs: Iterable[str], names: Iterable[str | None]) -> bool:
     )
 
 
-def layer_names(item: Op | Node) -> list[str]:
-    """An item's layer and every module above it."""
-    layer = item.layer or ""
-    return [layer[: cut.start()] for cut in re.finditer(r"[./]|\Z", layer) if cut.start()]
-
-
-def common_layer(nodes: Iterable[Node]) -> str | None:
-    """The innermost module that holds all of the nodes."""
-    shared = [set(layer_names(node)) for node in nodes]
-    return max(set.intersection(*shared), key=len, default=None) if shared else None
+def _in_layers(globs: tuple[str, ...], item: Op | Node) -> bool:
+    return matches({*globs, *map(dotted, globs)}, spellings(item))
 
 
 def _source_names(item: Op | Node) -> list[str]:
-    if item.source is None:
-        return []
-    parts = item.source.file.replace("\\", "/").split("/")
-    tails = ["/".join(parts[start:]) for start in range(len(parts))]
-    return tails + [f"{tail}:{item.source.line}" for tail in tails]
+    names, own = [], item.source
+    for source in filter(None, (own, own.library, own.caller) if own else ()):
+        parts = source.file.replace("\\", "/").split("/")
+        tails = ["/".join(parts[start:]) for start in range(len(parts))]
+        names += tails + [f"{tail}:{source.line}" for tail in tails]
+    return names
 
 
-def named_by(globs: Iterable[str], item: Op | Node) -> bool:
+def named_by(globs: tuple[str, ...], item: Op | Node) -> bool:
     """Whether a glob fits an item's op, category or layer."""
-    return matches(globs, [item.op, item.category, *layer_names(item)])
+    aliased = item.nodes[:1] if isinstance(item, Op) and item.kind != DELEGATE_CALL else ()
+    return matches(globs, [item.op, item.category]) or any(
+        _in_layers(globs, own) for own in (item, *aliased)
+    )
 
 
 @dataclass(frozen=True)
@@ -66,6 +62,8 @@ class Match:
     ops: tuple[Op, ...]
     #: Nodes that fit but are timed only as part of a partition, with that partition.
     hidden: tuple[tuple[Node, Op], ...]
+    #: Ops that may or may not fit, because their own layers are not known.
+    doubtful: tuple[Op, ...]
 
 
 @dataclass(frozen=True)
@@ -101,11 +99,17 @@ class Selector:
             # Some tools list a delegate's events with no partition, and with no layer.
             nameless = [op for op in profile.children[None] if op.kind == DELEGATE_OP]
             hidden += [(_UNKNOWN, op) for op in nameless if op.hidden_because][:1]
-        own = {op.layer.lower() for op in chosen if op.layer}
-        if self.layer and own.issuperset(map(str.lower, self.layer)):
+        own = {dotted(op.layer).lower() for op in chosen if op.layer}
+        if self.layer and own.issuperset(dotted(glob).lower() for glob in self.layer):
             # An op's own full name has nothing under it that a partition could hold.
             hidden = [pair for pair in hidden if pair[0] is not _UNKNOWN]
-        return Match(tuple(chosen), tuple(hidden))
+        taken = {op.id for op in chosen}
+        doubtful = (
+            op
+            for op in (profile.ops if self.layer or self.source else ())
+            if self._may_fit(op) and taken.isdisjoint(o.id for o in (op, *profile.ancestors(op)))
+        )
+        return Match(tuple(chosen), tuple(hidden), tuple(doubtful))
 
     def near_names(self, profile: Profile) -> str:
         """A hint for a selector that matched nothing."""
@@ -123,13 +127,36 @@ class Selector:
     def _fits(self, item: Op | Node) -> bool:
         # An op that was fused into a neighbour counts with that neighbour.
         parts: list[Op | Node] = [item, *item.nodes] if isinstance(item, Op) else [item]
+        candidates = item.candidates if isinstance(item, Op) else ()
+        return self._fits_but_for_place(item, parts) and (
+            self._in_place(parts)
+            or (bool(candidates) and all(self._in_place([n]) for n in candidates))
+        )
+
+    def _fits_but_for_place(self, item: Op | Node, parts: Sequence[Op | Node]) -> bool:
         return (
             (not self.op or matches(self.op, (part.op for part in parts)))
             and (not self.category or matches(self.category, [item.category]))
-            and (not self.layer or any(matches(self.layer, layer_names(p)) for p in parts))
-            and (not self.source or any(matches(self.source, _source_names(p)) for p in parts))
-            and not named_by(self.exclude, item)
+            and not (self.exclude and named_by(self.exclude, item))
         )
+
+    def _in_place(self, parts: Sequence[Op | Node]) -> bool:
+        return (not self.layer or any(_in_layers(self.layer, part) for part in parts)) and (
+            not self.source or any(matches(self.source, _source_names(part)) for part in parts)
+        )
+
+    def _may_fit(self, op: Op) -> bool:
+        if op.kind == DELEGATE_CALL or not self._wants(op.kind):
+            return False
+        if self.delegate and not matches(self.delegate, [op.delegate]):
+            return False
+        if not self._fits_but_for_place(op, [op]):
+            return False
+        if op.candidates:
+            return any(self._in_place([node]) for node in op.candidates)
+        # A runtime's own copies are no layer's work, and a partition lists what it hides.
+        own = op.category in ("layout", "bookkeeping") or op.kind == DELEGATE_OP
+        return not (own or op.nodes or op.layer)
 
     def _takes_whole(self, partition: Op, profile: Profile) -> bool:
         if not self._wants(DELEGATE_CALL) or named_by(self.exclude, partition):
@@ -155,17 +182,19 @@ class Selector:
             if self.layer or self.source or not inner:
                 yield _UNKNOWN
             return
-        timed = {node.id for op in (*inner, *profile.leaves(inner)) for node in op.nodes}
+        ops = *inner, *profile.leaves(inner)
+        timed = {node.id for op in ops for node in (*op.nodes, *op.candidates)}
         for node in _working(partition.nodes):
             if node.id not in timed and self._fits(node):
                 yield node
 
     def _check_names(self, profile: Profile) -> None:
-        items: list[Op | Node] = [*profile.ops, *(n for op in profile.ops for n in op.nodes)]
+        nodes = (node for op in profile.ops for node in (*op.nodes, *op.candidates))
+        items: list[Op | Node] = [*profile.ops, *nodes]
         known = {
             "kind": list(KINDS),
             "category": list(CATEGORIES),
-            "layer": [name for item in items for name in layer_names(item)] if self.layer else [],
+            "layer": [name for item in items for name in spellings(item)] if self.layer else [],
             "source": [n for item in items for n in _source_names(item)] if self.source else [],
         }
         for key, names in known.items():
@@ -173,7 +202,7 @@ class Selector:
                 if not names:
                     why = " ".join(profile.remarks)
                     raise CheckFailed(f"{key}={glob!r}: this profile names no {key}s. {why}")
-                if not matches([glob], set(names)):
+                if not matches({glob, dotted(glob) if key == "layer" else glob}, set(names)):
                     raise CheckFailed(f"the model has no {key} {glob!r}. {suggest(glob, names)}")
 
 

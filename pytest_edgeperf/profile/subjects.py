@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.layers import common_layer
 from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, describe, listed
 from pytest_edgeperf.profile.profile import Metric, Profile
+from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
+
+#: The part of a selection's time that it may be missing.
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class Query:
 
     def timed(self, profile: Profile) -> list[Op]:
         """As `ops`, but raises CheckFailed unless they hold the time that was asked about."""
-        ops, hidden = self.ops(profile), self.selector.apply(profile).hidden
-        known = [op for op in ops if op.samples]
+        ops, match = self.ops(profile), self.selector.apply(profile)
+        known, hidden = [op for op in ops if op.samples], match.hidden
         if hidden and not (self.partial and known):
             partition = hidden[0][1]
             way = "partial=True to accept the known part, or " if known else ""
@@ -73,6 +78,8 @@ class Query:
                 f"a {name} partition: {partition.hidden_because}. "
                 f'Use {way}select("{partition.kind}"{layer}) to budget the whole partition.'
             )
+        if not (self.partial and known):
+            self._check_doubtful(profile, known, match.doubtful)
         if not ops:
             raise CheckFailed(f"{self.selector} matches no op. {self.selector.near_names(profile)}")
         if len(known) < len(ops) and not (self.partial and known):
@@ -81,9 +88,27 @@ class Query:
             raise CheckFailed(f"{self.selector}: the trace holds no time for {untimed}{way}")
         return known
 
+    def _check_doubtful(self, profile: Profile, known: list[Op], doubtful: Sequence[Op]) -> None:
+        unnamed, named = _time(doubtful), _time(known)
+        if unnamed > _NEGLIGIBLE * named:
+            worst = sorted(doubtful, key=lambda op: -_time([op]))
+            kinds = ", ".join(list(dict.fromkeys(op.op for op in worst))[:3])
+            module = common_layer([*known, *worst])
+            ways = [f"select layer={module!r}, which holds it all"] * bool(module)
+            ways += ["pass partial=True to accept the known part"] * bool(known)
+            raise CheckFailed(
+                f"{self.selector} may be missing up to {Quantity(unnamed, profile.unit)}, spent in "
+                f"ops whose own layer is not known ({kinds})."
+                + (f" You can {' or '.join(ways)}." if ways else "")
+            )
+
     def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
         ops = self.timed(profile)
         return Samples.summed([op.samples for op in ops if op.samples]), ops
+
+
+def _time(ops: Sequence[Op]) -> float:
+    return sum(op.samples.statistic("median") for op in ops if op.samples)
 
 
 #: `find` gives its samples, and the ops that they are summed from.

@@ -31,7 +31,7 @@ def layer_cell(op: Op) -> str:
 def remark(source: Source | None, basis: str | None) -> str:
     """Where an op comes from, and how far its name and time can be trusted."""
     caveat = {"inferred": "(name inferred)", "estimated": "(estimated)"}.get(basis or "", "")
-    return f"{source or ''} {caveat}".strip()
+    return f"{source.in_full if source else ''} {caveat}".strip()
 
 
 def costliest(ops: Iterable[Op]) -> Op | None:

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
+
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
@@ -30,7 +32,7 @@ def as_csv(profile: ProfileSummary, changes: Changes) -> str:
         cells += [
             profile.unit,
             _change(op, changes),
-            *(vars(op.source).values() if op.source else (None, None)),
+            *((op.source.file, op.source.line) if op.source else (None, None)),
         ]
         writer.writerow(map(_inert, cells))
     return text.getvalue()
@@ -55,7 +57,7 @@ def as_perfetto(profile: ProfileSummary, changes: Changes) -> str:
     def slices(parent: str | None, start: int) -> Iterator[Json]:
         for op in children[parent]:
             details = {key: getattr(op, key) for key in (*_COLUMNS[3:], *_STATISTICS)}
-            details["source"] = op.source and vars(op.source)
+            details["source"] = msgspec.to_builtins(op.source)
             details["change"] = _change(op, changes)
             yield event(op.layer or op.op, op.kind, start, nanoseconds(op), details)
             yield from slices(op.id, start)

@@ -2,6 +2,7 @@
 
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.trends import Change, Trend
+from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
 
@@ -26,16 +27,15 @@ def trend_as_text(key: Key, trend: Trend, last: int) -> str:
     title = key.test + (f" ({key.name})" if key.name else "")
     runs, unit = trend.runs, trend.unit
     peak = max(run.total for run in runs[-last:]) or 1
-    rows = [
-        (
-            run.name,
-            run.branch or "",
-            run.verdict or "",
-            str(Quantity(run.total, unit)),
-            "#" * round(30 * run.total / peak),
+    metrics = [m for m in OTHER_METRICS.values() if any(m.name in r.metrics for r in runs[-last:])]
+    rows = [("run", "branch", "verdict", *(metric.title for metric in metrics), "total", "")]
+    for run in runs[-last:]:
+        figures = (
+            str(Quantity(run.metrics[m.name], m.unit or unit)) if m.name in run.metrics else "-"
+            for m in metrics
         )
-        for run in runs[-last:]
-    ]
+        total = str(Quantity(run.total, unit)), "#" * round(20 * run.total / peak)
+        rows.append((run.name, run.branch or "", run.verdict or "", *figures, *total))
     said = [change_in_words(change, unit) for change in trend.changes]
     lines = (f"  {printable(text)}" for text in said or ["No step or creep was found."])
     return "\n".join([f"{printable(title)}: {len(runs)} runs", table(rows), *lines])

@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_edgeperf.compare.message import metric_in_words
+from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.overview import Overview, counts, worst_first
 from pytest_edgeperf.reports.result import Result
@@ -55,6 +57,7 @@ def _row(overview: Overview) -> str:
         overview.culprit,
         overview.line and overview.line.where,
         overview.happened,
+        overview.cause,
         overview.since,
     )
     result = overview.result
@@ -70,6 +73,16 @@ def _row(overview: Overview) -> str:
     return f"| {' | '.join(cells)} |\n"
 
 
+def _has_metrics(overview: Overview) -> bool:
+    return bool(overview.result.comparison.metrics)
+
+
+def _metrics_row(overview: Overview) -> str:
+    metrics = overview.result.comparison.metrics
+    figures = (metric_in_words(metrics[name]) if name in metrics else "" for name in OTHER_METRICS)
+    return f"| {' | '.join(map(_code, (overview.title, overview.result.board, *figures)))} |\n"
+
+
 def _details(overviews: Sequence[Overview]) -> Iterator[str]:
     # A test with several profiles has one message for them all.
     for test, message in dict.fromkeys(
@@ -81,3 +94,10 @@ def _details(overviews: Sequence[Overview]) -> Iterator[str]:
                 f"\n<details><summary>{_code(test)}</summary>\n\n"
                 f"<pre>{html.escape(text, quote=False)}</pre>\n\n</details>\n"
             )
+    if rows := _fitting(map(_metrics_row, filter(_has_metrics, overviews)), MAX_BYTES // 6):
+        titles = " | ".join(metric.title.capitalize() for metric in OTHER_METRICS.values())
+        yield (
+            "\n<details><summary>Memory, size and start-up</summary>\n\n"
+            f"| Test | Board | {titles} |\n|{'---|' * (2 + len(OTHER_METRICS))}\n"
+            f"{''.join(rows)}\n</details>\n"
+        )

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import (
     IMPROVED,
     INCONCLUSIVE,
+    LATENCY,
     NEW,
     RECORDED,
     REGRESSED,
     UNCHANGED,
-    Finding,
 )
-from pytest_edgeperf.compare.message import happened, total_in_words
+from pytest_edgeperf.compare.message import happened, metric_title, total_in_words
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result
@@ -50,8 +51,8 @@ class Line:
         if not source:
             return None
         if not (file := result.sources.get(source.file)):
-            return cls(str(source), source.line, None, None)
-        return cls(str(source), source.line, file.path, file.lines.get(str(source.line)))
+            return cls(source.in_full, source.line, None, None)
+        return cls(source.in_full, source.line, file.path, file.lines.get(str(source.line)))
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Overview:
     culprit: str | None
     happened: str | None
     line: Line | None
+    cause: str | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -69,15 +71,19 @@ class Overview:
         status = _status(result, bool(missed))
         changed = {status, result.comparison.accepted} & {REGRESSED, IMPROVED}
         blamed = [finding for finding in result.comparison.findings if finding.op and changed]
-        guilty: Finding | BudgetResult
+        deciding = result.comparison.decided_by
+        if deciding and deciding.metric != LATENCY:
+            return cls(result, status, metric_title(deciding.metric), happened(deciding), None)
         if blamed:
-            guilty, what = blamed[0], happened(blamed[0])
-        elif missed:
-            guilty, what = missed[0], _overrun(missed[0])
-        else:
-            return cls(result, status, None, None, None)
-        name = guilty.layer or guilty.op
-        return cls(result, status, name, what, Line.of(guilty.source, result))
+            line = Line.of(blamed[0].source, result)
+            name, cause = blamed[0].layer or blamed[0].op, causes_in_words(blamed[0])
+            return cls(result, status, name, happened(blamed[0]), line, cause)
+        if changed and deciding and deciding.cause:
+            return cls(result, status, None, None, None, causes_in_words(deciding))
+        if missed:
+            line = Line.of(missed[0].source, result)
+            return cls(result, status, missed[0].layer or missed[0].op, _overrun(missed[0]), line)
+        return cls(result, status, None, None, None)
 
     @property
     def sign(self) -> str:

@@ -10,6 +10,7 @@ from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.baselines.trends import Trend
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.message import headline
+from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.summary import ProfileSummary
@@ -80,6 +81,7 @@ class Result:
     comparison: Comparison = _NOT_COMPARED
     summary: str | None = None
     budgets: Sequence[BudgetResult] = ()
+    outputs: Sequence[OutputError] = ()
     trend: Trend | None = None
     sources: Mapping[str, SourceFile] = field(default_factory=dict)
     profile: ProfileSummary | None = None
@@ -100,6 +102,7 @@ class Result:
             comparison=comparison,
             summary=headline(comparison, checks.board) if comparison.verdict else None,
             budgets=list(map(BudgetResult.of, checks.outcomes)),
+            outputs=list(checks.output_errors),
             profile=ProfileSummary.of(checks.profile),
             slowest=slowest(checks.profile, checks.profile.children[None], 3),
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
@@ -23,6 +23,7 @@ _LEAST_MARGIN = 0.5
 MOST_MARGIN = 1.0
 _LAYERS = 3
 _SHORT_LIST = 48
+_METRICS = {"peak_memory": "10%", "load_time": "20%", "model_size": "5%"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +86,8 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
             yield from ("profile.assert_delegated(", "    allow=[")
             yield from (f"        {_literal(name)}," for name in allowed)
             yield from ("    ]", ")")
-    yield "profile.assert_no_regression()"
+    limits = {name: own for name, own in _METRICS.items() if OTHER_METRICS[name].of(profile)}
+    yield from ("profile.assert_no_regression(", f"    metrics={_literal(limits)}", ")")
 
 
 def _slowest_layers(profile: Profile) -> list[tuple[str, Samples]]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECORDED, REGRESSED
-from pytest_edgeperf.compare.message import explain, notes_of
+from pytest_edgeperf.compare.message import explain, notes_of, other_metrics
 from pytest_edgeperf.profile.budget import COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
@@ -30,7 +30,9 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
             yield from ((f"  {line}", comparison.accepted == REGRESSED) for line in lines if line)
         elif result.verdict and (result.verdict != RECORDED or notes_of(comparison)):
             yield f"  {result.summary}", result.verdict == REGRESSED
-            yield from ((f"  {note}", False) for note in notes_of(comparison))
+            said = [*other_metrics(comparison), *notes_of(comparison)]
+            yield from ((f"  {text}", False) for text in said)
+        yield from ((f"  {printable(str(error))}", not error.passed) for error in result.outputs)
         if result.profile:
             yield from ((f"  {printable(text)}", False) for text in result.profile.incidents)
         if budgets := result.budgets:

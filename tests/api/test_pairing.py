@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +12,8 @@ from pytest_edgeperf import BoardError, CheckFailed, RunnerError
 from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.extend import Artifact, HostPlan, Request
+from pytest_edgeperf.measure.executors.base import HostExecutor
 from pytest_edgeperf.measure.pairing import Side, pair
 from tests.support.made import cpu, made, node
 from tests.support.native import build
@@ -45,8 +46,8 @@ def compare_live(board, reference, candidate, tolerances):
     """Each side is a function that gives a round."""
 
     def side(run):
-        request = SimpleNamespace(iterations=None)
-        executor = SimpleNamespace(board=board, request=request, round=lambda *_: run())
+        request = Request(runtime="made", model=Artifact.from_bytes("model", b""))
+        executor = HostExecutor(board, request, HostPlan(lambda _: run()))
         return Side(executor, RoundStats.of(made([cpu(node("a"), 100)])))
 
     return pair(side(reference), side(candidate), tolerances, None)

@@ -18,7 +18,7 @@ def test_figures_grown_look_by_look_are_those_of_all_rounds_whichever_ops_each_r
         for layers in look:
             rows = [cpu(node(layer), ord(layer)) for layer in layers]
             rounds.append(made(rows, noise=1, seed=len(rounds)))
-        grown = growing.add(join_rounds(rounds[-len(look) :]))
+        grown = growing.add(rounds[-len(look) :])
         whole = RoundStats.of(join_rounds(rounds))
         assert [op.id for op in grown.ops] == [op.id for op in whole.ops]
         assert grown.quantiles == whole.quantiles

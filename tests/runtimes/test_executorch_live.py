@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from uv import find_uv_bin
 
-from pytest_edgeperf import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf import RunnerError, UsageError
 from tests.support.native import build_executorch_op
 from tests.support.tools import DATA, MODELS
 
@@ -31,13 +31,22 @@ def test_parallel_branches_keep_their_own_times(profiler, model):
     assert [op.layer for op in by_cost] == ["light", "heavy.0", "heavy.1"]
 
 
-def test_attention_that_cannot_be_matched_offers_its_partition(profiler):
+def test_attention_takes_budgets_although_its_parts_share_one_debug_handle(profiler):
     profile = profiler.profile(FOLDER / "attention.pte", rounds=1)
-    assert profile.select(layer="block.linear1").count == 1
-    with pytest.raises(
-        CheckFailed, match=r'hidden in a XnnpackBackend partition.*select\("DELEGATE_CALL"'
-    ):
-        profile.select(category="matmul").assert_budget(median="1 s")
+    products = profile.select(category="matmul")
+    products.assert_budget(median="1 s")
+    assert [(op.layer, op.nodes[0].op) for op in products] == [
+        *(("block.self_attn", f"aten::{op}") for op in ("linear", "bmm", "bmm", "linear")),
+        ("block.linear1", "aten::linear"),
+        ("block.linear2", "aten::linear"),
+    ]
+    profile.select(layer="block.self_attn").assert_budget(median="1 s")
+
+
+def test_an_op_with_several_outputs_belongs_to_its_record(profiler):
+    profile = profiler.profile(FOLDER / "split.pte", rounds=1)
+    assert profile.select(category="matmul").ops[0].layer == "qkv"
+    assert profile.select(op="*split*").count == 1
 
 
 @pytest.mark.parametrize("form", ["array", "list", "name", "npy", "npz"])

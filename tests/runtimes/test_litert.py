@@ -199,3 +199,12 @@ def test_flipped_bits_give_a_model_or_a_clear_error(random):
     except RunnerError:
         return
     assert model.subgraphs
+
+
+def test_a_loop_that_passes_a_variable_through_is_profiled(profiler):
+    model = DATA / "litert" / "while_passthrough.tflite"
+    shape = profiler.profile(model, rounds=1).outputs[0].shape
+    profile = profiler.profile(model, inputs=np.full(shape, 0.1, "float32"), rounds=1)
+    assert [op.layer for op in profile.select()] == ["loop0", "gate"]
+    assert [profile.select(op=op).ops[0].calls for op in ("LESS", "ADD")] == [6, 5]
+    np.testing.assert_allclose(profile.outputs[0], 0.645656, rtol=1e-5)

@@ -7,8 +7,11 @@ import pytest
 from uv import find_uv_bin
 
 from pytest_edgeperf import CheckFailed, RunnerError, TraceError
+from pytest_edgeperf.extend import Artifact
 from pytest_edgeperf.runtimes.onnxruntime import _read
-from pytest_edgeperf.runtimes.onnxruntime.graph import Graph
+from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
+from pytest_edgeperf.runtimes.onnxruntime.reader import read_events
+from tests.support.made import held
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
 
@@ -88,3 +91,58 @@ def test_a_compiling_providers_partitions_are_delegate_calls(make_profiler, tmp_
         profiler.profile(
             FOLDER / "split.onnx", delegate="openvino", delegate_options={"device_type": "NOTHING"}
         )
+
+
+def test_a_name_that_looks_like_the_optimisers_is_still_a_nodes_own(profiler):
+    assert [op.layer for op in profiler.profile(FOLDER / "node_named_quant.onnx").ops] == [
+        "stem_quant"
+    ]
+
+
+def test_a_fused_op_with_a_made_up_name_gets_the_layer_that_it_replaced(profiler):
+    profile = profiler.profile(FOLDER / "gelus.onnx")
+    gelus = profile.select(op="Gelu").ops
+    assert {op.layer: (op.shapes[-1], op.basis) for op in gelus} == {
+        "/narrow/act/Erf": ((256, 2), "inferred"),
+        "/wide/act/Erf": ((256, 512), "inferred"),
+    }
+    assert [op.op for op in profile.select(layer="wide")] == ["MatMul", "Gelu"]
+
+
+def test_the_exporters_modules_and_lines_name_layers_and_nodes_still_select(profiler):
+    profile = profiler.profile(DATA / "transformer" / "transformer_base.onnx")
+    (op,) = profile.select(layer="blocks.1.value", category="matmul").ops
+    assert op.source.file == "export_transformer.py"
+    assert profile.select(layer=op.nodes[0].id).ops == [op]
+    profile.select(layer="blocks.0").assert_budget(share="99%")
+
+
+def rows(*named):
+    events = [{"name": "model_run", "ts": 0, "dur": 100 * len(named)}]
+    for index, (name, op) in enumerate(named):
+        args = {"op_name": op, "provider": "CPUExecutionProvider"}
+        events.append({"name": f"{name}_kernel_time", "ts": 100 * index, "dur": 99, "args": args})
+    graph = read_graph(Artifact.from_path(FOLDER / "gelus.onnx"), TraceError)
+    return held(read_events(events, graph, 0))
+
+
+def test_a_row_that_may_be_either_of_two_layers_is_given_to_neither():
+    products = [(f"/{name}/fc/MatMul", "MatMul") for name in ("narrow", "wide")]
+    profile = rows(*products, ("Gelu", "Gelu"), ("Gelu_token_0", "Gelu"))
+    assert [op.layer for op in profile.select(op="Gelu")] == [None, None]
+    with pytest.raises(CheckFailed, match=r"layer=wide may be missing up to 198 us.*\(Gelu\)"):
+        profile.select(layer="wide").assert_budget(median="1 s")
+    assert profile.select(layer="*/act").count == 2
+    profile.select(layer="wide/fc").assert_budget(median="99 us")
+
+
+def test_an_unknown_fusion_gets_the_module_of_all_that_it_can_have_replaced():
+    profile = rows(
+        ("/narrow/fc/MatMul", "MatMul"),
+        ("Gelu", "Gelu"),
+        ("/narrow/act/Mul_1", "Mul"),
+        ("/wide/fc/MatMul", "MatMul"),
+        ("Novel", "Novel"),
+        ("/head/Concat", "Concat"),
+    )
+    assert profile.select(op="Novel").ops[0].layer == "/wide/act"

@@ -53,3 +53,27 @@ def test_two_adds_that_left_one_event_stay_hidden():
 def test_an_activation_is_not_taken_for_fused_while_an_event_is_unexplained():
     steps = chain(("a", "conv", "conv"), ("act", "relu", None))
     assert named(steps, CONV, "Unary Elementwise (NC)") == [["a"], []]
+
+
+def within(steps, *labels):
+    events = [
+        Op(id=str(i), kind="DELEGATE_OP", op=label, category="other")
+        for i, label in enumerate(labels)
+    ]
+    return [op.layer for op in name_events(steps, events)[0]]
+
+
+def test_an_event_of_either_of_two_nodes_gets_the_module_of_both():
+    steps = chain(("a", "conv", "conv"), ("b.x", "add", None), ("b.y", "add", None))
+    assert within(steps, CONV, "Add (ND)") == ["a", "b"]
+
+
+def test_quantising_an_input_on_the_fly_counts_with_the_product_that_reads_it():
+    steps = chain(("a", "linear", "dense"), ("b", "linear", "dense"))
+    convert = "Convert (NC, F32, QD8)"
+    assert within(steps, convert, FC, convert, FC) == ["a", "a", "b", "b"]
+
+
+def test_a_view_does_not_bring_the_layer_before_into_its_own():
+    steps = chain(("a", "linear", "dense"), ("b", "view", None), ("b", "linear", "dense"))
+    assert named(steps, FC, FC) == [["a"], ["b", "b"]]

@@ -31,6 +31,10 @@ class Driver:
         faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         np.frombuffer(HEAP, "uint8")[::4096] = 1
         faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
+        self.held = np.ones(self.model.get("megabytes", 0) * 10**6, "uint8")
+        end = time.thread_time() + self.model.get("load_ms", 0) / 1e3
+        while time.thread_time() < end:
+            pass
         return Session(self.model, faults)
 
 
@@ -57,7 +61,7 @@ class Session:
             self.times[name].append(1e6 * (time.perf_counter() - start))
 
     def outputs(self, result):
-        return [np.array(self.faults)]
+        return [np.array(self.model.get("output", self.faults))]
 
     def start_trace(self):
         self.times = {name: [] for name in self.model["layers"]}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_edgeperf.agent.inputs import shapes_of
 from pytest_edgeperf.agent.protocol import Refusal, read_replies
@@ -26,6 +27,7 @@ from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import METRICS, Profile
 from pytest_edgeperf.profile.samples import Samples
 
+Arrays = tuple[NDArray[Any], ...]
 Reply = tuple[dict[str, Any], list[bytes]]
 _AGENT = Path(__file__).parents[2] / "agent"
 # On the board the agent has the name that it has here, so that a driver imports it the same way.
@@ -50,7 +52,7 @@ class AgentExecutor(ProcessExecutor):
     def __init__(self, board: Board, runtime: PythonRuntime, request: Request, plan: Plan) -> None:
         super().__init__(board, request)
         self._runtime = runtime
-        self._plan = plan
+        self.plan = plan
         self._exports = exported({**_QUIET, **plan.env, **request.env})
         #: The command that starts the agent, up to its job, and the job.
         self._command = ""
@@ -63,6 +65,16 @@ class AgentExecutor(ProcessExecutor):
 
     def round(self, first: bool, iterations: int | None) -> Profile:
         return self._rounds(1, first, iterations)[0]
+
+    def evaluate(self, with_inputs: bool = False) -> list[tuple[Arrays, Arrays]]:
+        """The inputs, if they are asked for, and the outputs of each set."""
+        with self.board.progress.doing(f"running {self.title}"), self.board.hold():
+            replies = self._ask("evaluate", {"with_inputs": with_inputs})[0]
+        return [(_arrays(b[: f["inputs"]]), _arrays(b[f["inputs"] :])) for f, b in replies]
+
+    def with_samples(self, samples: tuple[Artifact, ...]) -> "AgentExecutor":
+        request = replace(self.request, samples=samples, shapes={})
+        return AgentExecutor(self.board, self._runtime, request, self.plan)
 
     def _first_rounds(self, most: int) -> list[Profile]:
         iterations, incidents = self.request.iterations, list[str]()
@@ -85,12 +97,11 @@ class AgentExecutor(ProcessExecutor):
         rounds = []
         for index, (facts, (trace, *outputs)) in enumerate(replies):
             traced = self._read(trace, len(facts["traced_total"]))
-            metrics: dict[str, Any] = {m.name: Samples.of(facts[m.name]) for m in METRICS}
             profile = replace(
                 traced,
-                **metrics,
+                **metrics_in(facts),
                 traced_total=traced.traced_total or Samples.of(facts["traced_total"]),
-                outputs=tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in outputs),
+                outputs=_arrays(outputs),
                 inputs=tuple(facts["inputs"]),
                 cycle=len(facts["inputs"]),
                 software=facts["software"],
@@ -101,7 +112,7 @@ class AgentExecutor(ProcessExecutor):
         return rounds
 
     def _read(self, trace: bytes, count: int) -> Profile:
-        traced = self._plan.read(trace)
+        traced = self.plan.read(trace)
         if any(op.samples and len(op.samples.values) != count for op in traced.ops):
             raise TraceError(
                 f"{self._runtime.name} ran {count} inferences but did not trace them all"
@@ -112,7 +123,7 @@ class AgentExecutor(ProcessExecutor):
         if self.request.dissect:
             with self.board.progress.doing("dissecting"):
                 ask = functools.partial(self._facts, "dissect")
-                profile = dissect(profile, self._plan.order, self.request, ask)
+                profile = dissect(profile, self.plan.order, self.request, ask)
         if self.request.native:
             profile = replace(profile, native=NativeProfile(self._facts("native", {})["stacks"]))
         return profile
@@ -152,13 +163,13 @@ class AgentExecutor(ProcessExecutor):
     def _needs(self) -> tuple[list[list[Artifact]], list[str]]:
         """The sets of files, the agent's first, and the installed runtime."""
         request = self.request
-        sets = [_sources(self._plan), [*request.deployed(), *self._plan.files]]
+        sets = [_sources(self.plan), [*request.deployed(), *self.plan.files]]
         return sets, [
             tree_key(self.board, self._runtime, request.managed)
         ] if request.managed else []
 
     def _deploy(self) -> None:
-        board, request, plan = self.board, self.request, self._plan
+        board, request, plan = self.board, self.request, self.plan
         if plan.machine and not board.info.runs(plan.machine):
             raise RunnerError(
                 f"{request.model.name} was compiled for {plan.machine}, but {board.name} is "
@@ -223,6 +234,15 @@ class AgentExecutor(ProcessExecutor):
             f"  [tool.edgeperf]\n  {setting}\n\n"
             "Or install it yourself, and set python for the board if it is in another environment.",
         )
+
+
+def metrics_in(facts: dict[str, Any]) -> dict[str, Any]:
+    """What the agent measured. It overrules a trace, which is of a second, traced load."""
+    return {m.name: Samples.of(facts[m.name]) if m.name in facts else None for m in METRICS}
+
+
+def _arrays(blobs: list[bytes]) -> Arrays:
+    return tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in blobs)
 
 
 def _sources(plan: Plan) -> list[Artifact]:

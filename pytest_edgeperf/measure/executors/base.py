@@ -13,6 +13,7 @@ from pytest_edgeperf.masking import long_values, masked
 from pytest_edgeperf.measure.plans import HostPlan
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.profile.samples import Samples
 
 _COMPLAINT = re.compile("ERROR|Fatal")
 
@@ -36,7 +37,10 @@ class Executor(abc.ABC):
             for index in range(len(rounds), count):
                 with board.progress.doing(f"round {index + 1} of {count}"):
                     rounds.append(self.round(False, self.request.iterations))
-            return self._completed(join_rounds(rounds))
+            return self.sized(self._completed(join_rounds(rounds)))
+
+    def sized(self, profile: Profile) -> Profile:
+        return replace(profile, model_size=Samples.of([self.request.model_size]))
 
     @abc.abstractmethod
     def round(self, first: bool, iterations: int | None) -> Profile:
@@ -62,7 +66,7 @@ class HostExecutor(Executor):
         if not self._plan.exact:
             return super().capture()
         with self.board.progress.doing(f"compiling {self.request.model.name}"):
-            return self.round(True, self.request.iterations)
+            return self.sized(self.round(True, self.request.iterations))
 
     def round(self, first: bool, iterations: int | None) -> Profile:
         return self._plan.round(iterations)

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_edgeperf.agent.protocol import read_replies
 from pytest_edgeperf.compare.rounds import Series
 from pytest_edgeperf.compare.turns import Turns, paired_totals
-from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor
+from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor, metrics_in
 from pytest_edgeperf.measure.executors.base import RoundTimeout
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
@@ -30,14 +30,22 @@ class TurnsExecutor(AgentExecutor):
     def __init__(self, before: AgentExecutor, after: AgentExecutor) -> None:
         # A pair is two rounds, and each has its time.
         request = replace(after.request, timeout=before.request.timeout + after.request.timeout)
-        super().__init__(after.board, after._runtime, request, after._plan)
+        super().__init__(after.board, after._runtime, request, after.plan)
         self._sides = before, after
 
     def pairs(
-        self, lengths: Sequence[tuple[bool, bool]], turns: tuple[int, int], identify: bool
+        self,
+        lengths: Sequence[tuple[bool, bool]],
+        turns: tuple[int, int],
+        identify: bool,
+        timed_loads: int,
     ) -> list[tuple[Round, Round]]:
-        """A pair for each of `lengths`. That and `turns` are without tracing, and with it."""
+        """A pair for each of `lengths`. That and `turns` are without tracing, and with it.
+
+        The first `timed_loads` pairs also measure the start of their processes, which takes longer.
+        """
         details = {"pairs": lengths, "turns": turns, "iterations": self.request.iterations}
+        details["timed_loads"] = timed_loads
         try:
             measured = self._run(lambda: self._script(details, identify), several=len(lengths) > 1)
         except RoundTimeout:
@@ -114,10 +122,8 @@ def _profile(side: AgentExecutor, facts: dict[str, Any], trace: bytes, untraced:
     return replace(
         traced,
         ops=tuple(replace(op, samples=op.samples and kept(op.samples)) for op in traced.ops),
-        total=Samples.of(untraced.typical.ravel()),
+        **metrics_in(facts | {"total": untraced.typical.ravel()}),
         traced_total=kept(traced.traced_total or Samples.of(turns.times.ravel())),
-        load_time=None,
-        first_inference=None,
         inputs=tuple(facts["inputs"]),
         cycle=turns.cycle,
         software=facts["software"],

@@ -7,7 +7,8 @@ from importlib.resources import files
 
 import jinja2
 
-from pytest_edgeperf.compare.message import happened
+from pytest_edgeperf.compare.causes import causes_in_words
+from pytest_edgeperf.compare.message import happened, metric_in_words, metric_title
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.history import change_in_words
@@ -44,6 +45,9 @@ def page(results: Sequence[Result]) -> str:
         "Line": Line,
         "against_limit": against_limit,
         "happened": happened,
+        "causes_in_words": causes_in_words,
+        "metric_in_words": metric_in_words,
+        "metric_title": metric_title,
         "change_in_words": change_in_words,
         "breakdowns": breakdowns,
         "charts": charts,

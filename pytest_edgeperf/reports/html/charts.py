@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pytest_edgeperf.compare.comparison import IMPROVED, REGRESSED
+from pytest_edgeperf.compare.comparison import IMPROVED, LATENCY, REGRESSED
 from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
 from pytest_edgeperf.reports.overview import Line
 from pytest_edgeperf.reports.result import Result
@@ -33,6 +33,8 @@ def waterfall(profile: ProfileSummary, result: Result) -> list[tuple[str, float]
     """What each layer adds to the total. The last bar makes them sum to its change."""
     total = result.comparison.total
     if not total or result.verdict not in (REGRESSED, IMPROVED):
+        return []
+    if (result.comparison.decided_by or total).metric != LATENCY:
         return []
     bars = [(f.layer or f.op, f.explains) for f in result.comparison.findings if f.op]
     if not bars:

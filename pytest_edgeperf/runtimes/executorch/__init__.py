@@ -18,7 +18,9 @@ from pytest_edgeperf.extend import (
 )
 from pytest_edgeperf.formats.flatbuffer import Buffer, mapped
 from pytest_edgeperf.runtimes.executorch.etdump import is_etdump
+from pytest_edgeperf.runtimes.executorch.etrecord import without_weights
 from pytest_edgeperf.runtimes.executorch.inspector import is_inspector_table, read_inspector_table
+from pytest_edgeperf.runtimes.executorch.pte import end_tensors
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 from pytest_edgeperf.runtimes.executorch.runner import runner_plan
 from pytest_edgeperf.runtimes.executorch.serial import etdump_in_log
@@ -30,6 +32,7 @@ _ETRECORD = Argument(
     deployed=False,
     beside=".etrecord",
     for_traces=True,
+    reduce=without_weights,
 )
 
 
@@ -76,6 +79,8 @@ class ExecuTorch:
             options={"method": name, "inputs": inputs, "data_file": data_file},
             env={"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"},
             inputs=inputs,
+            input_tensors=end_tensors(reader.methods, "input", [own["name"] for own in inputs]),
+            output_tensors=end_tensors(reader.methods, "output", [""] * method.output_count),
         )
 
 

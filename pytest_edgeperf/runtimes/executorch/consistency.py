@@ -7,9 +7,11 @@ import re
 from collections.abc import Sequence
 
 from pytest_edgeperf.extend import categorise
-from pytest_edgeperf.formats.xnnpack import Step, cannot_be, kernel_of, plain_name
+from pytest_edgeperf.formats.xnnpack import Step, cannot_be
+from pytest_edgeperf.formats.xnnpack_labels import kernel_of, plain_name
 from pytest_edgeperf.runtimes.executorch.calls import Call
-from pytest_edgeperf.runtimes.executorch.etrecord import Graph, in_branch, weight_count
+from pytest_edgeperf.runtimes.executorch.graph import Graph, in_branch, weight_count
+from pytest_edgeperf.runtimes.executorch.partitions import partition_steps
 from pytest_edgeperf.runtimes.executorch.pte import Instruction, Method
 
 XNNPACK = "XnnpackBackend"
@@ -46,19 +48,25 @@ def trace_against_record(calls: Sequence[Call], graph: Graph) -> str | None:
     seen = {call.at[1]: Instruction(call.kind, call.name) for call in calls}
     for call in calls:
         if call.inner and _is_xnnpack(graph, call.at[1]):
-            steps = graph.steps_of(graph.handles.get(call.at[1], []))
-            if cannot_be(steps, (event.label for event in call.inner)):
+            handles = graph.handles.get(call.at[1], [])
+            # A convolution shares its handle with the dequantisation of its result.
+            shared = graph.steps_of([own for own in handles if own in graph.shared_handles])
+            unsure = any(step.node.category == "conv" for step in shared)
+            if not unsure and cannot_be(graph.steps_of(handles), (e.label for e in call.inner)):
                 return _other_layers(call.at[1])
     return _against_record(seen, graph, complete=False)
 
 
 def program_against_record(method: Method, graph: Graph) -> str | None:
     instructions = {at[1]: own for at, own in method.instructions.items()}
+    claimed: set[str] = set()
     for index, own in instructions.items():
         steps = graph.steps_of(graph.handles.get(index, []))
         if own.kind == "kernel" and not _shapes_agree(own, steps):
             return f"instruction {index}, {own.name}, has other shapes"
-        if own.weighted is not None and not _weights_agree(own.weighted, steps):
+        if own.weighted is None:
+            continue
+        if not _weights_agree(own.weighted, partition_steps(graph, index, own, claimed)):
             return _other_layers(index)
     return _against_record(instructions, graph, complete=True)
 

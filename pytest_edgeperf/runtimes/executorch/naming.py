@@ -14,7 +14,8 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.xnnpack import Step, name_events
 from pytest_edgeperf.runtimes.executorch.calls import Call
 from pytest_edgeperf.runtimes.executorch.consistency import XNNPACK, same_op, same_order
-from pytest_edgeperf.runtimes.executorch.etrecord import Graph, in_branch
+from pytest_edgeperf.runtimes.executorch.graph import Graph, in_branch
+from pytest_edgeperf.runtimes.executorch.partitions import partition_steps
 from pytest_edgeperf.runtimes.executorch.pte import Instruction, Method
 
 _NO_GRAPH = Graph({}, {}, {}, [], has_branches=False)
@@ -75,7 +76,7 @@ class Namer:
     def _partition(self, call: Call, claimed: set[str]) -> list[Op]:
         own, recorded = self._instruction(call), self._graph.partitions.get(call.at[1])
         backend = own.name or (recorded.backend if recorded else None)
-        steps = [step for step in self._steps(call) if step.node.id not in claimed]
+        steps = partition_steps(self._graph, call.at[1], own, claimed)
         key = self._id(call, "delegate")
         ids = [f"{key}/{position}:{event.label}" for position, event in enumerate(call.inner)]
         inner = [

@@ -1,11 +1,12 @@
 """A .pte program: its methods' inputs and instructions. The weights are never read."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_edgeperf.extend import Artifact, EdgeperfError, Shapes
+from pytest_edgeperf.extend import Artifact, EdgeperfError, Shapes, Tensor
 from pytest_edgeperf.formats.flatbuffer import Reader, Table, contents, damage_as
+from pytest_edgeperf.runtimes.executorch.xnn_graph import XnnNode, read_xnn_graph
 
 _DTYPES = {
     0: "uint8",
@@ -25,8 +26,7 @@ _DTYPES = {
 _INSTRUCTIONS = {1: "kernel", 2: "delegate", 3: "move", 4: "jump", 5: "free"}
 _TENSOR = 5
 _SCALARS = {2: ("int64", "q"), 3: ("bool", "?"), 4: ("float64", "d")}
-# XNNPACK node types that have weights, as an anchor and the field that holds the weights' id.
-_XNN_WEIGHTED = {2: ("dense", 1), 7: ("conv", 16), 13: ("depthwise", 16), 39: ("deconv", 16)}
+_TENSOR_LISTS = (10, 11)
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,12 @@ class Instruction:
     #: A kernel's operator, such as aten::add, or a delegate's back end.
     name: str = ""
     shapes: Shapes = ()
-    #: In an XNNPACK partition, each weighted node's anchor and how many weights it has.
-    weighted: tuple[tuple[str, int], ...] | None = None
+    #: What an XNNPACK partition runs, in order.
+    nodes: tuple[XnnNode, ...] | None = None
+
+    @property
+    def weighted(self) -> list[tuple[str, int]] | None:
+        return None if self.nodes is None else [node.weights for node in self.nodes if node.weights]
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,9 @@ class Method:
     inputs: tuple[dict[str, Any], ...]
     instructions: dict[tuple[int, int], Instruction]
     needs_data_file: bool
+    output_count: int
+    #: For a method that only returns a number: that.
+    constant: float | None
 
 
 def read_pte(model: Artifact, error: type[EdgeperfError]) -> dict[str, Method]:
@@ -68,6 +75,9 @@ def _method(reader: Reader, plan: Table, blobs: tuple[list[int], list[int]]) -> 
     values = [(value.number(0, "B"), value) for value in plan.tables(2)]
     tensors = {i: value.table(1) for i, (kind, value) in enumerate(values) if kind == _TENSOR}
     shapes = {index: tensor.numbers(2) for index, tensor in tensors.items()}
+    lists = {
+        i: own.table(1).numbers(0) for i, (kind, own) in enumerate(values) if kind in _TENSOR_LISTS
+    }
     operators = [operator.text(0) for operator in plan.tables(6)]
     delegates = plan.tables(7)
     instructions = {}
@@ -77,7 +87,8 @@ def _method(reader: Reader, plan: Table, blobs: tuple[list[int], list[int]]) -> 
             instruction = Instruction(kind)
             if kind in ("kernel", "delegate"):
                 # A kernel lists its output twice: as its `out` argument and as its result.
-                used = tuple(shapes[a] for a in dict.fromkeys(body.numbers(1)) if a in shapes)
+                given = (item for own in body.numbers(1) for item in lists.get(own, [own]))
+                used = tuple(shapes[a] for a in dict.fromkeys(given) if a in shapes)
                 if kind == "kernel":
                     instruction = Instruction(kind, operators[body.number(0)], used)
                 else:
@@ -85,12 +96,23 @@ def _method(reader: Reader, plan: Table, blobs: tuple[list[int], list[int]]) -> 
                     data = delegate.table(1)
                     start = blobs[data.number(0, "B")][data.number(1, "I")]
                     instruction = Instruction(
-                        kind, delegate.text(0), used, _weighted(reader, start)
+                        kind, delegate.text(0), used, read_xnn_graph(reader, start)
                     )
             instructions[chain_index, index] = instruction
     inputs = tuple(_input(*values[index]) for index in plan.numbers(3))
     external = any(t.position(9) and t.table(9).number(2, "B") for t in tensors.values())
-    return Method(plan.text(0), inputs, instructions, external)
+    outputs = [values[index] for index in plan.numbers(4)]
+    constant = _input(*outputs[0]).get("scalar") if outputs and not instructions else None
+    return Method(plan.text(0), inputs, instructions, external, len(outputs), constant)
+
+
+def end_tensors(methods: dict[str, Method], end: str, names: Sequence[str]) -> list[Tensor]:
+    """The "input"s or "output"s. Where they are quantised, more methods give their scales."""
+    constants = {name: method.constant for name, method in methods.items()}
+    return [
+        Tensor(name, constants.get(f"{end}{i}_scale"), int(constants.get(f"{end}{i}_zp") or 0))
+        for i, name in enumerate(names)
+    ]
 
 
 def _input(kind: int, value: Table) -> dict[str, Any]:
@@ -106,18 +128,3 @@ def _input(kind: int, value: Table) -> dict[str, Any]:
         # The file says that the tensor is dynamic but not in which dimension.
         return {"dtype": dtype, "shape": [None] * len(sizes), "bound": sizes}
     return {"dtype": dtype, "shape": sizes, "dim_order": list(tensor.numbers(3, "B"))}
-
-
-def _weighted(reader: Reader, start: int) -> tuple[tuple[str, int], ...] | None:
-    if reader.data[start + 4 : start + 8] != b"XH00":
-        return None
-    graph = reader.root(start + reader.unpack("I", start + 10)[0])
-    sizes = {}
-    for value in graph.tables(2):
-        tensor = value.table(1).table(0) if value.number(0, "B") == 2 else value.table(1)
-        sizes[tensor.number(6, "I")] = math.prod(tensor.numbers(2, "I")[:8])
-    weighted = []
-    for node in graph.tables(1):
-        if found := _XNN_WEIGHTED.get(node.number(0, "B")):
-            weighted.append((found[0], sizes.get(node.table(1).number(found[1], "I"), 0)))
-    return tuple(weighted)

@@ -101,6 +101,8 @@ class LiteRT:
             files=[cutting] if request.dissect else [],
             order=[step.node.id for step in subgraph.steps],
             inputs=subgraph.inputs,
+            input_tensors=subgraph.input_tensors,
+            output_tensors=subgraph.output_tensors,
         )
 
 

@@ -62,7 +62,12 @@ def _subgraphs(slots: list[dict[str, Any]], model: Model) -> dict[int, int]:
 
     def fits(slot: dict[str, Any], own: Subgraph) -> bool:
         if slot["members"] is None:
-            return own.written[slot["node"] : slot["node"] + 1] == [slot["outputs"]]
+            # A loop's output that nothing reads is replaced by -1.
+            return any(
+                len(written) == len(slot["outputs"])
+                and all(seen in (t, -1) for seen, t in zip(slot["outputs"], written, strict=True))
+                for written in own.written[slot["node"] : slot["node"] + 1]
+            )
         written = {t for i in slot["members"] if i < len(own.written) for t in own.written[i]}
         return max(slot["members"]) < len(own.written) and set(slot["outputs"]) <= written
 

@@ -58,7 +58,14 @@ class OnnxRuntime:
 
         provider = CPU if on_cpu else request.delegate
         driver = Path(__file__).with_name("driver.py")
-        return Plan(driver, read, {"provider": provider}, inputs=graph.feeds)
+        return Plan(
+            driver,
+            read,
+            {"provider": provider},
+            inputs=graph.feeds,
+            input_tensors=graph.input_tensors,
+            output_tensors=graph.output_tensors,
+        )
 
 
 def _read(data: bytes, graph: Graph) -> Profile:

@@ -1,17 +1,23 @@
-"""An ONNX model's nodes, to give the optimiser's renamed and fused nodes their names back."""
+"""An ONNX model's nodes, with the modules and lines that its exporter recorded."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_edgeperf.extend import Artifact, EdgeperfError, Node, categorise
+from pytest_edgeperf.extend import Artifact, EdgeperfError, Node, Tensor, categorise
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
 from pytest_edgeperf.formats.protobuf import Message
+from pytest_edgeperf.formats.torch_frames import sources_of
 
-# Ops that the optimiser folds into the convolution or product before them.
-_FOLDED = {"Relu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "LeakyRelu"}
-_FOLDED |= {"BatchNormalization", "Add", "Mul", "QuantizeLinear", "DequantizeLinear"}
+_DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
+_DTYPES |= {10: "float16", 11: "float64", 16: "bfloat16", 21: "uint4", 22: "int4"}
+# What weights may pass through on the way to their layer.
+_PASSING = ("DequantizeLinear", "Transpose", "Cast", "Identity")
+# The position of the scale of an op's first input, and of its output. Zero points follow them.
+_INPUT_SCALE = {"DequantizeLinear": 1, "QLinearConv": 1, "QLinearMatMul": 1, "QLinearAdd": 1}
+_OUTPUT_SCALE = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearMatMul": 6, "QLinearAdd": 6}
 
 
 @dataclass
@@ -23,66 +29,88 @@ class Graph:
     inputs: dict[str, list[str]] = field(default_factory=dict)
     #: Each node's first output.
     outputs: dict[str, str] = field(default_factory=dict)
+    #: The nodes that read only weights, and so run when the model is loaded.
+    constant: set[str] = field(default_factory=set)
+    #: In a model that records modules, the nodes for which it records none.
+    unplaced: set[str] = field(default_factory=set)
     #: The model's own inputs, if all of them are tensors of a known rank.
     feeds: list[dict[str, Any]] = field(default_factory=list)
-
-    def origin(self, name: str, op: str, ran: set[str]) -> Node | None:
-        """The node that a profiler's row stands for, given the names of all the rows."""
-        name = re.sub(r"^fused |(/\w+Fusion\w*/?|_quant|_token_\d+)+$", "", name)
-        if name in self.nodes:
-            return self.nodes[name]
-        # The x86 layout pass names a convolution after the last tensor that it now writes.
-        writer = self.writers.get(name.removesuffix("_nchwc")) if name.endswith("_nchwc") else None
-        if writer is None:
-            return None
-        node = self.nodes[writer]
-        return (
-            node if node.category == categorise(op) else self._upstream(node, ran, categorise(op))
-        )
-
-    def _upstream(self, node: Node, ran: set[str], category: str) -> Node | None:
-        """The one node of that category which `node` was folded into."""
-        for _ in self.nodes:
-            sources = [self.nodes[key] for key in self.inputs[node.id] if key not in ran]
-            sources = [
-                source for source in sources if f"{self.outputs[source.id]}_nchwc" not in ran
-            ]
-            if node.op not in _FOLDED or len(sources) != 1:
-                return None
-            if (node := sources[0]).category == category:
-                return node
-        return None
-
-    def folded_into(self, timed: Iterable[str]) -> dict[str, list[Node]]:
-        """For each timed node, those after it that left no row of their own."""
-        hosts = {key: key for key in timed}
-        folded: dict[str, list[Node]] = {key: [] for key in hosts}
-        order = {key: index for index, key in enumerate(self.nodes)}
-        for key, node in self.nodes.items():
-            sources = [hosts[source] for source in self.inputs[key] if source in hosts]
-            if key not in hosts and node.op in _FOLDED and sources:
-                hosts[key] = max(sources, key=order.__getitem__)
-                folded[hosts[key]].append(node)
-        return folded
+    input_tensors: list[Tensor] = field(default_factory=list)
+    output_tensors: list[Tensor] = field(default_factory=list)
 
 
 def read_graph(model: Artifact, error: type[EdgeperfError]) -> Graph:
-    graph = Graph()
     with damage_as(error, model.name):
         graphs = Message(memoryview(contents(model))).messages(7)
         if not graphs:
             raise error(f"{model.name} is not an ONNX model: it holds no graph")
-        for index, entry in enumerate(graphs[0].messages(1)):
-            op = entry.text(4)
-            name = entry.text(3) or f"{op}_{index}"
-            graph.nodes[name] = Node(name, op, categorise(op), name)
-            graph.inputs[name] = [graph.writers[t] for t in entry.texts(1) if t in graph.writers]
-            graph.outputs[name] = next(iter(entry.texts(2)), "")
-            graph.writers.update(dict.fromkeys(entry.texts(2), name))
-        weights = {tensor.text(8) for tensor in graphs[0].messages(5)}
-        feeds = [_feed(own) for own in graphs[0].messages(11) if own.text(1) not in weights]
-        graph.feeds = feeds if all(feeds) else []
+        return _graph(graphs[0])
+
+
+def _graph(message: Message) -> Graph:
+    graph, entries = Graph(), message.messages(1)
+    stored = {tensor.text(8): tensor for tensor in message.messages(5)}
+    weights, constants = dict(stored), {"", *stored}
+    notes = [{own.text(1): own.text(2) for own in entry.messages(9)} for entry in entries]
+    modules = [_module(own.get("pkg.torch.onnx.name_scopes")) for own in notes]
+    traces = (own.get("pkg.torch.onnx.stack_trace", "") for own in notes)
+    sources, has_modules = sources_of(list(zip(modules, traces, strict=True))), any(modules)
+    for index, (entry, module, source) in enumerate(zip(entries, modules, sources, strict=True)):
+        op, read, written = entry.text(4), entry.texts(1), entry.texts(2)
+        name = entry.text(3) or f"{op}_{index}"
+        node = Node(name, op, categorise(op), name, source)
+        own = weights.get(_at(read, 3 if op.startswith("QLinear") else 1))
+        if own and node.category in ("conv", "matmul"):
+            node = replace(node, weights=tuple(own.numbers(1)), dtype=_DTYPES.get(own.number(2)))
+            if has_modules and module is None and own.text(8).endswith(".weight"):
+                module = own.text(8).removesuffix(".weight")
+        if has_modules and module is None:
+            graph.unplaced.add(name)
+        graph.nodes[name] = replace(node, layer=module, alias=name) if module else node
+        graph.inputs[name] = [graph.writers[tensor] for tensor in read if tensor in graph.writers]
+        graph.outputs[name] = _at(written, 0)
+        graph.writers.update(dict.fromkeys(written, name))
+        # The body of a loop or a branch can read more than the node lists.
+        if constants.issuperset(read) and op not in ("Loop", "If", "Scan"):
+            graph.constant.add(name)
+            constants.update(written)
+        if op in _PASSING and _at(read, 0) in weights:
+            weights[_at(written, 0)] = weights[read[0]]
+    inputs = [own for own in message.messages(11) if own.text(1) not in stored]
+    graph.feeds = feeds if all(feeds := list(map(_feed, inputs))) else []
+    for ends, tensors, side, scales in (
+        (inputs, graph.input_tensors, 1, _INPUT_SCALE),
+        (message.messages(12), graph.output_tensors, 2, _OUTPUT_SCALE),
+    ):
+        quantising = {_at(e.texts(side), 0): e for e in entries if e.text(4) in scales}
+        for name in (own.text(1) for own in ends):
+            user = quantising.get(name)
+            tensors.append(
+                _tensor(name, user.texts(1)[scales[user.text(4)] :] if user else [], stored)
+            )
     return graph
+
+
+def _at(names: list[str], index: int) -> str:
+    return names[index] if index < len(names) else ""
+
+
+def _module(scopes: str | None) -> str | None:
+    """From ['', 'encoder', 'encoder.fc', 'linear'], whose last is the op. Empty at the top."""
+    found = re.findall(r"'([^']*)'", scopes or "")
+    return found[-2] if found[1:] and not found[-2].startswith("_empty_nn_module") else None
+
+
+def _tensor(name: str, quantisation: list[str], stored: Mapping[str, Message]) -> Tensor:
+    """`quantisation` starts with the names of its scale and its zero point, if it has them."""
+    scale, zero = (stored.get(_at(quantisation, index)) for index in (0, 1))
+    if not scale or scale.number(2) != 1 or len(data := scale.data(9) or scale.data(4)) != 4:
+        return Tensor(name)
+    point = 0
+    if zero:
+        raw = zero.data(9) or b"".join(own.to_bytes(8, "little") for own in zero.numbers(5)[:1])
+        point = int.from_bytes(raw, "little", signed=zero.number(2) in (3, 5, 6))
+    return Tensor(name, struct.unpack("<f", data)[0], point)
 
 
 def _feed(value: Message) -> dict[str, Any]:

@@ -14,12 +14,14 @@ from pytest_edgeperf.extend import (
     Op,
     Profile,
     Samples,
+    among,
     categorise,
     common_layer,
 )
 from pytest_edgeperf.formats.call_times import CallTimes
 from pytest_edgeperf.formats.limits import check_depth
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph
+from pytest_edgeperf.runtimes.onnxruntime.origins import HEAVY, Origin, Row, origins
 
 CPU = "CPUExecutionProvider"
 _KERNEL = "_kernel_time"
@@ -82,35 +84,35 @@ def _guessed(event: Event) -> dict[str, str]:
 def _ops(
     events: list[Event], graph: Graph, partitions: Sequence[Assignment]
 ) -> Iterator[tuple[Op, int]]:
-    names = [event["name"].removesuffix(_KERNEL) for event in events]
-    ran = set(names)
-    origins = [
-        graph.origin(name, event["args"]["op_name"], ran)
-        for name, event in zip(names, events, strict=True)
-    ]
+    columns = sorted(range(len(events)), key=lambda c: (events[c]["ts"], -events[c]["dur"]))
+    names = {column: events[column]["name"].removesuffix(_KERNEL) for column in columns}
+    parents = _parents(events, columns)
     delegated = [name for _, members in partitions for name in members if name in graph.nodes]
-    folded = graph.folded_into([*(node.id for node in origins if node), *delegated])
+    top = [column for column in columns if not parents[column]]
+    kinds = (events[column]["args"] for column in top)
+    rows = [
+        Row(names[c], own["op_name"], own["provider"] == CPU)
+        for c, own in zip(top, kinds, strict=True)
+    ]
+    found = dict(zip(top, origins(graph, rows, delegated), strict=True))
     providers = Counter(event["args"]["provider"] for event in events)
     seen: Counter[str] = Counter()
-    enclosing: list[tuple[str, float]] = []
-    for column in sorted(range(len(events)), key=lambda c: (events[c]["ts"], -events[c]["dur"])):
-        event, node, name = events[column], origins[column], names[column]
-        op_name, provider = event["args"]["op_name"], event["args"]["provider"]
-        while enclosing and enclosing[-1][1] <= event["ts"]:
-            enclosing.pop()
-        parent = enclosing[-1][0] if enclosing else None
+    ids: dict[int, str] = {}
+    for column in columns:
+        arguments, origin, name = events[column]["args"], found.get(column, Origin()), names[column]
+        op_name, provider = arguments["op_name"], arguments["provider"]
+        parent = next((ids[own] for own in parents[column][-1:]), None)
         op = Op(
             id=f"{parent}>{name}" if parent else name,
             kind=OPERATOR_CALL,
             op=op_name,
             category=categorise(op_name),
-            # With the graph at hand, a row that is not in it is the optimiser's own.
-            layer=node.layer if node else name if parent or not graph.nodes else None,
-            shapes=_shapes(event["args"]),
+            layer=name if parent or not graph.nodes else None,
+            shapes=_shapes(arguments),
+            kernel=op_name + " in NCHWc" * ("_nchwc" in name),
             parent=parent,
         )
-        if node:
-            op = replace(op, nodes=(replace(node, shapes=op.shapes), *folded[node.id]))
+        op, node = _with_origin(op, origin, _dtype(arguments)), bool(origin.nodes)
         if provider != CPU:
             own = [members for name, members in partitions if name == provider]
             # Its own name holds a counter or a hash, which changes from process to process.
@@ -123,15 +125,44 @@ def _ops(
                 op=op_name if node else provider,
                 category=op.category if node else "other",
                 layer=op.layer if node else common_layer(nodes),
+                kernel=None,
                 delegate=provider,
                 nodes=nodes,
                 hidden_because=f"{provider} reports no times inside a partition",
             )
             seen[provider] += 1
-        if op_name in _CONTROL_FLOW:
-            enclosing.append((op.id, event["ts"] + event["dur"]))
-            check_depth(len(enclosing))
+        ids[column] = op.id
         yield op, column
+
+
+def _parents(events: list[Event], columns: list[int]) -> dict[int, list[int]]:
+    """For each event, the loops and branches that it ran in."""
+    parents: dict[int, list[int]] = {}
+    enclosing: list[int] = []
+    for column in columns:
+        start = events[column]["ts"]
+        enclosing = [own for own in enclosing if start < events[own]["ts"] + events[own]["dur"]]
+        parents[column] = enclosing
+        if events[column]["args"]["op_name"] in _CONTROL_FLOW:
+            enclosing = [*enclosing, column]
+            check_depth(len(enclosing))
+    return parents
+
+
+def _with_origin(op: Op, origin: Origin, dtype: str | None) -> Op:
+    if origin.nodes:
+        main, *fused = origin.nodes
+        main = replace(main, shapes=op.shapes, dtype=main.dtype or dtype)
+        # Attention that was fused holds its projections too.
+        layer = common_layer([main, *(node for node in fused if node.category in HEAVY)])
+        basis = "inferred" if origin.inferred else op.basis
+        op = replace(op, nodes=(main, *fused), layer=layer, source=main.source, basis=basis)
+    return replace(among(op, origin.candidates), basis="inferred") if origin.candidates else op
+
+
+def _dtype(arguments: dict[str, Any]) -> str | None:
+    first = next((key for entry in arguments.get("input_type_shape", ()) for key in entry), None)
+    return {"float": "float32", "double": "float64"}.get(first or "", first)
 
 
 def _shapes(arguments: dict[str, Any]) -> tuple[tuple[int, ...], ...]:

@@ -62,6 +62,27 @@ def quantised():
     return net
 
 
+def conv3(kernel=3):
+    net = Builder()
+    net.conv("conv", net.input("image", (1, 8, 8, 2)), 4, kernel)
+    return net
+
+
+def conv5():
+    return conv3(kernel=5)
+
+
+def sigmoid_int8():
+    net = Builder()
+    net.op("LOGISTIC", "sigmoid", [net.input("image", (1, 16))], (1, 16))
+    for tensor, (scale, zero) in zip(
+        net.graph.tensors, [(1 / 32, 3), (1 / 256, -128)], strict=True
+    ):
+        tensor.type = schema.TensorType.INT8
+        tensor.quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero])
+    return net
+
+
 if __name__ == "__main__":
-    for build in (costs, costlier, custom, signatures, quantised):
+    for build in (costs, costlier, custom, signatures, quantised, conv3, conv5, sigmoid_int8):
         build().save(HERE / f"{build.__name__}.tflite")

@@ -45,7 +45,38 @@ def loop():
     net.save(HERE / "loop.onnx", [64, 64], [64, 64])
 
 
+def sigmoids():
+    net = Builder()
+    net.node("Sigmoid", "sigmoid", "image")
+    net.save(HERE / "sigmoid.onnx", [1, 16], [1, 16])
+
+    def quantisation(name, scale, zero):
+        values = {"scale": np.array(scale, "float32"), "zero": np.array(zero, "int8")}
+        return [net.constant(f"{name}/{key}", value) for key, value in values.items()]
+
+    net = Builder()
+    x = net.node("DequantizeLinear", "in", "image", *quantisation("in", 1 / 32, 3))
+    x = net.node("Sigmoid", "sigmoid", x)
+    net.node("QuantizeLinear", "out", x, *quantisation("out", 1 / 256, -128))
+    net.save(HERE / "sigmoid_int8.onnx", [1, 16], [1, 16], TensorProto.INT8)
+
+
+def gelus():
+    """Two branches, of which the second is far wider. The optimiser fuses and renames each GELU."""
+    net, ends = Builder(), []
+    root, one, half = (net.constant(str(v), np.array(v, "float32")) for v in (2**0.5, 1.0, 0.5))
+    for name, width in {"/narrow": 2, "/wide": 512}.items():
+        x = net.node("MatMul", f"{name}/fc/MatMul", "image", net.weights(name, 4, width))
+        y = net.node("Erf", f"{name}/act/Erf", net.node("Div", f"{name}/act/Div", x, root))
+        y = net.node("Mul", f"{name}/act/Mul", x, net.node("Add", f"{name}/act/Add", y, one))
+        ends.append(net.node("Mul", f"{name}/act/Mul_1", y, half))
+    net.node("Concat", "/head/Concat", *ends, axis=1)
+    net.save(HERE / "gelus.onnx", [256, 4], [256, 514])
+
+
 if __name__ == "__main__":
+    gelus()
+    sigmoids()
     dynamic()
     split()
     loop()

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pytest_edgeperf import CheckFailed
+from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.rounds import RoundStats
+from tests.support.made import cpu, held, made, node
+
+NAMED = Tolerances(metrics={"load_time": 0.2})
+
+
+def side(loads, seed=0):
+    stats = RoundStats.of(made([cpu(node("a"), 100)], rounds=len(loads), noise=0.01, seed=seed))
+    return replace(stats, metrics={"load_time": np.array(loads, float)})
+
+
+def noisy(seed, factor=1.0, sigma=0.15, pairs=12):
+    return side(1000 * factor * np.random.default_rng(seed).lognormal(0, sigma, pairs), seed)
+
+
+def test_equal_load_times_are_never_a_regression_and_doubled_ones_always():
+    for seed in range(100):
+        assert judge(noisy(seed), noisy(seed + 100), NAMED, True).verdict != "regressed"
+        assert judge(noisy(seed), noisy(seed + 100, 2), NAMED, True).verdict == "regressed"
+
+
+def test_a_named_metric_that_is_too_noisy_is_inconclusive_and_asks_for_more_pairs():
+    comparison = judge(noisy(1, sigma=1), noisy(2, sigma=1), NAMED, True)
+    assert (comparison.verdict, comparison.settled) == ("inconclusive", False)
+    assert explain(comparison, "pi4").startswith("inconclusive on pi4: load time ")
+    assert judge(noisy(1, sigma=1), noisy(2, sigma=1), Tolerances(), True).verdict == "unchanged"
+
+
+def test_one_that_is_not_named_is_mentioned_when_it_has_clearly_moved():
+    text = explain(judge(noisy(1), noisy(2, 3), Tolerances(), True), "pi4")
+    assert text.startswith("unchanged")
+    assert "Load time: " in text
+    assert "does not decide the verdict" in text
+
+
+def test_one_that_a_side_lacks_cannot_pass():
+    with pytest.raises(CheckFailed, match="load_time, which the other side does not hold"):
+        judge(replace(noisy(1), metrics={}), noisy(2), NAMED, False)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "why"),
+    [
+        ({"peak_mem": "10%"}, "Did you mean 'peak_memory'"),
+        (["peak_memory"], "takes a tolerance for each"),
+        ({"peak_memory": 10}, "not a number with a unit"),
+        ({"peak_memory": "0%"}, "can never be ruled out"),
+        ({"peak_memory": "10%"}, "does not hold the peak_memory"),
+    ],
+)
+def test_a_mistake_in_metrics_is_named(metrics, why):
+    profile = held(made([cpu(node("a"), 100)]))
+    with pytest.raises(CheckFailed, match=why):
+        profile.compare(profile, metrics=metrics)
