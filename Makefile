@@ -8,7 +8,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint 
 UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
 EXPORT := PYTHONPATH=example_suite
 TORCH := $(EXPORT) build/peers/inspector/bin/python
-TENSORFLOW := $(UV_RUN) --with tensorflow-cpu python
+TENSORFLOW := $(UV_RUN) --with tensorflow-cpu==2.22.1 python
 
 # Without bytecode, every Python that starts would compile numpy and pytest again.
 unexport PYTHONDONTWRITEBYTECODE

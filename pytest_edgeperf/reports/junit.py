@@ -19,8 +19,8 @@ def properties(result: Result) -> Iterator[tuple[str, object]]:
         for name in ("mean", "median", "p95"):
             known[f"total_{name}_{profile.unit}"] = getattr(profile.total, name)
     for name, metric in OTHER_METRICS.items():
-        if profile and (own := profile.metrics[name]):
-            known[f"{name}_{metric.unit or profile.unit}"] = own.middle
+        if profile and (held := profile.metrics[name]):
+            known[f"{name}_{metric.unit or profile.unit}"] = held.middle
     yield from ((key, value) for key, value in known.items() if value is not None)
     for own in result.budgets:
         figures = f"{own.measured:g} of {own.limit:g} {own.unit}"
