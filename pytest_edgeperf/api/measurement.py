@@ -39,7 +39,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
 from pytest_edgeperf.profile.subjects import Query, WholeModel
 from pytest_edgeperf.profile.summary import ProfileSummary
-from pytest_edgeperf.profile.table import costliest, slowest
+from pytest_edgeperf.profile.table import costliest, printable, slowest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,8 +66,8 @@ class Measurement:
         self.health = self._profile.health
         self.incidents = self._profile.incidents
         self.notes = self._profile.remarks
-        if self._profile.cut_short:
-            warnings.warn(CUT_SHORT, EdgeperfWarning, stacklevel=3)
+        for text in [CUT_SHORT] * self._profile.cut_short + list(self._profile.contradictions):
+            warnings.warn(printable(text), EdgeperfWarning, stacklevel=3)
 
     def __getattr__(self, name: str) -> Distribution:
         """Each metric, such as `total` or `load_time`."""
@@ -123,6 +123,7 @@ class Measurement:
         """Fail if an op ran outside a delegate, unless its name, category or layer is allowed."""
         with self._checks.checking():
             self._profile.check_whole()
+            self._profile.check_has_ops()
             if self._profile.left_out and all(op.kind != OPERATOR_CALL for op in self.ops):
                 raise CheckFailed(f"this trace leaves out {self._profile.left_out}")
             if all(op.kind == OPERATOR_CALL for op in self.ops):

@@ -112,7 +112,7 @@ class StoredBaseline(Struct, kw_only=True):
     quantiles: tuple[float, ...]
     #: By name, a value for each round.
     metrics: Mapping[str, _Times] = {}
-    ops: Annotated[list[StoredOp], Meta(min_length=1)]
+    ops: list[StoredOp]
     nodes: list[StoredNode]
 
 

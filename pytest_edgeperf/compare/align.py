@@ -35,6 +35,9 @@ class Alignment:
 
 
 def align(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
+    if not (before and after):
+        # A trace that has only a total says nothing of what came or went.
+        return Alignment([], [], [], [])
     old, new = _place(before), _place(after)
     twins = _match([placed.node for placed in old], [placed.node for placed in new])
     pairs, fell_back = [], []

@@ -43,7 +43,7 @@ def structural_findings(
         for was in alignment.removed
         if _worth_telling(was)
     ]
-    if old != new:
+    if old != new and before.ops and after.ops:
         findings.append(Finding(type="partitions", before=old, after=new))
     return findings
 

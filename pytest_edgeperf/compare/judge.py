@@ -133,6 +133,10 @@ def judge(
         settled = not suspect or any(finding.op for finding in findings if finding.type != "faster")
     else:
         settled = verdict != INCONCLUSIVE and not hinted and not (suspect and by_layer)
+    notes = {
+        SAME_GRAPH: verdict == REGRESSED and findings[0].same_graph,
+        "Only the totals are compared, as a side has no ops.": not (before.ops and after.ops),
+    }
     comparison = Comparison(
         verdict=verdict,
         paired=paired,
@@ -146,7 +150,7 @@ def judge(
         detectable=max(float(np.expm1(sure.margin)), tolerances.total),
         settled=settled,
         stalls_suspected=bool(hinted or tail) and stalls_more(before.total, after.total),
-        notes=(SAME_GRAPH,) * (verdict == REGRESSED and bool(findings[0].same_graph)),
+        notes=tuple(text for text, applies in notes.items() if applies),
         distributions=(before.quantiles, after.quantiles),
         op_times=_op_times(before, after, alignment),
         metrics=metric_changes(before, after, drift),

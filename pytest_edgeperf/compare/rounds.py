@@ -45,9 +45,10 @@ class RoundStats:
     def of(cls, profile: Profile) -> Self:
         profile.check_whole()
         total = _total(profile)
-        like = next(op.samples for op in profile.ops if op.samples)
+        like = next((op.samples for op in profile.ops if op.samples), total)
         unknown = np.full_like(like.values, np.nan)
-        rows = np.stack([op.samples.values if op.samples else unknown for op in profile.ops])
+        values = [op.samples.values if op.samples else unknown for op in profile.ops]
+        rows = np.reshape(values, (len(values), len(unknown)))
         traced = profile.traced_total or total
         return cls(
             unit=profile.unit,

@@ -1,7 +1,5 @@
 """Logs, tables and JSON, as tools print them and as people pass them on."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -57,34 +55,3 @@ def documents(
                 "Some tools do not escape a quote in a layer's name: if so, rename the layer."
             ) from error
         yield document
-
-
-class Sheet:
-    """The rows under the first header that has `column`, with commas, semicolons or tabs."""
-
-    def __init__(self, text: str, column: str) -> None:
-        start = text.rfind("\n", 0, text.index(column)) + 1
-        header = text[start:].partition("\n")[0]
-        self._separator = max(",;\t", key=header.count)
-        rows = csv.reader(io.StringIO(text[start:]), delimiter=self._separator)
-        self.header, *self.rows = ([cell.strip() for cell in row] for row in rows)
-
-    def records(self) -> list[dict[str, str]]:
-        """The rows by column, down to the first that is blank or is text of another kind."""
-        records: list[dict[str, str]] = []
-        columns = len(self.header) - self.header[-1:].count("")
-        for row in self.rows:
-            if sum(map(bool, row)) > 1:
-                if len(row) < columns:
-                    raise ValueError(f"its row {len(records) + 1} lacks some columns")
-                # Of two columns with one name, the first is the one to read.
-                records.append(dict(reversed(list(zip(self.header, row, strict=False)))))
-            elif records and any(row):
-                break
-        return records
-
-    def number(self, cell: str) -> float:
-        """Spreadsheets that separate with semicolons write a decimal comma."""
-        if "," in cell and (self._separator != ";" or "." in cell):
-            raise ValueError(f"the comma in {cell!r} could be a decimal point or a separator")
-        return float(cell.replace(",", ".").removesuffix("%"))

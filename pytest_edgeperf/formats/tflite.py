@@ -34,7 +34,9 @@ _DTYPES = {
     17: "int4",
     18: "bfloat16",
 }
-_PARTITION = re.compile(r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph|DISPATCH_OP", re.I)
+_PARTITION = re.compile(
+    r"delegate|edgetpu-custom-op|ethos-u|NeutronGraph|DISPATCH_OP|^LITERT_", re.I
+)
 # What the converter calls a model's outputs, in place of the layers that make them.
 _RESULT = re.compile(r"(Stateful)?PartitionedCall\w*:\d+|Identity\w*")
 _ANCHORS = {

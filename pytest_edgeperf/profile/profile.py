@@ -17,6 +17,11 @@ from pytest_edgeperf.profile.samples import Samples
 #: Statistics that an estimate does not have.
 SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
 CUT_SHORT = "This trace is cut short, so ops may be missing and it has no total."
+_SLACK = 1.05
+_TOO_LONG = (
+    "The rows in {place} add up to {}, yet it takes {}. They ran at the same time, include the "
+    "warm-up, or are of another run, so their shares cannot be trusted."
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,8 @@ class Profile:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not (any(op.samples for op in self.ops) or self.native or (self.exact and self.ops)):
+        timed = any(op.samples for op in self.ops) or (self.exact if self.ops else self.total)
+        if not (timed or self.native):
             raise TraceError("the trace holds no timed op")
 
     @functools.cached_property
@@ -103,7 +109,8 @@ class Profile:
 
     @property
     def averaged(self) -> bool:
-        return any(op.samples and op.samples.stated is not None for op in self.ops)
+        timed = [op.samples for op in self.ops] or [self.total]
+        return any(samples and samples.stated is not None for samples in timed)
 
     @property
     def iterations(self) -> int | None:
@@ -116,14 +123,37 @@ class Profile:
         """What a reader of the figures has to know."""
         standing = {
             CUT_SHORT: self.cut_short,
+            **dict.fromkeys(self.contradictions, True),
             "This trace holds averages, not the time of each inference.": self.averaged,
             f"The total leaves out {self.left_out}.": self.left_out,
         }
         return (*(text for text, applies in standing.items() if applies), *self.notes)
 
+    @functools.cached_property
+    def contradictions(self) -> tuple[str, ...]:
+        """Where the trace's rows take longer than what holds them. A compiler's may overlap."""
+        found = []
+        for parent in (None, *(op for op in self.ops if self.children[op.id])):
+            whole = parent.samples if parent else self.traced_total
+            rows = [op for op in self.children[parent.id if parent else None] if op.samples]
+            if self.exact or not (whole and rows and len(whole.present)):
+                continue
+            # Tools round each call to a whole unit.
+            allowed = _SLACK * whole.statistic("mean") + sum(op.calls for op in rows)
+            added = sum(op.samples.present.sum() for op in rows if op.samples) / len(whole.present)
+            if added > allowed:
+                times = (Quantity(own, self.unit) for own in (added, whole.statistic("mean")))
+                place = parent.op if parent else "the whole inference"
+                found.append(_TOO_LONG.format(*times, place=place))
+        return tuple(found[:3])
+
     def check_whole(self) -> None:
         if self.cut_short:
             raise CheckFailed(f"{CUT_SHORT} It cannot pass a check: capture or copy it again.")
+
+    def check_has_ops(self) -> None:
+        if not self.ops:
+            raise CheckFailed(f"this trace holds no ops. {' '.join(self.notes)}".strip())
 
     def at_clock(self, clock: str | None) -> "Profile":
         """The same figures in microseconds, if a clock rate is given."""

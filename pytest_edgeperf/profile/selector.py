@@ -83,6 +83,7 @@ class Selector:
 
     def apply(self, profile: Profile) -> Match:
         """Raises CheckFailed for a kind, category, layer or source that does not exist."""
+        profile.check_has_ops()
         self._check_names(profile)
         chosen: list[Op] = []
         hidden: list[tuple[Node, Op]] = []

@@ -104,7 +104,9 @@ class Result:
             budgets=list(map(BudgetResult.of, checks.outcomes)),
             outputs=list(checks.output_errors),
             profile=ProfileSummary.of(checks.profile),
-            slowest=slowest(checks.profile, checks.profile.children[None], 3),
+            slowest=slowest(checks.profile, checks.profile.children[None], 3)
+            if checks.profile.ops
+            else "",
         )
 
     @property

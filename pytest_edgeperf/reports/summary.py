@@ -41,7 +41,7 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
             lines = table(map(_budget_row, budgets)).splitlines()
             yield from zip(lines, (not budget.passed for budget in budgets), strict=True)
         # Tests that share a capture would repeat the same table.
-        if result.profile and result.slowest not in shown:
+        if result.slowest and result.slowest not in shown:
             shown.add(result.slowest)
             yield "  slowest layers:", False
             yield from ((f"  {line}", False) for line in result.slowest.splitlines())

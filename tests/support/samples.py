@@ -28,7 +28,8 @@ class Sample:
 
 def serial_log(etdump):
     lines = "\n".join(textwrap.wrap(base64.b64encode(etdump).decode(), 76))
-    return f'I [runner] done\n#[RUN THIS]\necho "{lines}" | base64 -d >etdump.bin\n#[END]\n'
+    command = f'# Writing etdump.bin [base64]\necho "{lines}" | base64 -d >etdump.bin'
+    return f"I [runner] done\n#[RUN THIS]\n{command}\n#[END]\n"
 
 
 def _message(*fields):
@@ -75,6 +76,12 @@ SAMPLES = {
     "inspector with samples": _file("executorch/split_xnnpack.inspector_full.tsv", 14, 175.02),
     "benchmark_model": _text(benchmark_model.log(ROWS), 3, 4010),
     "litert benchmark_model": _text(benchmark_model.log(ROWS, litert=True), 3, 4010),
+    "litert 2.2 benchmark_model": _file("litert/litert_2.2_tinynet_fallback.log", 13, 27790),
+    "benchmark_model with no table": _file("litert/bm_no_op_table.log", 0, 2750),
+    "benchmark_model with no titles": _file("litert/bm_no_section_titles.log", 3, 1000),
+    "benchmark_model twice": _file("litert/bm_plain_then_profiled.log", 3, 800),
+    "drawn table": _file("executorch/inspector_box_table.txt", 2, 3000),
+    "vela summary in a log": _file("vela/vela_plain_log.txt", 1, 125000),
     "benchmark_model csv": _text(benchmark_model.table(ROWS, csv=True), 3, None),
     "benchmark_model proto": Sample(_proto(), 3, None, binary=True),
     "vivante": _text(_VIVANTE * 3, 2, 400),

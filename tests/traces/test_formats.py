@@ -104,7 +104,7 @@ def check_cut(read, name, length):
         if name == "vela csv":
             # Nor does Vela's, without its log, show that rows with no cycles are.
             assert [op[3] for op in ops if op[3]] == [op[3] for op in whole_ops if op[3]]
-        elif name != "tvm csv":
+        elif name != "tvm csv" and (ops or "benchmark_model" not in name):
             assert [op[3] for op in ops] == [op[3] for op in whole_ops]
 
 

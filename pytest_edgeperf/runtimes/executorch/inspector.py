@@ -1,4 +1,4 @@
-"""The table that ExecuTorch's Inspector saves."""
+"""The table that ExecuTorch's Inspector saves or prints."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ from pytest_edgeperf.extend import (
     categorise,
 )
 from pytest_edgeperf.formats.call_times import CallTimes
-from pytest_edgeperf.formats.text import Sheet
+from pytest_edgeperf.formats.sheet import Sheet, has_columns
 from pytest_edgeperf.runtimes.executorch.calls import WHOLE
 
 _UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "cycles": 1.0}
@@ -32,7 +32,7 @@ Row = dict[str, str]
 
 
 def is_inspector_table(text: str) -> bool:
-    return "event_block_name" in text and "is_delegated_op" in text
+    return has_columns(text, "event_block_name", "is_delegated_op")
 
 
 def read_inspector_table(trace: TraceFile) -> Profile:
@@ -40,8 +40,12 @@ def read_inspector_table(trace: TraceFile) -> Profile:
     if not (unit := next((key for key in _UNITS if f"avg ({key})" in sheet.header), None)):
         raise TraceError(f"{name} has no column of average times: are its tabs still tabs?")
     raw = "raw" in sheet.header
+    # The table that it prints, unlike the one that it saves, does not say how many inferences ran.
+    counted = raw or "start_time" in sheet.header
     trace.takes("Inspector's table", *["warmup"] * raw)
-    rows = [row for row in sheet.records() if row["event_block_name"] == "Execute"]
+    rows = [row for row in sheet.records() if row["event_block_name"].lower() == "execute"]
+    for row in rows:
+        row["event_name"] = _as_written(row["event_name"])
     if not rows or rows[-1]["event_name"] != WHOLE:
         raise TraceError(f"{name} is cut short: it does not end with a {WHOLE} row")
 
@@ -51,11 +55,11 @@ def read_inspector_table(trace: TraceFile) -> Profile:
     def times(row: Row) -> Floats:
         if raw:
             return np.array([float(time) * _UNITS[unit] for time in _list(row["raw"])])
-        return np.full(len(_list(row["start_time"])), figure(row, "avg"))
+        return np.full(len(_list(row["start_time"])) if counted else 1, figure(row, "avg"))
 
     def stating(samples: Samples | None, row: Row) -> Samples | None:
         stated = {key: figure(row, column) for key, column in _STATED.items()}
-        stated["n"] = len(times(row))
+        stated |= {"n": len(times(row))} if counted else {}
         return (
             samples if raw or not samples else replace(samples, stated={} if ends[1:] else stated)
         )
@@ -63,6 +67,8 @@ def read_inspector_table(trace: TraceFile) -> Profile:
     # Inferences that took different branches come as separate blocks of rows.
     ends = [index for index, row in enumerate(rows) if row["event_name"] == WHOLE]
     wholes = [times(rows[end]) for end in ends]
+    if ends[1:] and not counted:
+        raise TraceError(f"{name} does not say how often each branch ran: load the ETDump")
     if trace.warmup and ends[1:]:
         raise TraceError(f"{name} does not keep its inferences in order: load the ETDump")
     kept = after_warmup(len(wholes[0]), trace.warmup, name)
@@ -82,6 +88,11 @@ def read_inspector_table(trace: TraceFile) -> Profile:
         traced_total=samples,
         notes=(_NOTE,),
     )
+
+
+def _as_written(event: str) -> str:
+    known = (own for own in (WHOLE, DELEGATE_CALL, OPERATOR_CALL) if own.lower() == event.lower())
+    return next(known, event.lower() if event.lower().startswith("native_call_") else event)
 
 
 def _list(cell: str) -> list[str]:

@@ -5,20 +5,21 @@ import re
 
 from pytest_edgeperf.extend import TraceError
 
-_MARK = "#[RUN THIS]"
+# The letters of ED00 that fall on a whole group of base64, 12 characters in.
 _MARKER = base64.b64encode(b"D00").decode()
-_PAYLOAD = re.compile(r'\s*echo "([A-Za-z0-9+/=\s]*)(")?')
+_PAYLOAD = re.compile(r'echo "([A-Za-z0-9+/=\s]*)(")?')
+_ANNOUNCED = re.compile(r"#\[RUN THIS\]|base64 -d ?> ?etdump")
 
 
 def etdump_in_log(text: str, name: str) -> bytes:
-    """Empty if there is none."""
+    """Empty if there is none. The lines around it differ from release to release."""
     # The same firmware prints other buffers in the same way.
-    found = [_PAYLOAD.match(part) for part in text.split(_MARK)[1:]]
-    dumps = [m for m in found if m and "".join(m[1][:80].split())[12:16] == _MARKER]
+    found = _PAYLOAD.finditer(text)
+    dumps = [own for own in found if "".join(own[1][:80].split())[12:16] == _MARKER]
     if dumps[1:]:
         raise TraceError(
             f"{name} holds {len(dumps)} ETDumps: split it, and load the parts as a list"
         )
-    if found and not (dumps and dumps[0][2]):
+    if (dumps or _ANNOUNCED.search(text)) and not (dumps and dumps[0][2]):
         raise TraceError(f"the base64 ETDump in {name} is cut short, or has other text in it")
     return base64.b64decode(dumps[0][1]) if dumps else b""

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from pytest_edgeperf.extend import Profile, Samples, Shapes, TraceFile
-from pytest_edgeperf.formats.text import Sheet, documents
+from pytest_edgeperf.formats.sheet import Sheet
+from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 
 _DURATION = "Duration (us)"
@@ -91,7 +92,7 @@ def _csv(text: str) -> Report:
             row["Name"],
             sheet.number(row[_DURATION]),
             int(sheet.number(row["Count"])),
-            row.get("Argument Shapes", ""),
+            row.get("argument shapes", ""),
         )
         for row in records
     ]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pytest_edgeperf.extend import Profile, Samples, TraceError
 from pytest_edgeperf.formats.ethos_u import Estimate, estimated_profile, npu_call
-from pytest_edgeperf.formats.text import Sheet, cleaned
+from pytest_edgeperf.formats.sheet import Record, Sheet, has_columns
+from pytest_edgeperf.formats.text import cleaned
 
 _TARGET = {
     "accelerator_configuration": "Accelerator configuration",
@@ -32,9 +33,9 @@ def kind_of(text: str) -> str | None:
     """Which field of Reports a text is."""
     if "Network summary for " in text or "\nPerformance for NPU " in text:
         return "log"
-    if "NNG Operator" in text and "Op Cycles" in text:
+    if has_columns(text, "NNG Operator", "Op Cycles"):
         return "layers"
-    return "summary" if "accelerator_configuration" in text and "nn_tops" in text else None
+    return "summary" if has_columns(text, "accelerator_configuration", "nn_tops") else None
 
 
 def gather(path: Path, text: str) -> Reports | None:
@@ -43,12 +44,12 @@ def gather(path: Path, text: str) -> Reports | None:
     if not (own or path.is_dir()):
         return None
     folder = path if path.is_dir() else path.parent
-    tables = [file.name for file in folder.glob("*_per-layer.csv")]
-    named = re.match(r"(.+?)_(per-layer|summary_)", "".join(tables) if path.is_dir() else path.name)
-    named = re.search(r"Network summary for (.+)", text) or named
-    if path.is_dir() and len(tables) > 1:
+    names = [file.name for file in folder.glob("*.csv")] if path.is_dir() else [path.name]
+    networks = [m[1] for name in names if (m := re.match(r"(.+?)_(per-layer|summary_)", name))]
+    if len(set(networks)) > 1 or networks[2:]:
         raise TraceError(f"{path.name} holds Vela's reports of several networks: name one file")
-    network = named[1].strip() if named else None
+    logged = re.search(r"Network summary for (.+)", text)
+    network = logged[1].strip() if logged else next(iter(networks), None)
     for file in sorted(folder.iterdir()) if network else ():
         table = file.name.startswith((f"{network}_per-layer", f"{network}_summary_"))
         if (table or file.suffix in (".txt", ".log")) and 0 < file.stat().st_size < _SMALL:
@@ -68,12 +69,18 @@ def read_reports(reports: Reports, name: str) -> Profile:
     target = "/".join(filter(None, map(summary.get, _TARGET)))
     software = {"target": target} if target else {}
     if not rows:
-        if not total:
+        logged = re.search(r"^Total cycles +(\d+) cycles/batch", reports.log, re.MULTILINE)
+        if not (total := total or (logged and float(logged[1]))):
             raise TraceError(f"{name} has no cycles: it is cut short, or nothing runs on the NPU")
         whole = Samples.of([total])
         ops = (npu_call("network", total),)
         bare = Profile(runtime="vela", unit="cycles", ops=ops, total=whole, traced_total=whole)
-        return replace(bare, exact=True, left_out=_UNLISTED, software=software)
+        counted = re.search(r"CPU operators = (\d+)", reports.log)
+        left_out = f"the operators on the CPU ({counted[1]})" if counted else _UNLISTED
+        all_on_npu = counted and not int(counted[1])
+        return replace(
+            bare, exact=True, left_out=None if all_on_npu else left_out, software=software
+        )
     estimates = list(map(_estimate, rows))
     # The older table has no rows for the CPU. Where the newer has, the log also lists fused ops.
     listed = "Target" in rows[0] or "CPU operators = " in reports.log
@@ -99,9 +106,11 @@ def _summary(reports: Reports) -> tuple[Row, float | None]:
     return {key: match[1] for key, match in found.items() if match}, None
 
 
-def _with_numbers(row: Row, sheet: Sheet) -> Row:
-    share = row.get("Network% (cycles)") or row["Network%"]
-    return row | {"Op Cycles": str(sheet.number(row["Op Cycles"])), "%": str(sheet.number(share))}
+def _with_numbers(row: Record, sheet: Sheet) -> Row:
+    share = row["Network% (cycles)" if "Network% (cycles)" in row else "Network%"]
+    names = "Original Operator", "NNG Operator", "Name", "Target"
+    numbers = {"Op Cycles": str(sheet.number(row["Op Cycles"])), "%": str(sheet.number(share))}
+    return {key: row[key] for key in names if key in row} | numbers
 
 
 def _logged_rows(log: str) -> list[Row]:
@@ -116,7 +125,7 @@ def _logged_rows(log: str) -> list[Row]:
 
 
 def _estimate(row: Row) -> Estimate:
-    if row.get("Target") == "CPU":
+    if row.get("Target", "").upper() == "CPU":
         return Estimate(row["Original Operator"], row["Name"], None)
     return Estimate(row["NNG Operator"], row["Name"], float(row["Op Cycles"]))
 

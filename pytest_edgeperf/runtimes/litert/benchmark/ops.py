@@ -86,7 +86,7 @@ def _with_nodes(ops: list[Op], rows: Sequence[Row], steps: Sequence[Step]) -> li
     partitions = [index for index, op in enumerate(ops) if op.kind == DELEGATE_CALL]
     if loose and not partitions:
         named, _ = name_events(list(free.values()), [ops[index] for index in loose])
-        timed = {node.id for op in named for node in op.nodes}
+        timed = {node.id for op in named for node in (*op.nodes, *op.candidates)}
         # With no partition to hold the nodes that are left over, a selection would miss them.
         if all(key in timed or free[key].node.category == "layout" for key in free):
             for index, op in zip(loose, named, strict=True):

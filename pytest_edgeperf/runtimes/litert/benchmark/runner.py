@@ -26,6 +26,7 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.text import lines_with
 from pytest_edgeperf.formats.tflite import Subgraph
 from pytest_edgeperf.runtimes.litert.benchmark import log
+from pytest_edgeperf.runtimes.litert.benchmark.table import has_table
 from pytest_edgeperf.runtimes.litert.driver import cut
 from pytest_edgeperf.runtimes.litert.vivante import DRIVER_ENV
 
@@ -75,6 +76,8 @@ class BenchmarkModel:
 
     def _round(self, run: ToolRound, call: Call) -> Profile:
         plain, text = self._log(run, call, traced=False), self._log(run, call, traced=True)
+        if not has_table(text):
+            raise TraceError("benchmark_model printed no table of ops, although it was asked to")
         profile = log.read_log(text, "benchmark_model's log", self._graph)
         self._check_delegate(profile, text)
         if self._request.driver_log and all(op.parent is None for op in profile.ops):
@@ -86,7 +89,6 @@ class BenchmarkModel:
         profile = replace(
             profile,
             total=total,
-            traced_total=log.regular_runs(text),
             load_time=figures["load_time"],
             first_inference=figures["first_inference"],
             peak_memory=figures["peak_memory"],
@@ -99,7 +101,7 @@ class BenchmarkModel:
         if self._delegate != "xnnpack":
             took = {name for name in took if "xnnpack" not in name.lower()}
         idle = lines_with(log.IDLE_DELEGATE, text)
-        if self._delegate not in (None, DEFAULT) and not took:
+        if self._delegate not in (None, DEFAULT) and (idle or profile.ops) and not took:
             raise TraceError(
                 f"the delegate {self._delegate} took none of the model, which ran on the CPU. "
                 + " ".join(idle)

@@ -1,16 +1,18 @@
 """The rows of benchmark_model's op profile, as text, CSV or a protocol buffer."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pytest_edgeperf.extend import Samples, TraceError
 from pytest_edgeperf.formats.protobuf import Message
-from pytest_edgeperf.formats.text import Sheet
+from pytest_edgeperf.formats.sheet import Sheet
 
 _REGULAR = "Operator-wise Profiling Info for Regular Benchmark Runs"
 _INITIAL = "Profiling Info for Benchmark Initialization"
 _HEADER = re.compile(r"\[node type\]|\bnode type\"?[,;\t]")
+_UNNAMED = re.compile(r"\[(Builtin|Delegate)\]:\d+")
 _FIGURE = re.compile(r"\b(count|first|curr|min|max|avg|median|p95)=(-?[\d.]+(?:e[+-]?\d+)?)")
 
 
@@ -20,7 +22,7 @@ class Row:
     name: str
     #: For one inference, summed over `calls`.
     samples: Samples
-    calls: int
+    calls: float
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Table:
     #: The sum of the rows.
     traced: Samples | None = None
     has_subgraphs: bool = False
+    #: Whether it is of the form of LiteRT 2.1.2 and later, which counts the calls of all runs.
+    cumulative: bool = False
 
 
 def has_table(text: str) -> bool:
@@ -47,25 +51,52 @@ def run_figures(line: str) -> Samples | None:
     return Samples.average(found.get("avg", found["curr"]), n=int(found["count"]), **stated)
 
 
-def read_table(text: str, name: str) -> Table:
+def read_table(text: str, name: str, inferences: int | None = None) -> Table:
+    """`inferences` counts the warm-up too, if the log says."""
     if (runs := text.count(_REGULAR)) > 1:
         raise TraceError(f"{name} holds {runs} runs: split it, and load the parts as a list")
     if _INITIAL in text and not runs:
         raise TraceError(f"{name} is cut short: it ends before the profile of the regular runs")
     regular, _, internal = text.rpartition(_REGULAR)[2].partition("Delegate internal:")
     primary, *subgraphs = regular.split("Subgraph (index:")
-    if primary.count("= Run Order =") > 1:
+    if max(map(primary.count, ("= Run Order =", "Number of nodes executed"))) > 1:
         raise TraceError(f"{name} holds several runs: split it, and load the parts as a list")
     rows = _rows(primary)
     counted = re.search(r"Number of nodes executed: (\d+)", primary)
     timings = re.search(r"Timings \(microseconds\): (.*)", primary)
+    whole = bool(counted and int(counted[1]) == len(rows))
+    if rows and all(_UNNAMED.fullmatch(row.name) for row in rows[:-1] or rows):
+        if whole and (spent := re.search(r"Timings \(microseconds\): .*curr=(\d+)\s", primary)):
+            _check_sum(rows, int(spent[1]))
+        rows = [row for row in rows if _UNNAMED.fullmatch(row.name)]
+        return Table(_per_inference(rows, inferences), whole=whole, cumulative=True)
     return Table(
         rows=rows,
         internal=_rows(internal),
-        whole=bool(counted and int(counted[1]) == len(rows)),
+        whole=whole,
         traced=run_figures(timings[1]) if timings else None,
         has_subgraphs=bool(subgraphs),
     )
+
+
+def _check_sum(rows: list[Row], spent: int) -> None:
+    added = sum(row.samples.statistic("mean") for row in rows)
+    if abs(added - spent) > sum(row.calls for row in rows):
+        raise ValueError(f"its rows add up to {added:.0f} us, and its own total is {spent} us")
+
+
+def _per_inference(rows: list[Row], inferences: int | None) -> list[Row]:
+    """In the form that older releases print."""
+    inferences = inferences or math.gcd(*(int(row.calls) for row in rows))
+    if all(row.calls < inferences for row in rows):
+        raise ValueError(f"no op ran in all of its {inferences} inferences, so events were lost")
+    older = []
+    for row in rows:
+        index, kind = row.name.rpartition(":")[2], row.type.removeprefix("Delegate/")
+        name = f"{row.type}:{index}" if row.name.startswith("[Delegate]") else f"[]:{index}"
+        calls = row.calls / inferences if row.calls % inferences else row.calls // inferences
+        older.append(Row(kind, name, row.samples.scaled(1 / inferences), calls))
+    return older
 
 
 def _rows(text: str) -> list[Row]:
@@ -73,8 +104,10 @@ def _rows(text: str) -> list[Row]:
     if not (found := _HEADER.search(text)):
         return []
     table = text[text.rfind("\n", 0, found.start()) + 1 :]
-    table = re.split("Top by |Number of nodes", table, maxsplit=1)[0]
-    header, *lines = table.split("\n")
+    # People paste the tables without their titles, too.
+    header, _, body = table.partition("\n")
+    body = re.split(f"(?i)Top by |Number of nodes|{_HEADER.pattern}", body, maxsplit=1)[0]
+    table, lines = f"{header}\n{body}", body.split("\n")
     numbers = 3 if "start" in header else 2
     if found[0].startswith("["):
         cells = (line.strip().removeprefix("INFO:").split() for line in lines)
