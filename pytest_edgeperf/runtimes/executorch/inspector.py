@@ -21,14 +21,12 @@ from pytest_edgeperf.extend import (
     categorise,
 )
 from pytest_edgeperf.formats.call_times import CallTimes
-from pytest_edgeperf.formats.sheet import Sheet, has_columns
+from pytest_edgeperf.formats.sheet import Record, Sheet, has_columns
 from pytest_edgeperf.runtimes.executorch.calls import WHOLE
 
 _UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "cycles": 1.0}
 _STATED = {"median": "p50", "p90": "p90", "min": "min", "max": "max"}
 _NOTE = "Inspector's table leaves out primitive ops and source lines: the ETDump itself has more."
-
-Row = dict[str, str]
 
 
 def is_inspector_table(text: str) -> bool:
@@ -49,15 +47,15 @@ def read_inspector_table(trace: TraceFile) -> Profile:
     if not rows or rows[-1]["event_name"] != WHOLE:
         raise TraceError(f"{name} is cut short: it does not end with a {WHOLE} row")
 
-    def figure(row: Row, column: str) -> float:
+    def figure(row: Record, column: str) -> float:
         return sheet.number(row[f"{column} ({unit})"]) * _UNITS[unit]
 
-    def times(row: Row) -> Floats:
+    def times(row: Record) -> Floats:
         if raw:
             return np.array([float(time) * _UNITS[unit] for time in _list(row["raw"])])
         return np.full(len(_list(row["start_time"])) if counted else 1, figure(row, "avg"))
 
-    def stating(samples: Samples | None, row: Row) -> Samples | None:
+    def stating(samples: Samples | None, row: Record) -> Samples | None:
         stated = {key: figure(row, column) for key, column in _STATED.items()}
         stated |= {"n": len(times(row))} if counted else {}
         return (
@@ -101,10 +99,10 @@ def _list(cell: str) -> list[str]:
     return re.sub(r"np\.\w+\(|\)", "", cell[1:-1]).split(",")
 
 
-def _ops(rows: list[Row]) -> Iterator[tuple[Op, Row]]:
+def _ops(rows: list[Record]) -> Iterator[tuple[Op, Record]]:
     """A delegate's events come before its call."""
     seen: Counter[str] = Counter()
-    inner: list[Row] = []
+    inner: list[Record] = []
     for row in rows:
         name, backend = row["event_name"], row["delegate_backend_name"] or None
         if row["is_delegated_op"].lower() == "true":
