@@ -55,7 +55,8 @@ def masked(text: str, values: Mapping[str, str]) -> str:
     """The text with no login in a URL, and with its name in place of each value."""
     for value in sorted(values, key=len, reverse=True):
         # One or two characters cannot be told from the rest of a message.
-        for form in {value, json.dumps(value)[1:-1], repr(value)[1:-1]} if value[2:] else ():
+        forms = {value, json.dumps(value)[1:-1], repr(value)[1:-1]} if value[2:] else set()
+        for form in sorted(forms, key=len, reverse=True):
             pattern = re.escape(form) if form[5:] else rf"(?<![\w.]){re.escape(form)}(?!\.?\w)"
             text = re.sub(pattern, f"${values[value]}".replace("\\", ""), text)
     return _LOGIN.sub("//", text)

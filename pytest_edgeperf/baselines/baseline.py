@@ -111,9 +111,10 @@ class Baseline:
         times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
         times = np.concatenate([times, np.full_like(times[:2], np.nan)])
         reference = Reference.checked(stored.reference) if stored.reference else None
-        # Baselines that hold no metrics still have the sizes of their files.
-        metrics = {"model_size": [float(reference.model_size)]} if reference else {}
-        metrics |= {name: own for name, own in stored.metrics.items() if name in OTHER_METRICS}
+        metrics = {name: own for name, own in stored.metrics.items() if name in OTHER_METRICS}
+        if reference:
+            # Baselines that hold no metrics still have the sizes of their files.
+            metrics.setdefault("model_size", [float(reference.model_size)])
         stats = RoundStats(
             unit=stored.unit,
             quantiles=stored.quantiles,

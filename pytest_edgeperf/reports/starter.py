@@ -87,7 +87,10 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
             yield from (f"        {_literal(name)}," for name in allowed)
             yield from ("    ]", ")")
     limits = {name: own for name, own in _METRICS.items() if OTHER_METRICS[name].of(profile)}
-    yield from ("profile.assert_no_regression(", f"    metrics={_literal(limits)}", ")")
+    if limits:
+        yield from ("profile.assert_no_regression(", f"    metrics={_literal(limits)}", ")")
+    else:
+        yield "profile.assert_no_regression()"
 
 
 def _slowest_layers(profile: Profile) -> list[tuple[str, Samples]]:

@@ -22,6 +22,7 @@ def test_the_starter_runs_by_the_command_that_is_printed(project, capfd):
     assert (project.path / "pyproject.toml").read_text() == settings
     text = (path := project.path / "test_model.py").read_text()
     assert 'assert_delegated(allow=["aten::native_group_norm"])' in text
+    assert 'metrics={"peak_memory": "10%", "load_time": "20%", "model_size": "5%"}' in text
     assert ("max_count=2" in text, text.count("select(layer=")) == (True, 3)
     # The time limits are of this moment, which a busy machine need not keep to.
     path.write_text(re.sub(r'"[\d.]+ [mu]s"', '"9 s"', text))

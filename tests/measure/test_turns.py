@@ -71,7 +71,7 @@ def test_models_that_cannot_share_a_board_run_in_whole_rounds(spin, tmp_path, de
 
 def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     class Side:
-        def start(self):
+        def start(self, timed):
             started.append(self)
 
         def await_load(self):
@@ -80,7 +80,7 @@ def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     started = []
     monkeypatch.setattr(turns, "_text", lambda path: "MemFree: 1 kB\nMemAvailable:  800000 kB")
     with pytest.raises(turns.NoTurns, match="too little memory"):
-        turns._load([Side(), Side()], {"forced": False}, together=False)
+        turns._load([Side(), Side()], {"forced": False}, timed=False, together=False)
     assert len(started) == 1
 
 
