@@ -130,7 +130,7 @@ def judge(
     findings = layers + whole
     if verdict == REGRESSED:
         findings.sort(key=lambda finding: finding.type in ("faster", "removed"))
-        settled = not suspect or any(finding.op for finding in findings if finding.type != "faster")
+        settled = not suspect or _is_explained(layers, total)
     else:
         settled = verdict != INCONCLUSIVE and not hinted and not (suspect and by_layer)
     notes = {
@@ -180,6 +180,13 @@ def identical(stats: RoundStats) -> Comparison:
         distributions=(stats.quantiles, stats.quantiles),
         op_times=_op_times(stats, stats, twins),
     )
+
+
+def _is_explained(layers: list[Finding], total: Finding) -> bool:
+    """A few small new ops do not explain a large slowdown."""
+    added = [finding.explains for finding in layers if finding.type == "added"]
+    slower = any(finding.op and finding.type in ("slower", "fell_back") for finding in layers)
+    return slower or (bool(added) and sum(added) >= total.explains / 2)
 
 
 def _decisive(

@@ -77,8 +77,8 @@ def metric_in_words(own: MetricChange) -> str:
     before, after = Quantity(own.before, own.unit), Quantity(own.after, own.unit)
     if not own.change and own.before == own.after:
         return str(after)
-    if own.interval is None:
-        return f"{before} -> {after} (too few rounds to give the change)"
+    if own.interval is None or (own.interval[0] < 0 and own.interval[1] > 1):
+        return f"{before} -> {after} (too noisy to give the change)"
     if abs(own.change) < 0.0005 and own.interval[0] == own.interval[1]:
         return f"{after} ({own.after - own.before:+.0f} {own.unit})"
     return f"{before} -> {after} ({change_in_words(own)})"
@@ -175,7 +175,7 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
         )
     if comparison.verdict == INCONCLUSIVE:
         said.append(
-            "That is too noisy to hold against its tolerance."
+            "The rounds ran out before it could be held against its tolerance."
             if comparison.undecided
             else f"The smallest change that could have been seen is {comparison.detectable:.0%}."
         )

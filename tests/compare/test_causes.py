@@ -1,7 +1,7 @@
 """What changed in a layer. Real graphs and traces are given chosen times, so nothing can vary."""
 
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import pytest
 
@@ -9,8 +9,10 @@ from pytest_edgeperf import CheckFailed
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.compare.causes import with_setup
+from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.message import explain
-from pytest_edgeperf.extend import Artifact, Request, Samples
+from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.extend import Artifact, Request, Samples, join_rounds
 from pytest_edgeperf.measure.setup_changes import setup_changes
 from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.result import Result
@@ -165,3 +167,16 @@ def test_a_live_comparison_names_the_option_that_differs(profiler):
     assert [vars(cause) for cause in total.cause] == [
         {"what": "option", "before": "threads=1", "after": "threads=2"}
     ]
+
+
+@pytest.mark.parametrize(("added", "settled"), [(10, False), (900, True)])
+def test_a_small_new_op_does_not_end_the_search_for_the_cause(added, settled):
+    def side(times, *more):
+        rounds = [made([cpu(node("a"), us), cpu(node("b"), 2000 - us), *more]) for us in times]
+        return RoundStats.of(join_rounds(rounds))
+
+    before = side([1000] * 4)
+    after = side([700, 1000, 1500, 1900], cpu(node("new", "add"), added))
+    after = replace(after, total=Series(*(own + 1000 - added for own in astuple(after.total))))
+    comparison = judge(before, after, Tolerances(), paired=True)
+    assert (comparison.verdict, comparison.settled) == ("regressed", settled)
