@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .forking import Pages
     from .protocol import Job, Reply
 
+_OWN_WAITS = "/proc/thread-self/schedstat"
+
 
 def main(job: Job, _: Replies | None = None, pages: Pages | None = None) -> int:
     """Each order names a method of Worker. The last, with no name, ends the process."""
@@ -41,7 +43,7 @@ class Worker:
         self._job = job
         self._peak_of_import = peak_of_import
         self._driver = driver_for(job)
-        self._model = Inference(self._driver, job)
+        self._model = Inference(self._driver, job, _Waits([_OWN_WAITS]).clock)
         self._cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         self._waits = _Waits([])
         self._threads = 1
@@ -55,9 +57,7 @@ class Worker:
         each = model.warm_up(first, most=2)[1]
         others = time.process_time() - time.thread_time() - others
         alone = self._job["threads"] == 1 and others < 0.05 * (time.perf_counter() - start) + 2e-5
-        files = (
-            ["/proc/thread-self/schedstat"] if alone else glob.glob("/proc/self/task/*/schedstat")
-        )
+        files = [_OWN_WAITS] if alone else glob.glob("/proc/self/task/*/schedstat")
         self._waits, self._threads = _Waits(files), max(len(files), 1)
         facts = {"each": each, "alone": alone, "inputs": model.inputs}
         if self._job["timed"]:
@@ -111,6 +111,13 @@ class _Waits:
                 self._files.append(os.open(path, os.O_RDONLY))
         # A kernel that keeps no such record has no file, or has zeros in it.
         self.timed = any(os.pread(file, 80, 0).split()[2] != b"0" for file in self._files[:1])
+
+    def clock(self) -> int:
+        """Nanoseconds that stand still while other work has the core, where that is known."""
+        while True:
+            waited, now = self.read(), perf_counter_ns()
+            if self.read() == waited:
+                return now - waited * self.timed
 
     def read(self) -> int:
         if not self.timed:

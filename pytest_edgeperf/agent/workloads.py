@@ -25,7 +25,11 @@ class Inference:
 
     session: Session
 
-    def __init__(self, driver: Driver, job: Job) -> None:
+    def __init__(
+        self, driver: Driver, job: Job, clock: Callable[[], int] = perf_counter_ns
+    ) -> None:
+        """`clock` gives the nanoseconds by which the load and the first inference are timed."""
+        self._clock = clock
         self._driver = driver
         self._job = job
         self.sets: list[list[Array]] = []
@@ -46,9 +50,9 @@ class Inference:
             # A board may have room for one copy of the model only.
             del self.session
             gc.collect(0)
-        start = perf_counter_ns()
+        start = self._clock()
         self.session = self._driver.load(traced=traced)
-        time = (perf_counter_ns() - start) / 1000
+        time = max(self._clock() - start, 1) / 1000
         self.sets = self.sets or input_sets(self.session.inputs, self._job)
         gc.disable()
         return time
@@ -56,9 +60,9 @@ class Inference:
     def first(self, keep_outputs: bool) -> tuple[float, list[bytes]]:
         """The time of the first inference, and its outputs as .npy files."""
         infer = self.session.bind(self.sets[0])
-        start = perf_counter_ns()
+        start = self._clock()
         result = infer()
-        time = (perf_counter_ns() - start) / 1000
+        time = max(self._clock() - start, 1) / 1000
         return time, list(map(packed, self.session.outputs(result))) if keep_outputs else []
 
     def warm_up(self, first: float, most: int = 5) -> tuple[int, float]:
