@@ -40,7 +40,6 @@ class MetricChange:
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     type: str
-    metric: str = LATENCY
     #: None for the total, and for an op that belongs to no named layer.
     layer: str | None = None
     op: str | None = None
@@ -56,6 +55,7 @@ class Finding:
     statistic: str | None = None
     #: For a layer that was added to a delegated model, its delegate or "CPU".
     placement: str | None = None
+    metric: str = LATENCY
     cause: tuple[Cause, ...] = ()
     #: Whether the layer's graph and kernel are known on both sides, and nothing at all differs.
     same_graph: bool = False
