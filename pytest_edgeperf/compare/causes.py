@@ -73,9 +73,9 @@ def _changed(what: str, before: str | None, after: str | None) -> list[Cause]:
 
 
 def _main_node(op: Op) -> Node:
-    own = (op.nodes or op.standing_alone().nodes)[0]
     if op.kind == DELEGATE_CALL:
         return Node(op.id, op.op, op.category, shapes=op.shapes)
+    own = (op.nodes or op.standing_alone().nodes)[0]
     return replace(own, shapes=op.shapes or own.shapes)
 
 
@@ -117,7 +117,7 @@ def _shapes(was: Node, now: Node) -> list[Cause]:
 
 def _activation(node: Node) -> list[Shape]:
     """A bias, or a deconvolution's output size, may come first."""
-    return [shape for shape in node.shapes[:-1] if shape[1:]][:1] if node.shapes else []
+    return [shape for shape in node.shapes[:-1] if shape[1:]][:1]
 
 
 def _text(shape: Shape) -> str:

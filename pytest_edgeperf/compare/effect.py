@@ -54,6 +54,11 @@ def typical(rounds: Floats) -> float:
     return float(np.median(rounds).round(3))
 
 
+def same_as_stored(old: Floats, new: Floats) -> bool:
+    """Whether both are one capture, to the two decimals that a baseline keeps."""
+    return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=0.0051)
+
+
 def log_times(times: Floats) -> Floats:
     return np.log(np.maximum(times, 1e-3))
 

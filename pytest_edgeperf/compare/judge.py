@@ -21,6 +21,7 @@ from pytest_edgeperf.compare.effect import (
     exact_effect,
     interleaved_effect,
     log_times,
+    same_as_stored,
     typical,
     unpaired_effect,
 )
@@ -211,9 +212,8 @@ def _op_times(
 
 
 def _same_figures(before: Series, after: Series) -> bool:
-    """Whether both are one trace, to the two decimals that a baseline keeps."""
     old, new = (np.concatenate([side.low, side.median, side.tail]) for side in (before, after))
-    return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=0.0051)
+    return same_as_stored(old, new)
 
 
 def _total_effects(before: Series, after: Series, drift: float | None) -> tuple[Effect, Effect]:

@@ -20,6 +20,7 @@ from pytest_edgeperf.compare.effect import (
     exact_effect,
     interleaved_effect,
     log_times,
+    same_as_stored,
     typical,
     unpaired_effect,
 )
@@ -71,11 +72,11 @@ def metric_changes(
 
 
 def _effect(metric: Metric, old: Floats, new: Floats, drift: float | None, exact: bool) -> Effect:
+    same = same_as_stored(old, new)
     old, new = log_times(old), log_times(new)
     if metric.exact or exact:
         return exact_effect(old, new)
-    # Equal rounds are one capture, and a baseline keeps two decimals of it.
-    if old.shape == new.shape and np.allclose(np.exp(old), np.exp(new), rtol=0, atol=0.0051):
+    if same:
         return exact_effect(old, old)
     if drift is not None:
         own = drift if metric.unit is None else min(drift, risks.DRIFT_OF_MEMORY)

@@ -9,14 +9,9 @@ from dataclasses import replace
 from pytest_edgeperf.profile.op import Node, Op
 
 
-def layer_names(item: Op | Node) -> list[str]:
-    """An item's layer and every module above it."""
-    return list(_modules(item.layer or ""))
-
-
 def common_layer(nodes: Iterable[Op | Node]) -> str | None:
     """The innermost module that holds all of the nodes."""
-    shared = [set(layer_names(node)) for node in nodes]
+    shared = [set(_modules(node.layer or "")) for node in nodes]
     return max(set.intersection(*shared), key=len, default=None) if shared else None
 
 
@@ -46,4 +41,5 @@ def _spellings(layer: str) -> tuple[str, ...]:
 
 
 def _modules(layer: str) -> tuple[str, ...]:
+    """A layer and every module above it."""
     return tuple(layer[: cut.start()] for cut in re.finditer(r"[./]|\Z", layer) if cut.start())

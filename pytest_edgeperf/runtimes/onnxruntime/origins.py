@@ -59,11 +59,12 @@ def origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> list
     while _place_by_order(graph, rows, found, timed, skipped):
         pass
     fused = {key for key, index in timed.items() if rows[index].op != graph.nodes[key].op}
-    for node, host in _hosts(graph, set(timed), fused, skipped):
+    readers = _readers(graph)
+    for node, host in _hosts(graph, readers, set(timed), fused, skipped):
         found[timed[host]].nodes.append(node)
     for own in found:
         if own.nodes and own.nodes[0].id in graph.unplaced:
-            own.candidates = _placed_neighbours(graph, own.nodes[0].id)
+            own.candidates = _placed_neighbours(graph, readers, own.nodes[0].id)
     return found
 
 
@@ -143,11 +144,10 @@ def _windows(graph: Graph, timed: dict[str, int], count: int) -> dict[str, list[
 
 
 def _hosts(
-    graph: Graph, timed: set[str], fused: set[str], skipped: set[str]
+    graph: Graph, readers: dict[str, list[str]], timed: set[str], fused: set[str], skipped: set[str]
 ) -> Iterator[tuple[Node, str]]:
     """Each node that left no row, with the timed node whose row holds its work, if any."""
     order = {key: index for index, key in enumerate(graph.nodes)}
-    readers = _readers(graph)
     ups, downs = {key: key for key in timed}, {key: key for key in timed}
     missing = [key for key in graph.nodes if key not in timed and key not in skipped]
     for key in missing:
@@ -175,10 +175,10 @@ def _readers(graph: Graph) -> dict[str, list[str]]:
     return readers
 
 
-def _placed_neighbours(graph: Graph, key: str) -> list[Node]:
+def _placed_neighbours(graph: Graph, readers: dict[str, list[str]], key: str) -> list[Node]:
     """The nearest nodes on both sides whose modules are known."""
     neighbours = []
-    for links in graph.inputs, _readers(graph):
+    for links in graph.inputs, readers:
         waiting, seen = [key], {key, *graph.constant}
         while waiting:
             for other in (own for own in links[waiting.pop()] if own not in seen):
