@@ -62,7 +62,8 @@ def headline(comparison: Comparison, board: str) -> str:
 
 def change_in_words(finding: Finding | MetricChange) -> str:
     """With its interval, unless it is exact."""
-    assert finding.change is not None
+    if finding.change is None:
+        return "change unknown"
     low, high = finding.interval or (0, 0)
     form = "+.0%" if abs(finding.change) >= 1 else "+.1%"
     reach = f", between {low:{form}} and {high:{form}}" if low != high else ""
@@ -109,12 +110,11 @@ def happened(finding: Finding) -> str:
 
 def total_in_words(comparison: Comparison, arrow: str = "->") -> str:
     total, unit = comparison.total, comparison.unit
-    assert total
+    if not (total and comparison.total_known):
+        return "change unknown"
     before, after = (Quantity(time or 0, unit) for time in (total.before, total.after))
     if comparison.identical:
         return f"{after} (identical)"
-    if not comparison.total_known:
-        return "change unknown"
     return f"{before} {arrow} {after} ({change_in_words(total)})"
 
 
