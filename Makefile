@@ -98,6 +98,6 @@ build/peers/installed: | .venv/installed
 example_suite/models/cnn.so: example_suite/export_tvm.py example_suite/models/cnn.onnx | .venv/installed
 	$(UV_RUN) --with apache-tvm==0.27.0.post1 --with onnx python -B $<
 
-.tools/unpacked: tests/support/unpack-tools.sh
+.tools/unpacked: tests/support/unpack/servers.sh tests/support/unpack/common.sh
 	sh $< .tools
 	touch $@

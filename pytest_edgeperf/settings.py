@@ -62,6 +62,7 @@ class Settings:
         return [chosen[name] for name in sorted(chosen)]
 
     def _board(self, choice: str) -> BoardSettings:
+        choice += "://" * choice.endswith(f"={LOCAL}")
         if "://" not in choice:
             if choice not in self.boards:
                 raise UsageError(

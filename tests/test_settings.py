@@ -66,3 +66,11 @@ def test_a_password_in_a_url_is_refused_and_not_repeated(load, choice):
     with pytest.raises(UsageError) as refusal:
         load("").choose([choice])
     assert "hunter2" not in str(refusal.value)
+
+
+def test_any_number_of_named_boards_can_be_the_host(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(
+        '[tool.edgeperf.boards.little]\nurl = "local"\ncpus = [0]'
+    )
+    big, little = load_settings(tmp_path).choose(["little", "big=local"])
+    assert (big.scheme, big.cpus, little.scheme, little.cpus) == ("local", (), "local", [0])

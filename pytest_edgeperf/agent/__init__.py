@@ -5,6 +5,14 @@ A runtime's driver may import the names below.
 
 from .elf import functions
 from .protocol import Refusal
-from .software import installed_version, loaded, loaded_from
+from .software import installed_version, loaded, loaded_from, need_version, numbers_in
 
-__all__ = ["Refusal", "functions", "installed_version", "loaded", "loaded_from"]
+__all__ = [
+    "Refusal",
+    "functions",
+    "installed_version",
+    "loaded",
+    "loaded_from",
+    "need_version",
+    "numbers_in",
+]

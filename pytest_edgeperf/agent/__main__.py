@@ -1,4 +1,4 @@
-"""Do one task, as the JSON job in the first argument asks, and reply on stdout."""
+"""Do one task, as the JSON job on stdin asks, and reply on stdout."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .tasks import end, failure, preload
 
 
 def main() -> None:
-    job = json.loads(sys.argv[1])
+    job = json.load(sys.stdin.buffer)
     # Runtimes print; the replies keep the real stdout to themselves.
     replies = Replies(os.dup(1))
     os.dup2(2, 1)

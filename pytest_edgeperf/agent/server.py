@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import os
 import sys
 from typing import TYPE_CHECKING
 
 from . import forking, worker
 from .protocol import Replies
+from .tasks import hand_over
 
 if TYPE_CHECKING:
     from .protocol import Job
@@ -39,4 +39,4 @@ def serve(job: Job, pages: forking.Pages | None) -> int:
 
 def _run_anew(job: Job) -> int:
     argv = [sys.executable, *["-S"] * sys.flags.no_site, "-m", str(__package__)]
-    os.execv(sys.executable, [*argv, json.dumps(dict(job, task="worker"))])
+    hand_over(dict(job, task="worker"), argv)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import resource
 import sys
@@ -43,12 +44,22 @@ def driver_for(job: Job) -> Any:
         raise Missing(error) from error
 
 
+def hand_over(job: Job, argv: list[str]) -> NoReturn:
+    """Become another process of the agent. A job may be too long for a command line."""
+    path = f"{job['scratch']}-{os.getpid()}.json"
+    with open(path, "w") as file:
+        json.dump(job, file)
+    os.dup2(os.open(path, os.O_RDONLY), 0)
+    os.remove(path)
+    os.execvp(argv[0], argv)
+
+
 def failure(error: Exception) -> dict[str, Any]:
     if isinstance(error, Missing):
         return {"missing": str(error), "python": sys.executable}
     if isinstance(error, Refusal):
         return {"refusal": str(error)}
-    return {"error": f"{type(error).__name__}: {error}"}
+    return {"error": f"{type(error).__name__}: {error}", "running": hasattr(error, "running")}
 
 
 def peak_memory() -> int:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import math
 import os
 import random
 import re
 import select
-import shlex
 import signal
 import time
 from typing import TYPE_CHECKING, Any
 
 from . import forking
 from .protocol import Replies
-from .tasks import read_health
+from .tasks import hand_over, read_health
 
 if TYPE_CHECKING:
     from .protocol import Job, Reply
@@ -180,8 +178,7 @@ class _Side:
         for descriptor in self.job["pipes"]:
             os.set_inheritable(descriptor, True)
         if not self.job["shared"]:
-            script = f"{self.job.pop('command')} {shlex.quote(json.dumps(self.job))}"
-            os.execvp("sh", ["sh", "-c", script])
+            hand_over(self.job, ["sh", "-c", self.job.pop("command")])
         # Not at the top: it takes numpy, which a process that only conducts need not have.
         from . import server
 

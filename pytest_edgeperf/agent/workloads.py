@@ -61,7 +61,11 @@ class Inference:
         """The time of the first inference, and its outputs as .npy files."""
         infer = self.session.bind(self.sets[0])
         start = self._clock()
-        result = infer()
+        try:
+            result = infer()
+        except Exception as error:
+            vars(error)["running"] = True
+            raise
         time = max(self._clock() - start, 1) / 1000
         return time, list(map(packed, self.session.outputs(result))) if keep_outputs else []
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from pytest_edgeperf.boards.kinds import BoardKind, Setting
@@ -15,6 +16,29 @@ from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.hookspecs import hookimpl
 
 
+class _TextProcess(ChildProcess):
+    """adb.exe writes each LF as CRLF, which can be undone."""
+
+    def __init__(self, argv: Sequence[str]) -> None:
+        super().__init__(argv)
+        self._stdout_chunks = _without_returns(super().read_stdout)
+        self._stderr_chunks = _without_returns(super().read_stderr)
+
+    def read_stdout(self) -> bytes:
+        return next(self._stdout_chunks, b"")
+
+    def read_stderr(self) -> bytes:
+        return next(self._stderr_chunks, b"")
+
+
+def _without_returns(read: Callable[[], bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in iter(read, b""):
+        data = (held + chunk).replace(b"\r\n", b"\n")
+        held = b"\r" * data.endswith(b"\r")
+        yield from filter(None, [data.removesuffix(held)])
+
+
 class AdbTransport:
     default_python = "python3"
 
@@ -22,15 +46,15 @@ class AdbTransport:
         self._settings = settings
         self._serial = unquote(settings.url.partition("://")[2].rstrip("/"))
         self._ready = False
+        #: Whether stdin takes only lines of text, as that of adb.exe does.
+        self.text_input = False
 
     def start(self, script: str) -> ChildProcess:
         if not self._ready:
             self._connect()
         # adb joins its arguments with spaces and quotes nothing.
-        command = f"exec sh -c {shlex.quote(script)}"
-        return ChildProcess(
-            [self._settings.adb, "-s", self._serial, "shell", "-T", "-e", "none", command]
-        )
+        argv = [self._settings.adb, *self._shell, f"exec sh -c {shlex.quote(script)}"]
+        return _TextProcess(argv) if self.text_input else ChildProcess(argv)
 
     def disconnect(self) -> None:
         if self._ready and self._over_tcp:
@@ -40,6 +64,10 @@ class AdbTransport:
 
     def close(self) -> None:
         """The adb server and its connections are the user's, and stay."""
+
+    @property
+    def _shell(self) -> list[str]:
+        return ["-s", self._serial, "shell", "-T", "-e", "none"]
 
     @property
     def _over_tcp(self) -> bool:
@@ -71,7 +99,10 @@ class AdbTransport:
             raise LinkLost(
                 f"{name} is {state}: plug it in again or restart it, then check adb devices"
             )
-        self._ready = True
+        said = self._adb(*self._shell, "echo")
+        if re.search("allocating a pty|PTY args", said):
+            raise BoardError(f"{name} is too old: it takes Android 7 or later, and adb 24 or later")
+        self._ready, self.text_input = True, said == "\r\n"
 
     def _adb(self, *arguments: str) -> str:
         adb, limit = self._settings.adb, self._settings.link_timeout

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from pytest_edgeperf.boards.kinds import BoardKind
-from pytest_edgeperf.errors import BoardError
+from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
 
 
@@ -53,6 +53,11 @@ class LocalTransport:
     default_python = sys.executable
 
     def start(self, script: str) -> ChildProcess:
+        if sys.platform == "win32":
+            raise UsageError(
+                "Windows cannot be the board itself: choose one with --edgeperf-board "
+                "ssh://user@host or adb://, or run pytest in WSL"
+            )
         try:
             return ChildProcess(["/bin/sh", "-c", script])
         except OSError as error:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
+from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import UsageError
 
 
@@ -34,6 +35,8 @@ class BoardSettings:
     own: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
+        if self.url == LOCAL:
+            object.__setattr__(self, "url", f"{LOCAL}://")
         for url in (self.url, *self.pool):
             if "://" not in url:
                 raise UsageError(f"the url of board {self.name!r} must look like ssh://user@host")

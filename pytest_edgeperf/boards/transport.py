@@ -1,5 +1,6 @@
 """All that a kind of board has to provide: a way to start a POSIX shell script."""
 
+import re
 from typing import Protocol
 
 from pytest_edgeperf.errors import BoardError
@@ -37,3 +38,10 @@ class Transport(Protocol):
         """Drop a link that has gone silent. The next `start` makes a new one."""
 
     def close(self) -> None: ...
+
+
+def as_command(script: str) -> str:
+    """One line that runs a script in sh, whether the login shell is like sh, csh or fish."""
+    # Between single quotes, those shells disagree on only these characters.
+    escaped = re.sub(r"[\\'!\0-\x1f]", lambda found: f"\\0{ord(found[0]):03o}", script)
+    return f"""exec sh -c 'eval "$(printf %b "$1")"' sh '{escaped}'"""

@@ -18,9 +18,11 @@ from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.cli.arguments import add_options, profile_arguments
 from pytest_edgeperf.cli.project import project_with
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.errors import RunnerError, UsageError
 from pytest_edgeperf.measure.executors.agent import MissingRuntime
-from pytest_edgeperf.measure.plans import ITERATIONS
+from pytest_edgeperf.measure.managed import installable, none_for
+from pytest_edgeperf.measure.plans import ITERATIONS, PythonRuntime
+from pytest_edgeperf.measure.platforms import platform_of
 from pytest_edgeperf.measure.registry import Registry
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
@@ -103,13 +105,19 @@ def _measure(project: Project, board: Board, model: str, arguments: dict[str, ob
         runtime, runtimes = missing.runtime, board.settings.runtimes
         if runtime.name in runtimes:
             raise
-    print(
-        f"{board.name} has no {runtime.name}, so it gets one in its work folder.", file=sys.stderr
-    )
-    board.settings = replace(
-        board.settings, runtimes={**runtimes, runtime.name: runtime.tested_version}
-    )
-    return project.capture(board, model, arguments, Path())[1]
+    platform, known = platform_of(board), project.registry.runtimes.values()
+    alike = [r for r in known if r.suffixes == runtime.suffixes and "runtime" not in arguments]
+    for each in (own for own in (runtime, *alike) if isinstance(own, PythonRuntime)):
+        if version := installable(each, platform):
+            why = f", the newest that suits {platform}" * (version != runtime.tested_version)
+            print(
+                f"{board.name} has no {runtime.name}, so it gets {each.name} {version} in its work "
+                f"folder{why}.",
+                file=sys.stderr,
+            )
+            board.settings = replace(board.settings, runtimes={**runtimes, each.name: version})
+            return project.capture(board, model, arguments, Path())[1]
+    raise RunnerError(f"{board.name} has {platform}. {none_for(runtime.name)}")
 
 
 def _add_settings(settings: Settings, board: BoardSettings) -> list[str]:

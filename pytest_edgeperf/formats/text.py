@@ -23,8 +23,12 @@ _PREFIXES = (
 _PREFIX = re.compile(rf"^(?:(?:{'|'.join(_PREFIXES)}) ?){{1,4}}", re.MULTILINE)
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def cleaned(text: str) -> str:
-    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\xa0", " "))
+    return _PREFIX.sub("", without_colour(text).replace("\r\n", "\n").replace("\xa0", " "))
 
 
 def lines_with(pattern: str, text: str) -> list[str]:

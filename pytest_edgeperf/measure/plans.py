@@ -129,7 +129,7 @@ class PythonRuntime(Runtime, Protocol):
 
     @property
     def tested_version(self) -> str:
-        """The version that messages suggest for `runtimes`."""
+        """The version to install. With an `oldest_version`, an older one may take its place."""
 
     @property
     def sample(self) -> Path | str:

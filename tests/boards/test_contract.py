@@ -12,7 +12,9 @@ from tests.support.server import eventually, processes_with
 NAMES = ["plain.bin", "two words", 'it\'s "quoted"', "$(touch pwned) `id` *", "-rf", "模型 é"]
 
 
-@pytest.fixture(params=["local", "sshd", "dropbear", "adbd"])
+@pytest.fixture(
+    params=["local", "sshd", "dropbear", "adbd", pytest.param("toybox", marks=pytest.mark.slow)]
+)
 def connect(request, make_board, tmp_path):
     keys = {"workdir": str(tmp_path / "work 'dir'")}
     if request.param != "local":
@@ -133,3 +135,11 @@ def test_a_command_ends_without_its_children_and_only_those_of_a_round_are_kille
         eventually(lambda: not processes_with(killed), "the round's child is gone")
     finally:
         board.run(["sh", "-c", f"kill {int(result.stdout)}"])
+
+
+def test_a_script_of_any_length_runs_and_many_files_are_deployed(board):
+    words = [f"{index} !'\\\n" * 20 for index in range(400)]
+    assert board.run(["sh", "-c", 'printf %s "$@"', "sh", *words]).stdout == "".join(words)
+    files = [Artifact.from_bytes(f"sample-{index}.npz", b"%d" % (index % 3)) for index in range(90)]
+    folder = board.link.persist(lambda: board.cache.deploy(files))
+    assert board.run(["cat", f"{folder}/sample-89.npz"]).stdout == "2"

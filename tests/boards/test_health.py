@@ -19,6 +19,8 @@ def governors(dropbear):
 def test_clocks_temperature_and_load_are_read_around_a_round(make_board, dropbear, governors):
     dropbear.put("/sys/class/thermal/thermal_zone0/temp", "48500\n")
     dropbear.put("/sys/class/thermal/thermal_zone1/temp", "61250\n")
+    dropbear.put("/sys/class/thermal/thermal_zone2/temp", "100000\n")
+    dropbear.put("/sys/class/thermal/thermal_zone2/type", "PMIC-Die\n")
     measured = make_board(**dropbear.settings()).measure("echo out; echo err >&2", 60)
     assert measured.health.load >= 0
     assert measured.health == Health("ondemand", 1800, 61.25, measured.health.load, None)

@@ -123,3 +123,12 @@ def test_a_round_may_log_without_end(make_board):
         tracemalloc.stop()
     assert (measured.result.stdout, measured.result.stderr[-5:]) == ("reply\n", "last\n")
     assert (peak < 30_000_000, board.link.drops) == (True, 0)
+
+
+def test_copies_count_where_hard_links_are_forbidden(make_board, toybox, file):
+    (toybox.folder / "bin" / "ln").unlink()
+    board = make_board(**toybox.settings(), cache_mb=1)
+    for name in "abc":
+        board.deploy(file(name, 300_000))
+    kept = (path for path in toybox.folder.glob("tmp/work*/**/*") if path.is_file())
+    assert sum(path.stat().st_size for path in kept) <= 1_000_000

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -7,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import Server, eventually, free_port
+from tests.support.server import Server, eventually, free_port, need_root
 from tests.support.sshd import Sshd
-from tests.support.tools import DATA, MODELS
+from tests.support.tools import DATA, MODELS, tool
 
 # Passes only if two tests are on their boards at the same moment.
 MEETING = """
@@ -119,16 +120,18 @@ class Coordinator(Server):
 
 @pytest.fixture
 def labgrid(farm, tmp_path):
-    services = {
-        f"b{index}": {
-            "NetworkService": {"address": "127.0.0.1", "port": s.port, "username": s.user}
-        }
-        for index, s in enumerate(farm[0])
-    }
+    places = [{"address": "127.0.0.1", "port": s.port, "username": s.user} for s in farm[0]]
+    with exported(tmp_path, places, "--hostname", "127.0.0.1") as coordinator:
+        yield coordinator
+
+
+@contextlib.contextmanager
+def exported(tmp_path, places, *options):
+    services = {f"b{index}": {"NetworkService": own} for index, own in enumerate(places)}
     with Coordinator(tmp_path / "labgrid") as coordinator:
         (coordinator.folder / "exports.yaml").write_text(json.dumps(services))
         exporter = [Path(sys.executable).with_name("labgrid-exporter"), "-c", coordinator.address]
-        exporter += ["-n", "lab", "--hostname", "127.0.0.1", "exports.yaml"]
+        exporter += ["-n", "lab", *options, "exports.yaml"]
         with subprocess.Popen(
             exporter, cwd=coordinator.folder, stderr=subprocess.DEVNULL
         ) as process:
@@ -137,7 +140,10 @@ def labgrid(farm, tmp_path):
                     coordinator.ask("-p", place, "create")
                     coordinator.ask("-p", place, "add-match", f"lab/{place}/*")
                     coordinator.ask("-p", place, "set-tags", "board=rpi4")
-                eventually(lambda: "b1" in coordinator.ask("resources"), "the boards are exported")
+                eventually(
+                    lambda: list(services)[-1] in coordinator.ask("resources"),
+                    "the boards are exported",
+                )
                 yield coordinator
             finally:
                 process.kill()
@@ -169,3 +175,30 @@ def test_labgrid_hands_two_places_to_two_workers_and_always_gets_them_back(
     assert project.run("--edgeperf-board=pi").ret == -9
     eventually(labgrid.is_idle, "the place of a killed run is released")
     project.run("--edgeperf-board=odd").stdout.fnmatch_lines(["*no place has the tags*imx8*"])
+
+
+def test_a_places_own_password_and_proxy_are_used(make_board, sshd, tmp_path):
+    need_root("a server with passwords")
+    hashed = subprocess.check_output([tool("busybox"), "mkpasswd", "-m", "sha512", "pw"], text=True)
+    extra = "PasswordAuthentication yes\nPermitRootLogin yes"
+    with (
+        Sshd(tmp_path / "board", extra, password_hash=hashed.strip()) as server,
+        Sshd(tmp_path / "gate", "LogLevel DEBUG") as gate,
+    ):
+        service = {
+            "address": "127.0.0.1",
+            "port": server.port,
+            "username": "root",
+            "password": "pw",
+        }
+        (tmp_path / "config").write_text(f"Host gate\n HostName 127.0.0.1\n Port {gate.port}")
+        (tmp_path / "known").write_text(
+            server.known_hosts.read_text() + gate.known_hosts.read_text()
+        )
+        keys = {"identity": gate.identity, "known_hosts": tmp_path / "known"}
+        with exported(tmp_path, [service], "--hostname", "gate", "--isolated") as coordinator:
+            url = f"labgrid://{coordinator.address}?board=rpi4"
+            board = make_board(url=url, ssh_config=tmp_path / "config", **keys)
+            assert board.run(["echo", "hi"]).stdout == "hi\n"
+            board.close()
+        assert f"target 127.0.0.1 port {server.port}" in (gate.folder / "log").read_text()

@@ -1,11 +1,12 @@
 import os
 
+import numpy as np
 import pytest
 
-from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime
+from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime, read_trace
 from tests.support.native import stand_in
 from tests.support.samples import TRACES
-from tests.support.tools import DATA, shared
+from tests.support.tools import DATA, shared, unpacked
 
 
 @pytest.fixture
@@ -64,11 +65,36 @@ def test_what_goes_wrong_is_named(profile):
         profile(delegate_options={"mode": "delgate"})
 
 
-@pytest.mark.skipif("EDGEPERF_EXECUTE_NETWORK" not in os.environ, reason="needs the real tool")
+@pytest.mark.slow
 def test_the_real_tool(profiler):
-    model, runner = DATA / "litert/tinynet_slow.tflite", os.environ["EDGEPERF_EXECUTE_NETWORK"]
-    result = profiler.profile(model, runtime="armnn", runner=runner, delegate="CpuRef", rounds=1)
+    arguments = {"runtime": "armnn", "delegate": "CpuRef", "rounds": 1, "iterations": 2}
+    if not (runner := os.getenv("EDGEPERF_EXECUTE_NETWORK")):
+        runner = unpacked("armnn") / "ExecuteNetwork"
+        arguments["runner_args"] = ["-b", next(runner.parent.glob("root/usr/lib/*/armnn33"))]
+    model = DATA / "litert/tinynet_slow.tflite"
+    result = check_runtime(profiler, model, runner=runner, **arguments)
     assert result.select(layer="block3/pw").share > "30%"
+    image = np.zeros(result.ops[0].shapes[0], np.float32)
+    assert profiler.profile(model, runner=runner, inputs=image, **arguments).total.median.us > 0
+    with pytest.raises(RunnerError, match="GpuAcc took none of the model"):
+        profiler.profile(model, runner=runner, **arguments | {"delegate": "GpuAcc,CpuRef"})
+
+
+def test_another_shape_is_refused_as_it_would_be_ignored(profile):
+    with pytest.raises(UsageError, match=r"cannot resize.*\[1, 4\], not \[2, 4\]"):
+        profile(model=DATA / "litert/signatures.tflite", shapes=[2, 4])
+
+
+def test_layers_on_the_gpu_are_delegated_work_and_one_that_leaves_it_fell_back(tmp_path):
+    text = (TRACES / "armnn/en2308_kws_cpuacc_qemu_3it.txt").read_text()
+    # An NPU's back end names its workloads in the same way.
+    (tmp_path / "npu.txt").write_text(text.replace("Neon", "Npu"))
+    (tmp_path / "mixed.txt").write_text(text.replace("Neon", "Npu").replace("NpuSoft", "RefSoft"))
+    whole, mixed = (read_trace(tmp_path / name) for name in ("npu.txt", "mixed.txt"))
+    whole.assert_delegated()
+    with pytest.raises(CheckFailed, match="RefSoftmaxWorkload"):
+        mixed.assert_delegated()
+    assert mixed.compare(whole).decided_by.type == "fell_back"
 
 
 def test_it_conforms(profiler, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pytest_edgeperf import CheckFailed, RunnerError, UsageError, check_runtime
-from tests.support.native import stand_in
+from tests.support.native import installed, stand_in
 from tests.support.tools import DATA, shared
 
 PLAIN, FALLBACK = (DATA / "litert" / f"tinynet_{name}.tflite" for name in ("plain", "fallback"))
@@ -103,3 +103,15 @@ def test_the_real_tool(profiler):
 def test_it_conforms(profiler, tmp_path):
     runner, env = stand_in("benchmark_model", tmp_path), {"STAND_IN": "", "RECORD": tmp_path / "f"}
     assert check_runtime(profiler, FALLBACK, runner=runner, env=env, delegate="gpu", rounds=1).ops
+
+
+def test_the_table_that_litert_itself_prints(profiler, workdir, tmp_path):
+    in_python = profiler.profile(FALLBACK, rounds=1)
+    env = {"PYTHONPATH": installed(workdir, "litert")}
+    runner = stand_in("litert_benchmark_model", tmp_path)
+    result = profiler.profile(FALLBACK, runner=runner, env=env, rounds=1, iterations=10)
+    (left,) = result.select("OPERATOR_CALL")
+    assert (left.layer, left.calls) == (in_python.select("OPERATOR_CALL").ops[0].layer, 1)
+    assert 50 < result.select(partial=True).share.percent < 105
+    with pytest.raises(RunnerError, match="npu took none of the model"):
+        profiler.profile(DATA / "litert/while3.tflite", runner=runner, env=env, delegate="npu")

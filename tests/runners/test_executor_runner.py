@@ -63,3 +63,21 @@ def test_what_goes_wrong_is_named(runner, profiler, tmp_path):
 
 def test_it_conforms(runner, profiler):
     assert check_runtime(profiler, MODEL, runner=runner, rounds=1).ops
+
+
+@pytest.mark.parametrize(
+    ("flag", "advice"), [("etdump_path", "EVENT_TRACER"), ("inputs", "1.0 or")]
+)
+def test_a_flag_that_an_older_or_plainer_build_lacks_is_explained(profiler, tmp_path, flag, advice):
+    # What gflags 2.2 prints.
+    (runner := tmp_path / "runner").write_text(
+        f"#!/bin/sh\necho \"ERROR: unknown command line flag '{flag}'\" >&2; exit 1"
+    )
+    with pytest.raises(RunnerError, match=f"no --{flag}.*{advice}"):
+        profiler.profile(MODEL, runner=runner)
+
+
+def test_a_board_without_taskset_is_told_so(make_profiler, toybox):
+    (toybox.folder / "bin" / "taskset").unlink()
+    with pytest.raises(UsageError, match="has no taskset"):
+        make_profiler(**toybox.settings(), cpus=[0]).profile(MODEL, runner="board:true")

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +12,8 @@ from pytest_edgeperf import CheckFailed, RunnerError, TraceError, UsageError
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
-from tests.support.native import build
-from tests.support.tools import DATA, shared
+from tests.support.native import build, installed
+from tests.support.tools import DATA, ROOT, shared
 
 FOLDER = DATA / "litert"
 COSTS = FOLDER / "costs.tflite"
@@ -167,8 +166,8 @@ def test_the_probe_agrees_with_literts_own_profiler(make_profiler, workdir):
     """Fastest times, with wide bounds: what matters here is the unit and which op gets which."""
     model = FOLDER / "tinynet_slow.tflite"
     ours = make_profiler().profile(model, delegate=None, rounds=3, iterations=70).ops
-    environment = os.environ | {"PYTHONPATH": str(next(Path(workdir).glob("trees/litert-2.4.1-*")))}
-    script = [sys.executable, "-S", FOLDER / "c_profiler.py", model]
+    environment = os.environ | {"PYTHONPATH": str(installed(workdir, "litert"))}
+    script = [sys.executable, "-S", ROOT / "tests/support/stand_ins/litert_op_times.py", model]
     theirs = json.loads(subprocess.check_output(script, env=environment))
     assert [op.op for op in ours] == [tag for tag, _ in theirs]
     for op, (_, us) in zip(ours, theirs, strict=True):

@@ -3,6 +3,7 @@ import platform
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from uv import find_uv_bin
 
@@ -146,3 +147,21 @@ def test_an_unknown_fusion_gets_the_module_of_all_that_it_can_have_replaced():
         ("/head/Concat", "Concat"),
     )
     assert profile.select(op="Novel").ops[0].layer == "/wide/act"
+
+
+def test_a_model_that_fails_on_generated_inputs_says_so_in_plain_text(profiler):
+    with pytest.raises(RunnerError, match="pass real ones with inputs=") as failure:
+        profiler.profile(DATA / "onnx" / "lookup.onnx")
+    assert "\x1b" not in str(failure.value)
+
+
+@pytest.mark.slow
+def test_hundreds_of_samples_reach_a_board(make_profiler, sshd):
+    samples = [np.full((1, 4), index, np.float32) for index in range(700)]
+    profiler = make_profiler(**sshd.settings())
+    one, two = (
+        profiler.profile(DATA / "onnx" / "dynamic.onnx", samples=samples, rounds=1, env={"SIDE": n})
+        for n in "12"
+    )
+    assert len(one.total.samples[0]) == 700
+    assert two.compare(one, tolerance="200%", op_tolerance=None).turns

@@ -1,6 +1,7 @@
 """A board as Yocto builds it: Dropbear and busybox alone, and a root with no password.
 
 Its /sys is a plain folder, which tests fill. /small has room for 1 MB, and /noexec is that.
+`like_android` gives it the shell and the commands of a phone: mksh and toybox.
 """
 
 import os
@@ -19,27 +20,38 @@ mount -t tmpfs -o size=1m small small
 mount -t tmpfs -o noexec noexec noexec
 LD_LIBRARY_PATH=/lib exec chroot . /bin/dropbear -F -E -B -r /etc/host_key -p 127.0.0.1:$0
 """
+# As toys/other/setsid.c of toybox 0.8.3, which always forks, and waits only with -w.
+_SETSID_OF_ANDROID_11 = """#!/bin/sh
+if [ "$1" = -w ]; then shift; toybox setsid -w "$@"; else toybox setsid "$@" <&0 & fi
+"""
 
 
-def _output(*argv):
+def _output(*argv, check=True):
     env = os.environ | {"LD_LIBRARY_PATH": library_path()}
-    return subprocess.run(argv, env=env, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(argv, env=env, check=check, capture_output=True, text=True).stdout
 
 
 class Dropbear(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, like_android=False):
         need_root("Dropbear")
         self.folder, self.port = folder, free_port()
         for name in ("bin", "etc", "lib", "tmp", "proc", "dev", "sys", "root", "small", "noexec"):
             (folder / name).mkdir()
-        for program in ("busybox", "dropbear"):
-            shutil.copy(tool(program), folder / "bin")
-        for applet in set(_output(tool("busybox"), "--list").split()) - {"busybox"}:
-            (folder / "bin" / applet).symlink_to("busybox")
-        for arrow, library in re.findall(r"(=> )?(/\S+) \(0x", _output("ldd", tool("dropbear"))):
-            target = folder / ("lib" if arrow else os.path.dirname(library)[1:])
-            target.mkdir(exist_ok=True)
-            shutil.copy(library, target)
+        box, listing = ("toybox", []) if like_android else ("busybox", ["--list"])
+        for program in map(tool, [box, "dropbear", *["mksh"] * like_android]):
+            shutil.copy(program, folder / "bin")
+            found = re.findall(r"(=> )?(/\S+) \(0x", _output("ldd", program, check=False))
+            for arrow, library in found:
+                target = folder / ("lib" if arrow else os.path.dirname(library)[1:])
+                target.mkdir(exist_ok=True)
+                shutil.copy(library, target)
+        links = dict.fromkeys(set(_output(tool(box), *listing).split()) - {box}, box)
+        for applet, program in (links | ({"sh": "mksh"} if like_android else {})).items():
+            (folder / "bin" / applet).symlink_to(program)
+        if like_android:
+            shutil.copytree("/usr/lib/locale/C.utf8", folder / "usr/lib/locale/C.utf8")
+            (folder / "bin" / "setsid").unlink()
+            self.put("/bin/setsid", _SETSID_OF_ANDROID_11, 0o755)
         (folder / "etc" / "passwd").write_text("root::0:0::/root:/bin/sh\n")
         (folder / "etc" / "group").write_text("root:x:0:\n")
         made = _output(tool("dropbearkey"), "-t", "ed25519", "-f", folder / "etc" / "host_key")

@@ -16,12 +16,12 @@ from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.settings import Settings, load_settings
+from pytest_edgeperf.settings import Settings
 from tests.support.adbd import Adbd
 from tests.support.declared import write_model
 from tests.support.dropbear import Dropbear
 from tests.support.sshd import Sshd
-from tests.support.tools import DATA, MODELS, ROOT
+from tests.support.tools import DATA, MODELS, ROOT, RUNTIMES
 
 settings.register_profile(
     "seeded",
@@ -32,8 +32,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-RUNTIMES = load_settings(ROOT / "example_suite").runtimes
 
 
 def board_settings(name, **keys):
@@ -68,6 +66,12 @@ def sshd(tmp_path_factory):
 @pytest.fixture(scope="session")
 def adbd(tmp_path_factory):
     with Adbd(tmp_path_factory.mktemp("adbd")) as server:
+        yield server
+
+
+@pytest.fixture
+def toybox(tmp_path_factory):
+    with Dropbear(tmp_path_factory.mktemp("toybox"), like_android=True) as server:
         yield server
 
 

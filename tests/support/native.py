@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.tools import DATA, tool
+from tests.support.tools import DATA, RUNTIMES, tool
 
 
 def build(source, folder, *flags):
@@ -25,7 +25,7 @@ def compile_program(source, folder, *flags):
 
 def _executorch_sdk(workdir):
     """Needs the managed ExecuTorch to be installed in `workdir`: its wheel has the headers."""
-    sdk = next(Path(workdir).glob("trees/executorch-1.6.0-*")) / "executorch"
+    sdk = installed(workdir, "executorch") / "executorch"
     includes = [f"-I{sdk}/include", f"-I{sdk}/include/executorch/runtime/core/portable_type/c10"]
     return sdk, ["-std=c++17", "-DC10_USING_CUSTOM_GENERATED_MACROS", *includes, f"-L{sdk}/lib"]
 
@@ -55,3 +55,9 @@ def stand_in(name, folder):
     program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"\n')
     program.chmod(0o755)
     return program
+
+
+def installed(workdir, runtime):
+    """The folder of the tested version, once a test has used it on this machine."""
+    folders = Path(workdir).glob(f"trees/{runtime}-{RUNTIMES[runtime]}-*")
+    return max(folders, key=lambda path: path.stat().st_mtime)

@@ -5,7 +5,7 @@ import json
 import textwrap
 from dataclasses import dataclass
 
-from tests.support.stand_ins import benchmark_model, modelrunner
+from tests.support.stand_ins import modelrunner
 from tests.support.tools import DATA
 
 TRACES = DATA / "traces"
@@ -66,7 +66,6 @@ fused_nn_conv2d\t2\t900.5/450.25/400/500.5
 fused_nn_relu\t1\t20/20/20/20
 Total Duration 1000 us
 """
-_VIVANTE = benchmark_model.driver_log([300, 40], 1) + "Run the 1 time: 0.40ms or 400.00us\n"
 _LAYERS = [("stem", "CONV_2D", 900_000), ("out", "SOFTMAX", 95_000)]
 
 SAMPLES = {
@@ -74,17 +73,17 @@ SAMPLES = {
     "serial log": _text(serial_log(ETDUMP), 14, 175_020),
     "inspector": _file("executorch/split_xnnpack.inspector.tsv", 14, 175.02),
     "inspector with samples": _file("executorch/split_xnnpack.inspector_full.tsv", 14, 175.02),
-    "benchmark_model": _text(benchmark_model.log(ROWS), 3, 4010),
-    "litert benchmark_model": _text(benchmark_model.log(ROWS, litert=True), 3, 4010),
+    "benchmark_model": _file("litert/bm_classic.log", 3, 4010),
+    "litert benchmark_model": _file("litert/bm_litert_2.1.1.log", 3, 4010),
     "litert 2.2 benchmark_model": _file("litert/litert_2.2_tinynet_fallback.log", 13, 27790),
     "benchmark_model with no table": _file("litert/bm_no_op_table.log", 0, 2750),
     "benchmark_model with no titles": _file("litert/bm_no_section_titles.log", 3, 1000),
     "benchmark_model twice": _file("litert/bm_plain_then_profiled.log", 3, 800),
     "drawn table": _file("executorch/inspector_box_table.txt", 2, 3000),
     "vela summary in a log": _file("vela/vela_plain_log.txt", 1, 125000),
-    "benchmark_model csv": _text(benchmark_model.table(ROWS, csv=True), 3, None),
+    "benchmark_model csv": _file("litert/bm_table.csv", 3, None),
     "benchmark_model proto": Sample(_proto(), 3, None, binary=True),
-    "vivante": _text(_VIVANTE * 3, 2, 400),
+    "vivante": _file("litert/bm_vivante.log", 2, 400),
     "modelrunner": _text(json.dumps(modelrunner.reply(_LAYERS)), 2, 1000),
     "armnn": _file("armnn/en2308_kws_cpuacc_qemu_3it.txt", 12, 48840.8),
     "armnn delegate": _file("armnn/delegate_v33.2_two_subgraphs_2it.txt", 27, 61175),

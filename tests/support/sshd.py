@@ -19,7 +19,9 @@ def public(key):
 
 
 class Sshd(Server):
-    def __init__(self, folder, extra="", key_kinds=("ed25519", "ecdsa"), password_hash="*"):
+    def __init__(
+        self, folder, extra="", key_kinds=("ed25519", "ecdsa"), password_hash="*", shell="/bin/sh"
+    ):
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.port = free_port()
@@ -42,7 +44,7 @@ class Sshd(Server):
         if os.geteuid() == 0:
             # As root it wants an unprivileged user and /run/sshd; only it gets to see these.
             (folder / "passwd").write_text(
-                f"root:x:0:0::{folder}:/bin/sh\nsshd:*:4243:65534::/run/sshd:/bin/false\n"
+                f"root:x:0:0::{folder}:{shell}\nsshd:*:4243:65534::/run/sshd:/bin/false\n"
             )
             (folder / "shadow").write_text(f"root:{password_hash}:20000:0:99999:7:::\n")
             setup = (

@@ -69,7 +69,10 @@ class LabgridTransport:
             )
         host = f"[{place['address']}]" if ":" in place["address"] else place["address"]
         url = f"ssh://{quote(place['username'], safe='')}@{host}:{place.get('port') or 22}"
-        return SshTransport(replace(settings, url=url))
+        extra = place.get("extra") or {}
+        proxy = extra.get("proxy") if extra.get("proxy_required") else None
+        own = {**settings.own, "jump": settings.jump or proxy}
+        return SshTransport(replace(settings, url=url, own=own), place.get("password"))
 
 
 def _name(url: SplitResult) -> str:

@@ -74,7 +74,7 @@ def _keep(coordinator: str, tags: dict[str, str], wait: float, limit: float) -> 
         services = [own.params for (_, kind), own in resources.items() if kind == "NetworkService"]
         if not services:
             raise Refused(f"the place {name} has no NetworkService")
-        _reply(**{key: services[0].get(key) for key in ("address", "port", "username")})
+        _reply(**services[0])
         while not done.is_set():
             session.loop.run_until_complete(asyncio.sleep(0.1))
 

@@ -2,12 +2,14 @@
 
 Everything is written under a temporary name, checked and then renamed, so what has its final name
 was whole. blobs/ holds the content, sets/ links to it under the files' names, and trees/ unpacked
-archives.
+archives. Android forbids hard links, so there sets/ holds copies.
 """
 
 import hashlib
+import re
 import secrets
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
@@ -42,8 +44,8 @@ place() {
   elif whole $1 $2 blobs/$1; then
     mkdir -p "${name%/*}" && : >$3/.has-$1 || exit
     # mv refuses if another process has just made the same link.
-    { ln blobs/$1 $part 2>/dev/null || cp blobs/$1 $part; } && mv -f $part "$name" ||
-      { rm -f $part; whole $1 $2 "$name"; } || exit
+    { ln blobs/$1 $part 2>/dev/null || { : >$3/.copy-$1 && cp blobs/$1 $part; }; } &&
+      mv -f $part "$name" || { rm -f $part; whole $1 $2 "$name"; } || exit
   else echo $1; return; fi
   [ $2 -le $small ] || { touch -c blobs/$1; remember $1 $2 "$name"; }
 }
@@ -66,7 +68,8 @@ receive() {
 # Most recently used first. What a killed upload left behind goes as well.
 _LIST = """
 find tmp -mindepth 1 -maxdepth 1 -mmin +60 -exec rm -rf {} ';' 2>/dev/null
-ls -dt blobs/* trees/* 2>/dev/null; echo; du -sk blobs/* trees/* 2>/dev/null; :
+ls -dt blobs/* trees/* 2>/dev/null; echo; du -sk blobs/* trees/* 2>/dev/null; echo
+find sets -name '.copy-*' 2>/dev/null; :
 """
 
 
@@ -172,10 +175,11 @@ class Cache:
     def _make_room(self, size: int) -> None:
         """Drop what was used longest ago, but nothing that this hold needs."""
         listing = self._shell.output(self._script(_LIST), "measuring its cache").stdout
-        recent, _, usage = listing.partition("\n\n")
-        sizes = {
-            name: 1024 * int(kb) for kb, name in (row.split("\t", 1) for row in usage.splitlines())
-        }
+        recent, usage, marks = re.split(r"^\n", listing, flags=re.MULTILINE)
+        copies = Counter(f"blobs/{mark.rpartition('-')[2]}" for mark in marks.split())
+        rows = re.findall(r"^(\d+)\t(.+)$", usage, re.MULTILINE)
+        sizes = {name: 1024 * int(kb) * (1 + copies[name]) for kb, name in rows}
+        size *= 2 if copies else 1
         excess, victims = sum(sizes.values()) + size - self._limit, []
         for entry in reversed(recent.splitlines()):
             if excess > 0 and entry in sizes and self._needed.get(entry) != self._link.holds:

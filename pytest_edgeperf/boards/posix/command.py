@@ -9,18 +9,27 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from pytest_edgeperf.boards.transport import Transport
+from pytest_edgeperf.boards.transport import Transport, as_command
 
 # Login scripts print, and adb exits 0 when a device drops: only what is between the marks counts.
 # The end is not that of the pipes, which a child that the script leaves behind keeps open.
 _START = "edgeperf-output-follows"
 # The script leads a process group, which an SSH server does not always give it. Without setsid,
-# the outer shell's group is the best there is.
+# the outer shell's group is the best there is. Android 11's setsid returns at once unless it is
+# given -w, which busybox's lacks.
 _FRAME = (
     f"echo {_START}; echo {_START} >&2; "
-    'if command -v setsid >/dev/null; then setsid sh -c "group=\\$\\$; $script"; '
-    'else sh -c "group=$$; $script"; fi; status=$?; '
+    "if command -v setsid >/dev/null; then w=-w; setsid -w true 2>/dev/null || w=; "
+    'setsid $w sh -c "group=\\$\\$ frame=$$; $script"; '
+    'else sh -c "group=$$ frame=$$; $script"; fi; status=$?; '
     'echo "edgeperf-end-$mark $status"; echo "edgeperf-end-$mark $status" >&2'
+)
+# Dropbear hangs up on a command of over 9,000 bytes. A longer script goes through stdin, which
+# takes one more round trip. Only built-ins read it, as they take no byte that follows it.
+_MOST_IN_COMMAND = 7500
+_READ_SCRIPT = (
+    'text=; while [ $lines -gt 0 ]; do IFS= read -r line || exit; text="$text$line\n"; '
+    'lines=$((lines - 1)); done; eval "$text"'
 )
 #: The most that a script may write to each stream.
 MAX_OUTPUT_BYTES = 2**30
@@ -62,8 +71,9 @@ class _Stream:
 class Command:
     """Both outputs are drained as they come, so neither can block the other.
 
-    The script has the id of its process group in $group. With a `sink`, all but the last few bytes
-    of its stdout go there as they come. With `trimmed`, only the end of a long stderr is kept.
+    The script has the id of its process group in $group, and that of the shell around it in $frame.
+    With a `sink`, all but the last few bytes of its stdout go there as they come. With `trimmed`,
+    only the end of a long stderr is kept.
     """
 
     def __init__(
@@ -80,7 +90,12 @@ class Command:
         self.sink_error: OSError | None = None
         self.overflowed = False
         mark = secrets.token_hex(8)
+        text = b""
+        if len(as_command(shlex.quote(script)).encode(errors="surrogateescape")) > _MOST_IN_COMMAND:
+            text = f"{script}\n".encode(errors="surrogateescape")
+            script = f"lines={text.count(10)}; {_READ_SCRIPT}"
         self._process = transport.start(f"mark={mark}; script={shlex.quote(script)}; {_FRAME}")
+        self._script_sent = _thread(lambda: self._send_script(text))
         self._heard = heard
         ending = re.compile(rf"edgeperf-end-{mark} (\d+)\n".encode())
         self._stdout, self._stderr = _Stream(ending), _Stream(ending)
@@ -124,6 +139,7 @@ class Command:
             # A script that stops reading says why in its exit status.
             with contextlib.suppress(OSError, ValueError):
                 try:
+                    self._script_sent.join()
                     for chunk in chunks:
                         self._process.write(chunk)
                         self._activity.put(True)
@@ -142,6 +158,11 @@ class Command:
 
     def close(self) -> None:
         self._process.close()
+
+    def _send_script(self, text: bytes) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            if text:
+                self._process.write(text)
 
     def _drain(self, read: Callable[[], bytes], into: _Stream) -> None:
         with contextlib.suppress(OSError, ValueError):

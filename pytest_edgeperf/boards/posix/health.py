@@ -8,6 +8,7 @@ from pytest_edgeperf.boards.posix.shell import Result
 
 _TAG = "edgeperf-health"
 # Shell built-ins only, but for the two vendor tools: this runs twice in every round.
+# A Jetson's PMIC-Die is no sensor, and always reads 100 degrees.
 _READ = f"""
 say() {{ {{ read value rest <"$2"; }} 2>/dev/null && echo "{_TAG} $1 $value"; }}
 health() {{
@@ -16,7 +17,10 @@ health() {{
   for each in /sys/devices/system/cpu/cpufreq/policy*; do
     say governor "$each/scaling_governor"; say khz "$each/scaling_cur_freq"
   done
-  for each in /sys/class/thermal/thermal_zone*; do say millidegrees "$each/temp"; done
+  for each in /sys/class/thermal/thermal_zone*; do
+    value=; {{ read value <"$each/type"; }} 2>/dev/null
+    [ "$value" = PMIC-Die ] || say millidegrees "$each/temp"
+  done
   for each in /sys/class/thermal/cooling_device*; do
     {{ read value <"$each/type"; }} 2>/dev/null || continue
     case $value in *cpufreq*) say cooling "$each/cur_state";; esac

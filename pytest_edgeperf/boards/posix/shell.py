@@ -1,10 +1,11 @@
 """Shell scripts on a board, each with a deadline."""
 
+import base64
 import contextlib
 import shlex
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ KILL_GROUP = 'kill_group() { kill -s KILL -- "-$1" || kill -KILL "-$1"; } 2>/dev
 # leaves behind when it ends lives on.
 _UNTIL_STDIN_ENDS = (
     f"{KILL_GROUP}; exec 3<&0; (read x <&3; kill_group $group) >/dev/null 2>&1 & w=$!; "
-    'sh -c "$job" </dev/null 3<&-; r=$?; [ -z "$spare" ] || kill $w 2>/dev/null; exit $r'
+    '(eval "$job") </dev/null 3<&-; r=$?; [ -z "$spare" ] || kill $w 2>/dev/null; exit $r'
 )
 
 
@@ -51,7 +52,7 @@ class Shell:
     def start(self, script: str, sink: Sink | None = None, trimmed: bool = False) -> Command:
         if self.job_file:
             file = shlex.quote(self.job_file)
-            script = f"echo $group $PPID >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
+            script = f"echo $group $frame >{file}; trap {shlex.quote(f': >{file}')} EXIT; {script}"
         command = Command(self.transport, script, self._heard, sink, trimmed)
         self._running.add(command)
         return command
@@ -67,7 +68,10 @@ class Shell:
 
     def send(self, script: str, doing: str, chunks: Iterable[bytes], timeout: float = 600) -> None:
         """Run a script on a stream of data. The deadline is on a stall, not on the whole."""
-        command = self.start(f"({script})")
+        script = f"({script})"
+        if getattr(self.transport, "text_input", False):
+            script, chunks = f"base64 -d | {script}", _in_base64(chunks)
+        command = self.start(script)
         command.feed(chunks)
         self._check(self._result(command, doing, timeout, sliding=True), doing)
 
@@ -112,3 +116,14 @@ class Shell:
 
 def _until_stdin_ends(script: str, spare: bool = True) -> str:
     return f"spare={'1' * spare}; job={shlex.quote(script)}; {_UNTIL_STDIN_ENDS}"
+
+
+def _in_base64(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """As one stream: toybox stops decoding at the first padding."""
+    rest = b""
+    for chunk in chunks:
+        data = rest + chunk
+        whole = len(data) - len(data) % 57
+        rest = data[whole:]
+        yield base64.encodebytes(data[:whole])
+    yield base64.encodebytes(rest)

@@ -3,17 +3,18 @@
 import contextlib
 import logging
 import queue
-import shlex
 import socket
 import threading
+from dataclasses import replace
 
 import paramiko
 
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.ssh.hostkeys import KnownKeys
 from pytest_edgeperf.boards.ssh.login import log_in
+from pytest_edgeperf.boards.ssh.proxy import through
 from pytest_edgeperf.boards.ssh.target import Target, resolve
-from pytest_edgeperf.boards.transport import LinkLost
+from pytest_edgeperf.boards.transport import LinkLost, as_command
 from pytest_edgeperf.errors import BoardError
 
 _LINK_ERRORS = (paramiko.SSHException, OSError, EOFError)
@@ -67,8 +68,9 @@ class _Link(paramiko.Transport):
 class SshTransport:
     default_python = "python3"
 
-    def __init__(self, settings: BoardSettings) -> None:
+    def __init__(self, settings: BoardSettings, password: str | None = None) -> None:
         self._settings = settings
+        self._password = password
         #: Each jump host's link, then the board's.
         self._links: list[paramiko.Transport] = []
         self._spare: queue.SimpleQueue[paramiko.Channel | None] | None = None
@@ -77,7 +79,7 @@ class SshTransport:
         if not self._links or not self._links[-1].is_active():
             self.disconnect()
             try:
-                self._connect(resolve(self._settings))
+                self._connect(replace(resolve(self._settings), password=self._password))
             except BaseException:
                 self.disconnect()
                 raise
@@ -87,8 +89,7 @@ class SshTransport:
         deadline.start()
         try:
             channel = self._session(link)
-            # The login shell may be fish or csh.
-            channel.exec_command(f"exec sh -c {shlex.quote(script)}")
+            channel.exec_command(as_command(script))
         except _LINK_ERRORS as error:
             raise LinkLost(f"the link to {self._settings.name} was lost: {error}") from error
         finally:
@@ -137,8 +138,7 @@ class SshTransport:
             security = link.get_security_options()
             security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
             link.start_client(timeout=limit)
-            known.verify(link.get_remote_server_key())
-            log_in(link, target)
+            log_in(link, target, known.verify(link.get_remote_server_key()))
         except paramiko.ssh_exception.IncompatiblePeer as error:
             raise BoardError(
                 f"{target} offers only algorithms that are no longer accepted, such as ssh-rsa "
@@ -153,14 +153,15 @@ class SshTransport:
             ) from error
         return link
 
-    def _socket(self, target: Target) -> socket.socket | paramiko.Channel | paramiko.ProxyCommand:
+    def _socket(self, target: Target) -> socket.socket | paramiko.Channel:
         address, limit = (target.host, target.port), self._settings.link_timeout
         if target.jump:
             jump = self._connect(target.jump)
             return jump.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=limit)
         if target.proxy_command:
-            return paramiko.ProxyCommand(shlex.join(["sh", "-c", target.proxy_command]))
-        connection = socket.create_connection(address, limit)
+            return through(target.proxy_command)
+        source = (target.bind_address, 0) if target.bind_address else None
+        connection = socket.create_connection(address, limit, source)
         # paramiko leaves Nagle's algorithm on, which adds 40 ms to every command.
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection

@@ -20,8 +20,9 @@ from pytest_edgeperf.boards.posix.health import READING
 from pytest_edgeperf.errors import RunnerError, TraceError
 from pytest_edgeperf.measure.dissection import dissect
 from pytest_edgeperf.measure.executors.base import ProcessExecutor, RoundTimeout
-from pytest_edgeperf.measure.managed import install, no_python, tree_key
+from pytest_edgeperf.measure.managed import install, tree_key
 from pytest_edgeperf.measure.plans import Plan, PythonRuntime
+from pytest_edgeperf.measure.platforms import no_python, platform_of
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import METRICS, Profile
@@ -34,6 +35,7 @@ _AGENT = Path(__file__).parents[2] / "agent"
 PACKAGE = "pytest_edgeperf.agent"
 # numpy's BLAS would start a spinning thread for each core, beside the model's own.
 _QUIET = {"OPENBLAS_NUM_THREADS": "1"}
+_GENERATED = "\nIts inputs were generated. If it needs certain values, pass real ones with inputs=."
 
 
 class MissingRuntime(RunnerError):
@@ -138,19 +140,21 @@ class AgentExecutor(ProcessExecutor):
 
         def script() -> str:
             job = self._fresh_job() | details | {"task": task}
-            return f"{self._command} {shlex.quote(json.dumps(job))}"
+            return with_job(self._command, job)
 
         name, measured = self._runtime.name, self._run(script, several)
         result = measured.result
         replies = read_replies(result.stdout_bytes)
         facts = replies[-1][0] if replies else {}
         if "missing" in facts:
-            raise self._missing(facts)
+            raise self._missing(facts, result.stderr)
         if "refusal" in facts:
             error = self._failed(f"cannot profile {self.title}: {facts['refusal']}")
             raise _Refused(str(error)) if isinstance(error, RunnerError) else error
         if "error" in facts:
-            raise self._failed(f"{name} failed on {self.title}: {facts['error']}", result.stderr)
+            hint = _GENERATED * (facts["running"] and not self.request.samples)
+            why = facts["error"].strip()[:1200]
+            raise self._failed(f"{name} failed on {self.title}: {why}{hint}", result.stderr)
         if result.returncode or not replies:
             if result.returncode in (126, 127) and self.board.python in result.stderr:
                 raise no_python(self.board)
@@ -184,8 +188,8 @@ class AgentExecutor(ProcessExecutor):
         python = [board.python, "-m", PACKAGE]
         path = f'{shlex.quote(agent)}"${{PYTHONPATH:+:$PYTHONPATH}}"'
         if request.managed:
-            # -S keeps the board's own packages out.
-            python.insert(1, "-S")
+            # -S keeps the board's own packages out. For 32 bits there is no numpy but the board's.
+            python[1:1] = [] if platform_of(board).bits == 32 else ["-S"]
             path = shlex.quote(f"{agent}:{install(board, self._runtime, request.managed)}")
 
         def place(item: object) -> object:
@@ -218,8 +222,10 @@ class AgentExecutor(ProcessExecutor):
         setup = f"unset PYTHONDONTWRITEBYTECODE; {self._exports}cd {shlex.quote(folder)}"
         self._command = f"{setup} && PYTHONPATH={path} exec {shlex.join(python)}"
 
-    def _missing(self, facts: dict[str, Any]) -> MissingRuntime:
-        name, board, why = self._runtime.name, self.board.name, facts["missing"].strip()[:400]
+    def _missing(self, facts: dict[str, Any], log: str) -> MissingRuntime:
+        name, board = self._runtime.name, self.board.name
+        # A module that was built for another numpy prints why, and raises an error with no text.
+        why = self._masked(facts["missing"].strip() or log.strip().rpartition("\n")[2])[:400]
         setting = f'runtimes = {{ {name} = "{self._runtime.tested_version}" }}'
         if self.request.managed:
             return MissingRuntime(
@@ -234,6 +240,10 @@ class AgentExecutor(ProcessExecutor):
             f"  [tool.edgeperf]\n  {setting}\n\n"
             "Or install it yourself, and set python for the board if it is in another environment.",
         )
+
+
+def with_job(command: str, job: dict[str, Any]) -> str:
+    return f"{command} <<'edgeperf-job'\n{json.dumps(job)}\nedgeperf-job\n"
 
 
 def metrics_in(facts: dict[str, Any]) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import abc
 import re
-import signal
 from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_edgeperf.boards.board import Board, Measured
 from pytest_edgeperf.boards.posix.shell import Result, Timeout
 from pytest_edgeperf.errors import BoardError, RunnerError
+from pytest_edgeperf.formats.text import without_colour
 from pytest_edgeperf.masking import long_values, masked
 from pytest_edgeperf.measure.plans import HostPlan
 from pytest_edgeperf.measure.request import Request
@@ -16,6 +16,9 @@ from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.samples import Samples
 
 _COMPLAINT = re.compile("ERROR|Fatal")
+# As a board numbers them, which the host need not. Linux and macOS agree on all but SIGBUS.
+_SIGNALS = {4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
+_SIGNALS |= {1: "SIGHUP", 2: "SIGINT", 13: "SIGPIPE", 15: "SIGTERM", 24: "SIGXCPU", 31: "SIGSYS"}
 
 
 class RoundTimeout(RunnerError):
@@ -116,8 +119,8 @@ class ProcessExecutor(Executor):
         how = f"exited with status {result.returncode} and no result"
         if result.returncode == 128 + 9:
             how = "was killed (SIGKILL), which usually means that the board ran out of memory,"
-        elif result.returncode - 128 in list(signal.Signals):
-            how = f"crashed ({signal.Signals(result.returncode - 128).name})"
+        elif name := _SIGNALS.get(result.returncode - 128):
+            how = f"crashed ({name})"
         return self._failed(f"{who} {how} running {self.title}", result.stderr)
 
     def _masked(self, text: str) -> str:
@@ -129,7 +132,7 @@ class ProcessExecutor(Executor):
             return BoardError(
                 f"the disk of {self.board.name} is full: free some space in {self.board.workdir}"
             )
-        text, log = map(self._masked, (text, log))
+        text, log = (self._masked(without_colour(own)) for own in (text, log))
         lines = log.strip().splitlines()
         # A tool's complaint may be followed by many lines of shutting down.
         lines = [*filter(_COMPLAINT.match, lines[:-6]), *lines[-6:]][-9:]

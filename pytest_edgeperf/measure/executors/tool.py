@@ -110,6 +110,11 @@ class ToolExecutor(ProcessExecutor):
         self._measured.append(measured)
         if status := measured.result.returncode:
             result = replace(measured.result, stderr=output.log)
+            if status == 127 and self.board.settings.cpus and "taskset" in output.log:
+                raise UsageError(
+                    f"{self.board.name} has no taskset, with which a runner is pinned to cpus: add "
+                    "it to the image (CONFIG_TASKSET in busybox), or leave cpus out"
+                )
             if status in (126, 127):
                 raise self._failed(
                     f"{self.board.name} cannot run {self._program}. It has to be built for that "

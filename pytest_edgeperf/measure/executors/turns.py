@@ -1,6 +1,5 @@
 """Two of the agent's executors, run as pairs of processes that take turns on the board."""
 
-import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 from pytest_edgeperf.agent.protocol import read_replies
 from pytest_edgeperf.compare.rounds import Series
 from pytest_edgeperf.compare.turns import Turns, paired_totals
-from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor, metrics_in
+from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor, metrics_in, with_job
 from pytest_edgeperf.measure.executors.base import RoundTimeout
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
@@ -89,7 +88,7 @@ class TurnsExecutor(AgentExecutor):
             job |= {"health": jobs[1]["health"], "cpus": jobs[1]["cpus"]}
             for own, side in zip(jobs, self._sides, strict=True):
                 own["command"] = side._command
-        return f"{command} {shlex.quote(json.dumps(job | {'shared': shared}))}"
+        return with_job(command, job | {"shared": shared})
 
 
 def _process(side: AgentExecutor) -> object:

@@ -51,17 +51,30 @@ class ArmNN:
         model, inputs, files = None, None, []
         if request.model.name.endswith(".tflite"):
             model = read_model(request.model, RunnerError)
-            inputs = RawInputs(request, model.subgraphs[0].inputs, "ExecuteNetwork")
+            specs = model.subgraphs[0].inputs
+            inputs = RawInputs(request, specs, "ExecuteNetwork")
+            for spec, array in zip(specs, inputs.arrays, strict=True):
+                if list(array.shape) != list(spec["stored_shape"]):
+                    raise UsageError(
+                        f"ExecuteNetwork cannot resize a .tflite, whose input {spec['name']!r} has "
+                        f"shape {list(spec['stored_shape'])}, not {list(array.shape)}: export the "
+                        "model with that shape"
+                    )
             if files := inputs.files(as_text=True):
                 flags += ["-d", ",".join(file.name for file in files)]
-                flags += ["-s", inputs.shapes()] if request.shapes else []
         else:
             request.refuse("ExecuteNetwork with a model other than .tflite", "samples", "shapes")
         warmup = 1 + (request.warmup or 0)
 
         def one_round(run: ToolRound, call: Call) -> Profile:
             own = ["-m", run.model, "-I", str(warmup + (run.iterations or _ITERATIONS)), *flags]
-            times = logged_times(call(own, {}).log, _NAME)
+            log = call(own, {}).log
+            if "opaquedelegate" in flags and "ArmNN v33.0." in log:
+                raise TraceError(
+                    "the opaque delegate of Arm NN 23.08 ignores the back ends and all other "
+                    'options: use mode="delegate", or a later release'
+                )
+            times = logged_times(log, _NAME)
             profile = read_output(call([*own, "-e"], {}).log, _NAME, model, warmup)
             return replace(
                 profile,

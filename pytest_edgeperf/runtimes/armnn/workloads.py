@@ -8,12 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from pytest_edgeperf.extend import OPERATOR_CALL, Floats, Op, Samples, TraceError, categorise
+from pytest_edgeperf.extend import (
+    DELEGATE_OP,
+    OPERATOR_CALL,
+    Floats,
+    Op,
+    Samples,
+    TraceError,
+    categorise,
+)
 from pytest_edgeperf.formats.tflite import Model
 
 Event = dict[str, Any]
 
 _BACKENDS = {"Ref": "CpuRef", "Neon": "CpuAcc", "Cl": "GpuAcc"}
+_ON_CPU = ("Ref", "Neon", "Tosa")
 _WORKLOAD = re.compile(r"(?:(.*)_)?(([A-Z][a-z]+)(\w*?)Workload)_Execute", re.DOTALL)
 # The parser writes Conv2D:subgraph:index, the delegate Convolution2d:index.
 _NODE = re.compile(r"\w+:(?:(\d{1,9}):)?(\d{1,9})(:\w+)?")
@@ -42,7 +51,7 @@ def workloads(inference: Event, model: Model | None, kept: slice) -> Iterator[Op
         times = _times(event, on_gpu=prefix == "Cl")
         op = Op(
             id=f"{name}#{seen[name]}",
-            kind=OPERATOR_CALL,
+            kind=OPERATOR_CALL if prefix in _ON_CPU else DELEGATE_OP,
             op=workload,
             category=_category(kind),
             layer=layer.rpartition("-into-")[2] if layer else None,

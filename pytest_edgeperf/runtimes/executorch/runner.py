@@ -1,5 +1,6 @@
 """Rounds through ExecuTorch's executor_runner."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from pytest_edgeperf.extend import (
     Profile,
     RawInputs,
     Request,
+    RunnerError,
     ToolPlan,
     ToolRound,
     TraceError,
@@ -18,6 +20,15 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.runtimes.executorch.reader import EtdumpReader
 
 _TRACED = "executor_runner cannot turn tracing off, so the total includes what tracing costs."
+_NEEDS = {
+    "etdump_path": "build it with -DEXECUTORCH_BUILD_DEVTOOLS=ON "
+    "-DEXECUTORCH_ENABLE_EVENT_TRACER=ON",
+    "num_executions": "it takes ExecuTorch 0.6 or later",
+    "cpu_threads": "it takes ExecuTorch 0.6 or later",
+    "inputs": "real inputs take ExecuTorch 1.0 or later",
+    "data_path": "a .ptd file takes ExecuTorch 1.1 or later",
+    "method_name": "a program with several methods takes ExecuTorch 1.3 or later",
+}
 
 
 def runner_plan(
@@ -42,12 +53,15 @@ def runner_plan(
     def one_round(run: ToolRound, call: Call) -> Profile:
         count = warmup + (run.iterations or ITERATIONS)
         own = [f"--model_path={run.model}", f"--etdump_path={run.output}"]
-        output = call([*own, f"--num_executions={count}", *flags], {})
+        try:
+            output = call([*own, f"--num_executions={count}", *flags], {})
+        except RunnerError as error:
+            unknown = re.findall(r"unknown command line flag '-*(\w+)'", str(error))
+            if advice := [f"It has no --{own}: {_NEEDS[own]}." for own in unknown if own in _NEEDS]:
+                raise TraceError(" ".join(["the runner cannot be used.", *advice])) from error
+            raise
         if not output.file:
-            raise TraceError(
-                "the runner wrote no ETDump. Build it with -DEXECUTORCH_BUILD_DEVTOOLS=ON "
-                "-DEXECUTORCH_ENABLE_EVENT_TRACER=ON."
-            )
+            raise TraceError(f"the runner wrote no ETDump: {_NEEDS['etdump_path']}.")
         profile = reader.read(output.file, "the runner's ETDump", method, warmup)
         return replace(profile, inputs=inputs.described, notes=(*profile.notes, _TRACED))
 

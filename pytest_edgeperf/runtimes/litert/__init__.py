@@ -24,6 +24,7 @@ from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
 from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
 from pytest_edgeperf.runtimes.litert.benchmark.table import read_proto
+from pytest_edgeperf.runtimes.litert.driver import OLDEST
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
 from pytest_edgeperf.runtimes.litert.vivante import read_driver_log
 
@@ -32,7 +33,7 @@ _DRIVER_LOG = Argument("driver_log", "switch", "read the Vivante driver's log")
 
 class LiteRT:
     name = "litert"
-    tested_version = "2.4.1"
+    tested_version, oldest_version = "2.4.1", OLDEST["ai_edge_litert"]
     sample = Path(__file__).with_name("sample.tflite")
     suffixes = (".tflite",)
     arguments = (
@@ -110,7 +111,7 @@ class TfliteRuntime(LiteRT):
     """The same interpreter under the name that vendor images ship it by."""
 
     name = "tflite"
-    tested_version = "2.14.0"
+    tested_version, oldest_version = "2.14.0", OLDEST["tflite_runtime"]
     modules = ("tflite_runtime",)
 
     def packages(self, version: str) -> Packages:

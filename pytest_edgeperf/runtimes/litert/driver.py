@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
-from pytest_edgeperf.agent import Refusal, functions, installed_version, loaded, loaded_from
+from pytest_edgeperf.agent import (
+    Refusal,
+    functions,
+    installed_version,
+    loaded,
+    loaded_from,
+    need_version,
+    numbers_in,
+)
 
 from .probe import Probe
 
@@ -22,6 +30,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Array = NDArray[Any]
+
+OLDEST = {"ai_edge_litert": "1.0.1", "tflite_runtime": "2.7"}
 
 
 def preload(job: dict[str, Any]) -> None:
@@ -36,7 +46,10 @@ class Driver:
         self._lite = _import_first(self._options["packages"])
         folder = os.path.dirname(self._lite.__file__)
         package = os.path.basename(folder)
-        self.version = f"{package} {installed_version(folder, package)}"
+        version = installed_version(folder, package)
+        need_version(package, version, OLDEST[package])
+        self.version = f"{package} {version}"
+        self._opaque_api = package != "tflite_runtime" or not () < numbers_in(version) < (2, 10)
         self._own, self._before = loaded_from(folder), set(loaded())
         self._kernels, self._registerers = _custom_ops(
             job["custom_ops"], self._options["custom"], folder
@@ -70,7 +83,7 @@ class Driver:
         return session if probe.delegated() == [i for i in delegated if i < count] else None
 
     def _probe(self, inner_events: bool) -> Probe:
-        return Probe(self._job["threads"], self._kernels, inner_events)
+        return Probe(self._job["threads"], self._kernels, inner_events, self._opaque_api)
 
     def _interpreter(self, model: dict[str, Any], probe: Probe | None) -> Any:
         delegates: list[object] = [probe] if probe else []

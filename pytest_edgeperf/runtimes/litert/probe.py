@@ -68,7 +68,11 @@ class _Delegate(ctypes.Structure):
 class Probe:
     """Goes first in the interpreter's list of delegates, and must outlive the interpreter."""
 
-    def __init__(self, threads: int, kernels: dict[str, int], inner_events: bool) -> None:
+    def __init__(
+        self, threads: int, kernels: dict[str, int], inner_events: bool, opaque_api: bool
+    ) -> None:
+        """Before `opaque_api` came, a registration ended ahead of its field `external`."""
+        self._opaque_api = opaque_api
         #: (slot, start, end) for a node; (label, microseconds) for an op inside a delegate.
         self.events: list[tuple[Any, ...]] = []
         #: What each slot is.
@@ -102,7 +106,7 @@ class Probe:
             if registration.invoke in self._callbacks:
                 continue
             # A kernel of the opaque API is not run through `invoke`.
-            timed = bool(registration.invoke) and not registration.external
+            timed = bool(registration.invoke) and not (self._opaque_api and registration.external)
             if timed:
                 registration.invoke = self._keep(self._timer(len(self.slots), registration.invoke))
             self.slots.append(

@@ -21,13 +21,14 @@ from pytest_edgeperf.extend import (
     hookimpl,
 )
 from pytest_edgeperf.formats.text import documents
+from pytest_edgeperf.runtimes.onnxruntime import driver
 from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
 from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events, slimmer
 
 
 class OnnxRuntime:
     name = "onnxruntime"
-    tested_version = "1.32.0"
+    tested_version, oldest_version = "1.32.0", driver.OLDEST
     sample = Path(__file__).with_name("sample.onnx")
     suffixes = (".onnx", ".ort")
     arguments = frozenset({"custom_ops", "delegate", "delegate_options", "native"})
@@ -57,9 +58,8 @@ class OnnxRuntime:
             return profile
 
         provider = CPU if on_cpu else request.delegate
-        driver = Path(__file__).with_name("driver.py")
         return Plan(
-            driver,
+            Path(driver.__file__),
             read,
             {"provider": provider},
             inputs=graph.feeds,

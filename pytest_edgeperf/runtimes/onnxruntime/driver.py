@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
-from pytest_edgeperf.agent import Refusal, loaded_from
+from pytest_edgeperf.agent import Refusal, loaded_from, need_version
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Array = NDArray[Any]
 
+OLDEST = "1.8"
 _CPU = "CPUExecutionProvider"
 _DTYPES = {"float": "float32", "double": "float64"}
 
@@ -31,6 +32,7 @@ class Driver:
     def __init__(self, job: dict[str, Any]) -> None:
         import onnxruntime
 
+        need_version("onnxruntime", onnxruntime.__version__, OLDEST)
         onnxruntime.disable_telemetry_events()
         self._ort = onnxruntime
         self._job = job

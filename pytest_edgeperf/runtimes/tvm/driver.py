@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import importlib.util
 import json
 import os
 import re
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
-from pytest_edgeperf.agent import Refusal, loaded_from
+from pytest_edgeperf.agent import Refusal, loaded_from, need_version
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -34,6 +35,7 @@ class Driver:
 
         self._job = job
         self.version = str(tvm.__version__)
+        need_version("TVM", self.version, "0.8")
         self.libraries = loaded_from(os.path.dirname(tvm.__file__))
 
     def load(self, traced: bool) -> RelaxSession | RelaySession:
@@ -56,7 +58,9 @@ class RelaxSession:
     def __init__(self, library: Any, job: dict[str, Any], traced: bool) -> None:
         import tvm
 
-        machine = getattr(tvm.runtime, "vm", None) or importlib.import_module("tvm.relax")
+        # Up to 0.20 Relax's is relax_vm, and until Relay went, vm was Relay's.
+        old = importlib.util.find_spec("tvm.runtime.relax_vm")
+        machine = importlib.import_module(old.name if old else "tvm.runtime.vm")
         self._vm = machine.VirtualMachine(library, tvm.cpu())
         self._tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
         name = job["method"] or "main"

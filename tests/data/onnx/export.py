@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from export_onnx import Builder
 
@@ -74,9 +74,24 @@ def gelus():
     net.save(HERE / "gelus.onnx", [256, 4], [256, 514])
 
 
+def lookup():
+    """Its table has one row, so only an index of 0 is valid."""
+    table = numpy_helper.from_array(np.ones((1, 4), np.float32), "table")
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "index"], ["row"], "lookup")],
+        "lookup",
+        [helper.make_tensor_value_info("index", TensorProto.INT64, [1])],
+        [helper.make_tensor_value_info("row", TensorProto.FLOAT, [1, 4])],
+        [table],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+    (HERE / "lookup.onnx").write_bytes(model.SerializeToString())
+
+
 if __name__ == "__main__":
     gelus()
     sigmoids()
     dynamic()
     split()
     loop()
+    lookup()

@@ -1,7 +1,9 @@
-"""Stands in for benchmark_model: takes its real flags, and prints in its formats.
+"""Stands in for TFLite's benchmark_model, of which no package has a build.
 
-A layer costs 100 us for each place that it is down the graph. STAND_IN picks a behaviour:
-"litert" for the newer tool, "idle" for a delegate that takes nothing, or a log to replay.
+Its flags and log lines follow TensorFlow 2.16's lite/tools/benchmark/benchmark_model.cc and
+benchmark_tflite_model.cc, and its table tsl/util/stats_calculator.cc. A layer costs 100 us for each
+place that it is down the graph. STAND_IN picks a behaviour: "litert" for the tool of LiteRT 2.1.1,
+"idle" for a delegate that takes nothing, or a log to replay.
 """
 
 import os
@@ -74,19 +76,29 @@ def driver_log(times, runs):
     return ("".join(blocks) + "vxProcessGraph execution time:  99999 us\n") * runs
 
 
-def rows_of(model, partition, xnnpack):
-    from pytest_edgeperf.artifact import Artifact
-    from pytest_edgeperf.formats.tflite import read_model
+def nodes_of(path):
+    """Each node's type and its first output's name, by the schema that Vela ships."""
+    from ethosu.vela.tflite.BuiltinOperator import BuiltinOperator
+    from ethosu.vela.tflite.Model import Model
 
-    steps = read_model(Artifact.from_path(Path(model)), Exception).subgraphs[0].steps
-    rows = []
-    for index, node in enumerate(step.node for step in steps):
+    types = {code: name for name, code in vars(BuiltinOperator).items()}
+    model = Model.GetRootAs(Path(path).read_bytes())
+    graph = model.Subgraphs(0)
+    for node in map(graph.Operators, range(graph.OperatorsLength())):
+        code = model.OperatorCodes(node.OpcodeIndex())
+        kind = types[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
+        yield kind, graph.Tensors(node.Outputs(0)).Name().decode()
+
+
+def rows_of(model, partition, xnnpack):
+    nodes, rows = list(nodes_of(model)), []
+    for index, (kind, output) in enumerate(nodes):
         us = 100 * (index + 1)
-        if node.op == UNSUPPORTED or not (partition or xnnpack):
-            rows.append((node.op, f"[{node.layer}]:{index}", us))
+        if kind == UNSUPPORTED or not (partition or xnnpack):
+            rows.append((kind, f"[{output}]:{index}", us))
         elif partition:
             us += rows.pop()[2] if rows and rows[-1][0] == partition else 0
-            rows.append((partition, f"[{node.layer}]:{len(steps) + len(rows)}", us))
+            rows.append((partition, f"[{output}]:{len(nodes) + len(rows)}", us))
         else:
             rows.append(("Copy (NC, X32)", f"Delegate/Copy (NC, X32):{index}", us))
     return rows

@@ -101,7 +101,14 @@ class BenchmarkModel:
         if self._delegate != "xnnpack":
             took = {name for name in took if "xnnpack" not in name.lower()}
         idle = lines_with(log.IDLE_DELEGATE, text)
-        if self._delegate not in (None, DEFAULT) and (idle or profile.ops) and not took:
+        if not profile.ops and self._delegate not in (None, DEFAULT, "xnnpack"):
+            # The rows of a loop cannot be timed, but they still show who ran them.
+            took = set(re.findall(r"DISPATCH_OP|LITERT_[A-Z]+|TfLiteGpuDelegate", text))
+        if (
+            self._delegate not in (None, DEFAULT)
+            and not took
+            and (idle or profile.ops or self._delegate != "xnnpack")
+        ):
             raise TraceError(
                 f"the delegate {self._delegate} took none of the model, which ran on the CPU. "
                 + " ".join(idle)

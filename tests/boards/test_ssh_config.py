@@ -1,0 +1,103 @@
+"""What ssh reaches with a user's configuration, the plugin reaches."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+from pytest_edgeperf import BoardError, check_board
+from tests.support.server import eventually, need_root
+from tests.support.sshd import Sshd, make_key, public
+from tests.support.tools import tool
+
+
+@pytest.fixture
+def reached(make_board, tmp_path, monkeypatch):
+    """Whether `lab` is reached with these lines, which ssh itself has to agree with."""
+    (tmp_path / ".ssh").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+
+    def reached(server, *lines, host="lab"):
+        usual = (
+            "HostName 127.0.0.1",
+            f"Port {server.port}",
+            f"UserKnownHostsFile {server.known_hosts}",
+        )
+        config = tmp_path / ".ssh" / "config"
+        config.write_text("\n".join([*lines, "Host lab", *usual, "IdentityFile none-at-all"]))
+        ours = False
+        with contextlib.suppress(BoardError):
+            ours = make_board(url=f"ssh://{host}").run(["echo", "hi"]).stdout == "hi\n"
+        argv = [tool("ssh"), "-F", config, "-oBatchMode=yes", host, "true"]
+        assert ours == (subprocess.run(argv, capture_output=True).returncode == 0)
+        return ours
+
+    return reached
+
+
+@contextlib.contextmanager
+def agent_with(key):
+    with tempfile.TemporaryDirectory() as short:
+        path = f"{short}/agent"
+        with subprocess.Popen(
+            [tool("ssh-agent"), "-D", "-a", path], stdout=subprocess.DEVNULL
+        ) as agent:
+            try:
+                eventually(lambda: os.path.exists(path), "the agent listens")
+                subprocess.run(
+                    [tool("ssh-add"), "-q", key], check=True, env={"SSH_AUTH_SOCK": path}
+                )
+                yield path
+            finally:
+                agent.terminate()
+
+
+def test_host_keys_are_checked_as_strictly_as_the_user_asks(reached, sshd, tmp_path):
+    key, known = f"IdentityFile {sshd.identity}", tmp_path / "known hosts"
+    assert reached(sshd, key, "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null")
+    assert not reached(sshd, key, "UserKnownHostsFile /dev/null")
+    own = f'UserKnownHostsFile "{known}"'
+    assert not reached(sshd, key, own)
+    assert reached(sshd, key, own, f"KnownHostsCommand /bin/cat {sshd.known_hosts}")
+    assert reached(sshd, key, own, "StrictHostKeyChecking accept-new")
+    assert reached(sshd, key, own)
+    known.write_text(f"[127.0.0.1]:{sshd.port} {public(make_key(tmp_path / 'before'))}")
+    assert not reached(sshd, key, own, "StrictHostKeyChecking accept-new")
+    assert reached(sshd, key, own, "StrictHostKeyChecking no")
+    assert not reached(sshd, key, f"RevokedHostKeys {sshd.host_keys[0]}.pub")
+
+
+def test_tokens_are_expanded_and_match_sees_the_user_of_the_url(reached, sshd, tmp_path):
+    shutil.copy(sshd.identity, tmp_path / f"127.0.0.1-lab-{sshd.user}%")
+    key = "IdentityFile ${HOME}/%h-%n-%r%%"
+    assert reached(sshd, key)
+    assert reached(sshd, "User nobody", f"Match user {sshd.user}", key, host=f"{sshd.user}@lab")
+    assert not reached(sshd, "Match user somebody-else", key)
+    relay = f"ProxyCommand sh -c 'test %n%% = lab%% && exec {tool('busybox')} nc %h %p'"
+    assert reached(sshd, key, relay)
+    assert not reached(sshd, key, "ProxyCommand false")
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
+def test_certificates_and_a_named_agent_log_in(reached, tmp_path, kind):
+    authority, key = make_key(tmp_path / "authority"), make_key(tmp_path / "key", kind)
+    with Sshd(tmp_path / "server", f"TrustedUserCAKeys {authority}.pub") as server:
+        sign = [tool("ssh-keygen"), "-q", "-s", authority, "-I", "me", "-n", server.user, key]
+        subprocess.run(sign, check=True)
+        with agent_with(key) as agent:
+            assert reached(server, f"IdentityAgent {agent}")
+        (tmp_path / "key-cert.pub").rename(signed := tmp_path / "signed")
+        assert not reached(server, f"IdentityFile {key}")
+        assert reached(server, f"IdentityFile {key}", f"CertificateFile {signed}")
+        with agent_with(key) as agent:
+            assert reached(server, f"IdentityAgent {agent}", f"CertificateFile {signed}")
+
+
+def test_a_login_shell_that_is_not_like_sh(make_board, tmp_path):
+    need_root("a server with users of its own")
+    with Sshd(tmp_path / "server", shell=tool("tcsh")) as server:
+        check_board(make_board(**server.settings(), workdir=str(tmp_path / "w!")))

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Wine, and conda-forge's Python for Windows.
+. "$(dirname "$0")/common.sh"
+releases bookworm
+apt update
+unpack root wine64 wine libz-mingw-w64
+conda "$tools/python" --platform win-64 python=3.11
