@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pytest_edgeperf.api.conformance import check_board, check_runtime
     from pytest_edgeperf.api.measurement import Measurement, read_trace
     from pytest_edgeperf.api.profiler import Profiler
+    from pytest_edgeperf.api.ranking import Ranking
     from pytest_edgeperf.api.selection import Selection
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.compare.comparison import Comparison, Finding
@@ -41,6 +42,7 @@ __all__ = [
     "Op",
     "Profiler",
     "Quantity",
+    "Ranking",
     "RunnerError",
     "Selection",
     "TraceError",
@@ -60,6 +62,7 @@ _LAZY = {
     "Op": "profile.op",
     "Profiler": "api.profiler",
     "Quantity": "profile.quantity",
+    "Ranking": "api.ranking",
     "Selection": "api.selection",
     "check_board": "api.conformance",
     "check_runtime": "api.conformance",

@@ -4,3 +4,4 @@ LOCAL = "local"
 BASELINES = "edgeperf-baselines"
 STORE = ".edgeperf"
 ALLOWANCES = ("new", "unpaired")
+PROMPT_TOKENS, NEW_TOKENS = 128, 32

@@ -27,6 +27,7 @@ ORDER = [
     "reports",
 ]
 RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 98, "cli": 98, "runtimes": 99}
+ON_BOARD = ("driver", "probe", "decoder", "gpu_driver")
 RUNTIMES = [path for path in (PACKAGE / "runtimes").iterdir() if (path / "__init__.py").exists()]
 
 
@@ -58,7 +59,7 @@ def test_each_folder_imports_only_from_those_below_it():
 @pytest.mark.parametrize("folder", RUNTIMES, ids=lambda path: path.name)
 def test_a_runtime_reaches_the_core_only_through_extend_and_formats(folder):
     for path in folder.rglob("*.py"):
-        doors = ["agent"] if path.stem in ("driver", "probe") else ["extend", "formats"]
+        doors = ["agent"] if path.stem in ON_BOARD else ["extend", "formats"]
         allowed = [*([door] for door in doors), ["runtimes", folder.name]]
         for top, *rest in imports(path):
             if top == "pytest_edgeperf":
@@ -111,8 +112,7 @@ def test_every_public_name_option_and_setting_is_in_the_manual(capsys):
 def test_the_agent_is_python_3_8():
     sources = [
         *PACKAGE.glob("agent/*.py"),
-        *PACKAGE.glob("runtimes/*/driver.py"),
-        *PACKAGE.glob("runtimes/*/probe.py"),
+        *(path for path in PACKAGE.glob("runtimes/*/*.py") if path.stem in ON_BOARD),
     ]
     assert all(ast.parse(path.read_text(), feature_version=(3, 8)) for path in sources)
 

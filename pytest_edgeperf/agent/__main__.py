@@ -18,7 +18,8 @@ def main() -> None:
     os.dup2(2, 1)
     try:
         if "driver" in job:
-            preload(job)
+            for own in job.get("models", {"": job}).values():
+                preload(own)
         importlib.import_module(f"{__package__}.{job['task']}").main(job, replies)
     except Exception as error:
         replies.send(failure(error))

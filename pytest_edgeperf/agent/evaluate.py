@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .tasks import driver_for
-from .workloads import Inference, packed
+from .inference import Inference
+from .workloads import packed, workload_for
 
 if TYPE_CHECKING:
     from .protocol import Job, Replies
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 def main(job: Job, replies: Replies) -> None:
     """Replies for each set with its outputs, and before those its inputs if they are asked for."""
-    model = Inference(driver_for(job), job)
+    model = workload_for(job)
     model.load(traced=False)
-    for arrays in model.sets:
-        outputs = model.session.outputs(model.session.bind(arrays)())
-        inputs = arrays if job["with_inputs"] else []
+    for index, iterate in enumerate(model.calls(model.cycle)):
+        outputs = model.outputs(iterate())
+        inputs = model.sets[index] if job["with_inputs"] and isinstance(model, Inference) else []
         replies.send({"inputs": len(inputs)}, list(map(packed, [*inputs, *outputs])))

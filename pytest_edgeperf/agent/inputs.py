@@ -45,7 +45,13 @@ def _given(specs: list[Spec], path: str) -> list[Array]:
         wanted = ", ".join(_title(index, spec) for index, spec in enumerate(specs)) or "no input"
         named = [key for key in given if not key.startswith("arr_")]
         raise Refusal(f"the model takes {wanted}, but was given {named or len(given)}")
-    arrays = [given[key] for key in keys]
+    return check_arrays(specs, [given[key] for key in keys])
+
+
+def check_arrays(specs: list[Spec], arrays: list[Array]) -> list[Array]:
+    if len(arrays) != len(specs):
+        wanted = ", ".join(_title(index, spec) for index, spec in enumerate(specs)) or "no input"
+        raise Refusal(f"the model takes {wanted}, but was given {len(arrays)}")
     for index, (spec, array) in enumerate(zip(specs, arrays)):
         if spec["dtype"] is None:
             continue

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import forking
-from .software import identify
-from .tasks import driver_for, end, failure, peak_memory, read_health
-from .workloads import SLOW, Inference, within
+from .tasks import end, failure, peak_memory, read_health
+from .workloads import Workload, workload_for
 
 if TYPE_CHECKING:
-    from .protocol import Driver, Job, Replies, Reply
+    from .protocol import Job, Replies, Reply
 
-_ITERATIONS = (5, 30, 500_000)
-_SLOW_ITERATIONS = 2
 _DONE = 99
 
 
@@ -44,31 +41,31 @@ def main(job: Job, replies: Replies) -> None:
 
 
 def _round(job: Job) -> Reply:
-    driver = driver_for(job)
-    facts, blobs = perform(driver, job)
-    return dict(facts, software=identify(driver, job) if job["first"] else {}), blobs
+    model = workload_for(job)
+    facts, blobs = perform(model, job)
+    return dict(facts, software=model.software() if job["first"] else {}), blobs
 
 
-def perform(driver: Driver, job: Job) -> Reply:
-    model = Inference(driver, job)
+def perform(model: Workload, job: Job) -> Reply:
     load_time = model.load(traced=False)
     first, outputs = model.first(keep_outputs=job["first"])
     warmup, each = model.warm_up(first)
-    iterations = job["iterations"] or model.whole_cycles(
-        _SLOW_ITERATIONS if each > SLOW else within(_ITERATIONS, each)
-    )
-    total = model.run(iterations)
-    peak = peak_memory()
-    model.load(traced=True)
-    # By default, little is left to warm up in a process that has just run the model.
-    model.run(1 + (min(warmup, model.cycle) if job["warmup"] is None else warmup))
-    model.session.start_trace()
+    iterations = job["iterations"] or model.iterations(each)
     facts = {
         "load_time": [load_time],
         "first_inference": [first],
-        "peak_memory": [peak],
-        "total": total,
-        "traced_total": model.run(iterations),
-        "inputs": model.inputs,
+        "total": model.run(iterations),
+        "phases": model.take_phases(),
+        "peak_memory": [peak_memory()],
     }
-    return facts, [model.session.take_trace(), *outputs]
+    more, trace = traced(model, job, warmup, min(iterations, model.most_traced))
+    return dict(facts, **more), [trace, *outputs]
+
+
+def traced(model: Workload, job: Job, warmup: int, count: int) -> tuple[dict[str, Any], bytes]:
+    model.load(traced=True)
+    # By default, little is left to warm up in a process that has just run the model.
+    model.run(1 + (min(warmup, model.cycle) if job["warmup"] is None else warmup))
+    model.start_trace()
+    facts = {"traced_total": model.run(count), "traced_phases": model.take_phases()}
+    return dict(facts, inputs=model.inputs), model.take_trace()

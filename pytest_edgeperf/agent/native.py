@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING
 
 from .elf import functions
 from .protocol import Refusal
-from .tasks import driver_for
-from .workloads import Inference
+from .workloads import workload_for
 
 if TYPE_CHECKING:
     from .protocol import Job, Replies
@@ -26,7 +25,7 @@ _LIBRARY = "libprofiler.so.0"
 
 
 def main(job: Job, replies: Replies) -> None:
-    model = Inference(driver_for(job), job)
+    model = workload_for(job)
     os.environ.setdefault("CPUPROFILE_FREQUENCY", "1000")
     deployed = [path for path in job["files"] if os.path.basename(path).startswith("libprofiler")]
     try:

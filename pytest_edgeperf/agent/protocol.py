@@ -24,7 +24,11 @@ class Refusal(Exception):
 
 
 class Session(Protocol):
-    """A loaded model."""
+    """A loaded model.
+
+    With `compiles_when_run` set, one inference counts as a part of its load. `most_traced` can
+    limit the inferences that a round traces.
+    """
 
     #: Each input's `name`, `dtype` and `shape`, where None or a name is a dynamic dimension.
     inputs: list[dict[str, Any]]
@@ -42,10 +46,26 @@ class Session(Protocol):
         """What was recorded since then, for the runtime's `Plan.read`."""
 
 
+class Decoder(Protocol):
+    """A loaded language model, with its cache. Both calls give the logits of the next token."""
+
+    def prefill(self, prompt: list[int]) -> Array:
+        """Start a new sequence."""
+
+    def decode(self, token: int, position: int) -> Array: ...
+
+    def start_trace(self) -> None: ...
+
+    def take_trace(self) -> bytes: ...
+
+
 class Driver(Protocol):
     """Made in each process, with the job as its argument.
 
     Its module may define `preload(job)`, which imports the runtime before processes are forked.
+    To generate, it has `load_decoder(traced, called)`, whose Decoder calls `called(method)` for
+    each run of the model. A Session whose model has methods has `method(name)`, which gives another
+    Session that shares its state and its trace.
     """
 
     version: str

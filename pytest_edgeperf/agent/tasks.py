@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import resource
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -32,7 +31,7 @@ def preload(job: Job) -> Any:
         if hasattr(module, "preload"):
             module.preload(job)
     except ImportError as error:
-        raise Missing(error) from error
+        raise Missing(str(error), job["driver"]) from error
     return module
 
 
@@ -41,7 +40,7 @@ def driver_for(job: Job) -> Any:
     try:
         return module.Driver(dict(job, scratch=f"{job['scratch']}-{os.getpid()}"))
     except ImportError as error:
-        raise Missing(error) from error
+        raise Missing(str(error), job["driver"]) from error
 
 
 def hand_over(job: Job, argv: list[str]) -> NoReturn:
@@ -56,7 +55,7 @@ def hand_over(job: Job, argv: list[str]) -> NoReturn:
 
 def failure(error: Exception) -> dict[str, Any]:
     if isinstance(error, Missing):
-        return {"missing": str(error), "python": sys.executable}
+        return {"missing": error.args[0], "driver": error.args[1], "python": sys.executable}
     if isinstance(error, Refusal):
         return {"refusal": str(error)}
     return {"error": f"{type(error).__name__}: {error}", "running": hasattr(error, "running")}
@@ -64,6 +63,9 @@ def failure(error: Exception) -> dict[str, Any]:
 
 def peak_memory() -> int:
     """In bytes."""
+    # Not at the top: the host imports this file too, and Windows has no such module.
+    import resource
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else 1024 * peak
 

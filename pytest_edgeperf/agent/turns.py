@@ -33,7 +33,7 @@ class NoTurns(Exception):
 
 
 def main(job: Job, replies: Replies) -> None:
-    """Replies twice for each pair. `sides` holds the job of each."""
+    """Replies once for each side of each pair. `sides` holds their jobs, and may be over two."""
     sides: list[_Side] = []
     try:
         if job["cpus"]:
@@ -46,7 +46,7 @@ def main(job: Job, replies: Replies) -> None:
             obstacle = side.answer()[0]["obstacle"]
             if obstacle and not job["forced"]:
                 raise NoTurns(obstacle)
-        order = random.sample(sides, 2)
+        order = random.sample(sides, len(sides))
         for index, long in enumerate(job["pairs"]):
             if index:
                 read_health(job)
@@ -69,7 +69,7 @@ def main(job: Job, replies: Replies) -> None:
 def _load(sides: list[_Side], job: Job, timed: bool, together: bool) -> None:
     """Models are loaded one after the other until that has shown ample room for both."""
     start = time.monotonic()
-    first, second = sides
+    first, *others = sides
     if together and _available_kb() > 2 * sum(side.facts["peak_kb"] for side in sides):
         for step in _Side.start, _Side.await_load:
             for side in sides:
@@ -77,22 +77,25 @@ def _load(sides: list[_Side], job: Job, timed: bool, together: bool) -> None:
         return
     first.start(timed)
     first.await_load()
-    if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
-        raise NoTurns("the board has too little memory for both models")
-    second.start(timed)
-    # An accelerator that serves one process may keep the other waiting for ever.
-    second.await_load(patience=5 + 10 * (time.monotonic() - start))
+    for side in others:
+        if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
+            raise NoTurns("the board has too little memory for both models")
+        side.start(timed)
+        # An accelerator that serves one process may keep the other waiting for ever.
+        side.await_load(patience=5 + 10 * (time.monotonic() - start))
 
 
 def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> None:
     each = max(side.facts["each"] for side in sides)
     alone = all(side.facts["alone"] for side in sides)
-    cycle, core = len(sides[0].facts["inputs"]), _one_core() if alone else None
+    cycle, core = max(len(side.facts["inputs"]) for side in sides), _one_core() if alone else None
     dropped = int(each < _VERY_LONG_US)
     for name, most, turns, is_long in (
         ("untraced", _MOST, job["turns"][0], long),
         ("traced", _MOST_TRACED, job["turns"][1], long_traced),
     ):
+        if not turns:
+            continue
         kept = max(1 + (each < _LONG_US), min(most, int(_TURN_US / max(each, 1))))
         kept = math.ceil(kept / cycle) * cycle
         if job["iterations"]:
@@ -103,10 +106,10 @@ def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> 
         for side in sides:
             if name == "traced":
                 side.facts.update(side.ask("load_traced")[0])
-            side.ask("pin", cpus=core)
-            side.facts.update({name: [], "dropped": dropped, "alone": alone})
+            side.ask("pin", cpus=core, alone=alone)
+            side.facts.update({name: [], "dropped": dropped, "alone": alone, "cycle": cycle})
         for _ in range(turns):
-            for side in random.sample(sides, 2):
+            for side in random.sample(sides, len(sides)):
                 side.facts[name].append(side.ask("run", count=dropped + kept, start=-dropped)[0])
 
 

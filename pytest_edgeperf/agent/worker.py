@@ -11,9 +11,8 @@ from time import perf_counter_ns, process_time_ns
 from typing import TYPE_CHECKING, Any
 
 from .protocol import Replies
-from .software import identify
-from .tasks import driver_for, failure, peak_memory
-from .workloads import Inference
+from .tasks import failure, peak_memory
+from .workloads import workload_for
 
 if TYPE_CHECKING:
     from .forking import Pages
@@ -42,11 +41,12 @@ class Worker:
     def __init__(self, job: Job, peak_of_import: int) -> None:
         self._job = job
         self._peak_of_import = peak_of_import
-        self._driver = driver_for(job)
-        self._model = Inference(self._driver, job, _Waits([_OWN_WAITS]).clock)
+        self._model = workload_for(job)
+        self._model.clock = _Waits([_OWN_WAITS]).clock
         self._cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         self._waits = _Waits([])
         self._threads = 1
+        self._traced = False
 
     def load(self) -> Reply:
         model = self._model
@@ -70,11 +70,14 @@ class Worker:
         self.pin(self._cpus)
         self._model.load(traced=True)
         self._model.run(1 + (self._job["warmup"] or 0))
-        self._model.session.start_trace()
-        self._waits = _Waits([])
+        self._model.start_trace()
+        self._waits, self._traced, self._model.clock = _Waits([]), True, perf_counter_ns
         return {"peak_memory": [peak]} if self._job["timed"] else {}, []
 
-    def pin(self, cpus: Any) -> Reply:
+    def pin(self, cpus: Any, alone: bool = True) -> Reply:
+        if not alone:
+            # Like whole iterations, phases may then be waiting for the model's own threads.
+            self._model.clock = perf_counter_ns
         if cpus:
             os.sched_setaffinity(0, cpus)
         return {}, []
@@ -94,11 +97,11 @@ class Worker:
                 own.append(None)
             else:
                 own.append(min(took, max(took - waited, busy)) / 1000)
-        return {"times": times, "own": own}, []
+        return {"times": times, "own": own, "phases": self._model.take_phases()}, []
 
     def finish(self, first: bool) -> Reply:
-        software = identify(self._driver, self._job) if first else {}
-        return {"software": software}, [self._model.session.take_trace()]
+        software = self._model.software() if first else {}
+        return {"software": software}, [self._model.take_trace()] if self._traced else []
 
 
 class _Waits:

@@ -88,7 +88,11 @@ class BaselineEntry:
         if self.recorded is None:
             text = self.today.to_text(self._project.settings.root)
             self.keep_reference()
-            if self.executor and (files := self._intact(self.executor.request.undeployed())):
+            if (
+                self.executor
+                and self.executor.board.has_shell
+                and (files := self._intact(self.executor.request.undeployed()))
+            ):
                 # The board has no use for them, but its cache is a place to recover them from.
                 board = self.executor.board
                 board.link.persist(lambda: board.cache.deploy(files))

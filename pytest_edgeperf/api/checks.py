@@ -1,11 +1,13 @@
 """The checks made on one profile, and what came of them."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.outputs import OutputError
+from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
@@ -29,6 +31,8 @@ class Checks:
         self.outcomes: list[Outcome] = []
         self.comparisons: list[Comparison] = []
         self.output_errors: list[OutputError] = []
+        self.ranking: list[Place] = []
+        self.in_phase = functools.cache(profile.in_phase)
         #: How many checks were started.
         self.count = 0
         self._misses: list[str] | None = None

@@ -119,10 +119,10 @@ class Comparer:
     def compared_with(self) -> ComparedWith:
         return self._stored.described
 
-    def rule_out_slow_board(self, missed: Outcome, subject: Subject) -> None:
+    def rule_out_slow_board(self, missed: Outcome, subject: Subject, phase: str | None) -> None:
         """Run the baseline's model, and raise BoardError if it too has started to miss a limit."""
         try:
-            samples, ops = subject.find(self._reference_now)
+            samples, ops = subject.find(self._reference_now.in_phase(phase))
         except (CannotPair, CheckFailed):
             return
         baseline = self._stored.baseline
@@ -130,8 +130,9 @@ class Comparer:
         now, limit = samples.statistic(missed.budget.statistic), missed.budget.limit
         stored, fresh = baseline.stats, RoundStats.of(self._reference_now)
         rows = [row for row, op in enumerate(stored.ops) if op.id in {own.id for own in ops}]
-        then = np.nansum(stored.op_times.median[rows], axis=0) if rows else stored.total.median
-        today = samples.statistic("median") if rows else np.median(fresh.total.median)
+        was, whole = (own.phases.get(phase or "", own.total).median for own in (stored, fresh))
+        then = np.nansum(stored.op_times.median[rows], axis=0) if rows else was
+        today = samples.statistic("median") if rows else np.median(whole)
         recorded = now * float(np.median(then) / today) if today else now
         if recorded <= limit.value < now:
             raise BoardError(

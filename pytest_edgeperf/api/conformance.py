@@ -43,7 +43,7 @@ def check_runtime(edgeperf: Profiler, model: PathLike, **arguments: Any) -> Meas
             for op in profile.ops
             if op.kind == DELEGATE_CALL
         ),
-        'the unit must be "us" or "cycles"': profile.unit in ("us", "cycles"),
+        'the unit must be "us", "cycles" or "ticks"': profile.unit in ("us", "cycles", "ticks"),
         "the profile needs a total": profile.total is not None,
     }
     _hold(f"the runtime {profile.runtime}", rules)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.serial.board import SerialBoard
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.measure.executors.agent import MissingRuntime
 from pytest_edgeperf.measure.managed import install
@@ -38,6 +39,9 @@ class Observation:
 
 def examine(project: Project, board: Board) -> Iterator[Observation]:
     try:
+        if isinstance(board, SerialBoard):
+            yield Observation("connection", OK, board.check())
+            return
         with board.hold():
             yield from _connection(board)
             yield from _health(board)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.outputs import Other, check_errors, measure_errors, warn_of_nan
-from pytest_edgeperf.api.selection import Distribution, Selection
+from pytest_edgeperf.api.part import Part
+from pytest_edgeperf.api.selection import Distribution
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, ComparedWith, Comparison
 from pytest_edgeperf.compare.judge import (
     Tolerances,
@@ -26,7 +27,7 @@ from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, suggest
-from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
 from pytest_edgeperf.measure.loading import Traces, load_traces
 from pytest_edgeperf.measure.outputs import NO_OUTPUTS, with_outputs
 from pytest_edgeperf.measure.pairing import Side, pair
@@ -34,10 +35,10 @@ from pytest_edgeperf.measure.registry import PathLike, Registry
 from pytest_edgeperf.profile.budget import Budget, Outcome
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL
-from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS, OTHER_METRICS
+from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS, OTHER_METRICS, Window
 from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.profile.selector import Globs, Selector, as_globs, named_by
-from pytest_edgeperf.profile.subjects import Query, WholeModel
+from pytest_edgeperf.profile.selector import Globs, as_globs, named_by
+from pytest_edgeperf.profile.subjects import WholeModel
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.profile.table import costliest, printable, slowest
 
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Measurement:
+class Measurement(Part):
     """A profile, with the checks on it and the means to measure it again."""
 
     def __init__(
@@ -55,14 +56,13 @@ class Measurement:
         strict: bool = False,
         clock: str | None = None,
     ) -> None:
-        self._checks = checks
-        self._profile = checks.profile
+        super().__init__(checks, None)
         self._executor = executor
         self._strict = strict
         self._clock = clock
         self.runtime = self._profile.runtime
         self.unit = self._profile.unit
-        self.ops = self._profile.ops
+        self.phases = tuple(self._profile.phases)
         self.health = self._profile.health
         self.incidents = self._profile.incidents
         self.notes = self._profile.remarks
@@ -91,6 +91,13 @@ class Measurement:
         return [array.copy() for array in self._profile.outputs]
 
     @property
+    def timeline(self) -> list[Window]:
+        """The latency, the clock and the temperature through a sustained run."""
+        if not self._profile.timeline:
+            raise CheckFailed('there is no timeline: pass duration="10 min" to profile()')
+        return list(self._profile.timeline)
+
+    @property
     def native(self) -> NativeProfile:
         """The native call stacks of the inference."""
         if self._profile.native is None:
@@ -101,23 +108,9 @@ class Measurement:
         """Gather the misses of a block, and fail with all of them at its end."""
         return self._checks.gathering()
 
-    def select(
-        self,
-        kind: Globs = None,
-        *,
-        op: Globs = None,
-        category: Globs = None,
-        layer: Globs = None,
-        delegate: Globs = None,
-        source: Globs = None,
-        exclude: Globs = None,
-        partial: bool = False,
-    ) -> Selection:
-        """The ops that fit every condition. Each is a case-insensitive glob, or a list of them."""
-        selector = Selector(*map(as_globs, (kind, op, category, layer, delegate, source, exclude)))
-        with self._checks.checking():
-            selector.apply(self._profile)
-        return Selection(Query(selector, partial), self._checks)
+    def phase(self, name: str) -> Part:
+        """One part of an iteration, such as "decode"."""
+        return Part(self._checks, str(name))
 
     def assert_delegated(self, allow: Globs = None) -> None:
         """Fail if an op ran outside a delegate, unless its name, category or layer is allowed."""
@@ -243,7 +236,7 @@ class Measurement:
         check_comparable(before, after)
         check_target(other._profile.software, self._profile.software)
         theirs, ours = other._executor, self._executor
-        if theirs is None or ours is None or before.exact or after.exact:
+        if theirs is None or ours is None or (isinstance(ours, HostExecutor) and after.exact):
             return judge(before, after, tolerances, paired=False)
         alike = theirs.board is ours.board and other._clock == self._clock
         if alike and theirs.request.runs_like(ours.request):

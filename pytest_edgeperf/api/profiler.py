@@ -10,9 +10,13 @@ from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.comparer import Candidate
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.api.project import Project
+from pytest_edgeperf.api.ranking import TIE, Ranking, rank
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
+from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.measure.arguments import read_generation
+from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
 from pytest_edgeperf.measure.loading import Traces, load_traces
 from pytest_edgeperf.measure.registry import PathLike
 from pytest_edgeperf.measure.request import ARGUMENTS, DEFAULT
@@ -47,6 +51,7 @@ class Profiler:
         iterations: int | None = None,
         rounds: int | None = None,
         timeout: float | None = None,
+        duration: str | None = None,
         method: str | None = None,
         inputs: Any = None,
         samples: Sequence[Any] | None = None,
@@ -61,17 +66,67 @@ class Profiler:
     ) -> Measurement:
         """Deploy a model, run it and trace it. `own` is for the arguments that a runtime adds."""
         passed = locals() | own
-        given = {k: v for k, v in passed.items() if v is not None and (k in ARGUMENTS or k in own)}
-        given.pop("delegate", None)
-        if delegate != DEFAULT:
-            given["delegate"] = delegate
-        executor, profile = self._project.capture(self._board, model, given, self._folder)
+        given = {key: value for key, value in passed.items() if key in ARGUMENTS or key in own}
+        if delegate == DEFAULT:
+            del given["delegate"]
+        return self._captured(model, name, clock, given)
+
+    def generate(
+        self,
+        model: PathLike,
+        *,
+        prompt_tokens: int | None = None,
+        new_tokens: int = NEW_TOKENS,
+        prompt: Sequence[int] | None = None,
+        name: str | None = None,
+        **arguments: Any,
+    ) -> Measurement:
+        """Have a language model take a prompt and generate. `arguments` are those of `profile`."""
+        length = PROMPT_TOKENS if prompt is None and prompt_tokens is None else prompt_tokens
+        generation = read_generation(prompt, length, new_tokens)
+        return self._captured(model, name, None, arguments, generation=generation)
+
+    def scenario(
+        self,
+        script: PathLike,
+        *,
+        models: Mapping[str, PathLike],
+        name: str | None = None,
+        **arguments: Any,
+    ) -> Measurement:
+        """Run a file's `run(models, phase)` on the board. `arguments` are those of `profile`."""
+        return self._captured(script, name, None, arguments, models=models or {})
+
+    def rank(
+        self, variants: Mapping[str, Measurement | PathLike], *, tolerance: str = TIE
+    ) -> Ranking:
+        """Measure profiles or models in turns. Those within `tolerance` of each other are tied."""
+        if not isinstance(variants, Mapping):
+            raise UsageError('rank() takes variants by name, as in {"float": a, "int8": b}')
+        profiles = {
+            key: own if isinstance(own, Measurement) else self.profile(own, name=str(key))
+            for key, own in variants.items()
+        }
+        return rank(profiles, tolerance)
+
+    def _captured(
+        self,
+        model: PathLike,
+        name: str | None,
+        clock: str | None,
+        arguments: Mapping[str, Any],
+        **workload: Any,
+    ) -> Measurement:
+        _check_names(model=model, name=name)
+        given = {k: v for k, v in arguments.items() if v is not None or k == "delegate"}
+        executor, profile = self._project.capture(
+            self._board, model, given, self._folder, **workload
+        )
         self.executors.append(executor)
         # A compiler's figures need no pairing.
-        again = None if profile.exact else executor
-        return self._kept(
-            Candidate(profile.at_clock(clock), self._file(model), again, clock), name, model
-        )
+        again = None if isinstance(executor, HostExecutor) and profile.exact else executor
+        candidate = Candidate(profile.at_clock(clock), self._file(model), again, clock)
+        return self._kept(candidate, name, model)
 
     def load(
         self,
@@ -104,3 +159,11 @@ class Profiler:
         checks = Checks(own.profile, key.board, name, Path(model).name if model else None, baseline)
         self.checks.append(checks)
         return Measurement(checks, own.executor, self._project.settings.strict, own.clock)
+
+
+def _check_names(name: object = None, **paths: object) -> None:
+    for key, value in paths.items():
+        if not isinstance(value, str | os.PathLike):
+            raise UsageError(f"the {key} must be the path of a file, not a {type(value).__name__}")
+    if not isinstance(name, str | None):
+        raise UsageError(f"name must be a string, not {name!r}")

@@ -18,17 +18,21 @@ from pytest_edgeperf.baselines.reference import Reference
 from pytest_edgeperf.baselines.schema import File
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.serial.board import SerialBoard
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.errors import EdgeperfError, UsageError
 from pytest_edgeperf.masking import masked
-from pytest_edgeperf.measure.arguments import build_request
+from pytest_edgeperf.measure.arguments import build_request, build_scenario
 from pytest_edgeperf.measure.executors.agent import AgentExecutor
 from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
+from pytest_edgeperf.measure.executors.deployment import Planned
+from pytest_edgeperf.measure.executors.firmware import FirmwareExecutor
 from pytest_edgeperf.measure.executors.tool import ToolExecutor
+from pytest_edgeperf.measure.generation import checked_prompt
 from pytest_edgeperf.measure.pairing import CannotPair
 from pytest_edgeperf.measure.plans import HostPlan, Plan, PythonRuntime, ToolPlan, ToolRuntime
-from pytest_edgeperf.measure.registry import Registry
-from pytest_edgeperf.measure.request import Request
+from pytest_edgeperf.measure.registry import PathLike, Registry
+from pytest_edgeperf.measure.request import Generation, Request
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.settings import Settings
@@ -62,8 +66,7 @@ class Project:
             # Each xdist worker starts at another member of a pool.
             worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
             kinds, root = self.settings.kinds, self.settings.root
-            pool = [kinds.transport(member, root) for member in settings.members(worker)]
-            self._boards[settings.name] = Board(settings, pool, self._progress)
+            self._boards[settings.name] = kinds.board(settings, root, self._progress, worker)
         return self._boards[settings.name]
 
     def capture(
@@ -73,11 +76,19 @@ class Project:
         arguments: Mapping[str, Any],
         folder: Path,
         defaults: bool = True,
+        *,
+        generation: Generation | None = None,
+        models: Mapping[str, PathLike] | None = None,
     ) -> tuple[Executor, Profile]:
         """Profile a model, unless an identical request has been captured already."""
         settings = board.settings if defaults else replace(board.settings, defaults={})
-        request = build_request(model, arguments, folder, settings, self.registry)
-        request = replace(request, secrets=tuple(self.settings.secrets))
+        if models is None:
+            request = build_request(model, arguments, folder, settings, self.registry, generation)
+        else:
+            request = build_scenario(model, models, arguments, folder, settings, self.registry)
+        secrets = tuple(self.settings.secrets)
+        parts = {name: replace(own, secrets=secrets) for name, own in request.models.items()}
+        request = replace(request, secrets=secrets, models=parts)
         self.secrets |= request.secret_values()
         for executor, profile in self._captures:
             if executor.board is board and executor.request == request:
@@ -104,28 +115,46 @@ class Project:
     def restore(self, reference: Reference, today: Executor) -> Executor:
         """What runs a reference again. Raises CannotPair if a part of it is lost."""
         request = reference.restore(today.request, lambda file: self._find(file, today))
-        if request.runtime not in self.registry.runtimes:
-            raise CannotPair(f"its runtime, {request.runtime}, is no longer installed")
+        for own in (request, *request.models.values()):
+            if own.runtime not in self.registry.runtimes:
+                raise CannotPair(f"its runtime, {own.runtime}, is no longer installed")
         return self._executor(today.board, request)
 
     def _find(self, file: File, today: Executor) -> Artifact:
         recovery = Recovery(file, self.store, self.settings.root, Path(self._scratch.name))
-        whole = [own for own in today.request.own.values() if isinstance(own, Artifact)]
+        requests = today.request, *today.request.models.values()
+        whole = [own for each in requests for own in each.own.values() if isinstance(own, Artifact)]
         return recovery.find([*today.request.artifacts(), *whole], today.board)
 
     def _executor(self, board: Board, request: Request) -> Executor:
+        if isinstance(board, SerialBoard):
+            return FirmwareExecutor(board, request, self.registry.runtimes[request.runtime])
+        if request.models:
+            parts = {name: self._planned(own) for name, own in request.models.items()}
+            return AgentExecutor(board, request, parts)
         runtime = self.registry.runtimes[request.runtime]
-        match runtime.plan(request):
-            case Plan() as plan if isinstance(runtime, PythonRuntime):
-                return AgentExecutor(board, runtime, request, plan)
-            case ToolPlan() as plan if isinstance(runtime, ToolRuntime):
+        plan = runtime.plan(request)
+        if not isinstance(plan, Plan):
+            request.refuse("a runner or a compiler", "duration")
+        match plan:
+            case Plan() if isinstance(runtime, PythonRuntime):
+                return AgentExecutor(board, request, {"": Planned(runtime, request, plan)})
+            case ToolPlan() if isinstance(runtime, ToolRuntime):
                 return ToolExecutor(board, request, plan)
-            case HostPlan() as plan:
+            case HostPlan():
+                if request.generation:
+                    checked_prompt(request, None)
                 return HostExecutor(board, request, plan)
         raise UsageError(
             f"the runtime {runtime.name} is faulty: its plan must be a Plan (which takes packages, "
             "sample and tested_version too), a ToolPlan (which takes program) or a HostPlan"
         )
+
+    def _planned(self, request: Request) -> Planned:
+        runtime = self.registry.runtimes[request.runtime]
+        if isinstance(runtime, PythonRuntime) and isinstance(plan := runtime.plan(request), Plan):
+            return Planned(runtime, request, plan)
+        raise UsageError(f"a scenario cannot use {runtime.name}, which does not run in Python")
 
     def close(self) -> None:
         for board in self._boards.values():

@@ -80,6 +80,7 @@ class Baseline:
             traced_total=Totals(**_rounded(stats.traced_total)),
             quantiles=tuple(round(value, 2) for value in stats.quantiles),
             metrics={name: own.round(2).tolist() for name, own in stats.metrics.items()},
+            phases={name: Totals(**_rounded(own)) for name, own in stats.phases.items()},
             ops=[
                 StoredOp(
                     **_to_stored(op, StoredOp, root),
@@ -107,7 +108,8 @@ class Baseline:
         nodes = {node.id: Node(**_from_stored(node)) for node in stored.nodes}
         ops = (Op(**_from_stored(op), nodes=tuple(nodes[n] for n in op.nodes)) for op in stored.ops)
         # Rows of different lengths cannot make one array.
-        rows = [stored.total, stored.traced_total, *(op.times for op in stored.ops)]
+        rows: list[Totals | OpTimes] = [stored.total, stored.traced_total, *stored.phases.values()]
+        rows += [op.times for op in stored.ops]
         times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
         times = np.concatenate([times, np.full_like(times[:2], np.nan)])
         reference = Reference.checked(stored.reference) if stored.reference else None
@@ -123,7 +125,8 @@ class Baseline:
             ops=tuple(ops),
             total=Series(*times[:, 0]),
             traced_total=Series(*times[:, 1]),
-            op_times=Series(*times[:, 2:]),
+            phases={name: Series(*times[:, row]) for row, name in enumerate(stored.phases, 2)},
+            op_times=Series(*times[:, 2 + len(stored.phases) :]),
             metrics={name: np.array(own) for name, own in metrics.items()},
         )
         return cls(

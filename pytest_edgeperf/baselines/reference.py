@@ -14,7 +14,7 @@ from pytest_edgeperf.baselines.schema import ARGUMENT_TYPES, File
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.masking import flags, is_credential, secrets_in
 from pytest_edgeperf.measure.pairing import CannotPair
-from pytest_edgeperf.measure.request import ARGUMENTS, Request, is_data
+from pytest_edgeperf.measure.request import ARGUMENTS, Generation, Request, size_of
 
 #: The kind of each field of a Request, but for the runtimes' own arguments.
 _KINDS = {"model": "file", "managed": "text", "runner_libraries": "files"}
@@ -22,7 +22,15 @@ _KINDS |= {name: argument.kind for name, argument in ARGUMENTS.items() if name !
 _TODAYS = "today's"
 #: Stands for a value that is not stored, among a runner's arguments or as a runtime's own.
 _HIDDEN = "<secret>"
-_FINGERPRINTS, _REDUCED = "fingerprints", "reduced"
+_FINGERPRINTS, _REDUCED, _MODELS = "fingerprints", "reduced", "models"
+#: Keys that are only there if they are set.
+_MORE = {
+    _FINGERPRINTS: dict[str, str],
+    _REDUCED: dict[str, File],
+    _MODELS: dict[str, dict[str, Any]],
+    "generation": Generation,
+    "in_scenario": bool,
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,13 @@ class Reference:
             # A server's address belongs to the lab, not to the model.
             data["runner"] = _TODAYS
         reduced = {name: _plain(file) for name, file in request.reduced.items()}
-        more = {_FINGERPRINTS: hidden, _REDUCED: reduced}
+        more: dict[str, Any] = {
+            _FINGERPRINTS: hidden,
+            _REDUCED: reduced,
+            "duration": data.pop("duration"),
+        }
+        more |= {"generation": request.generation, "in_scenario": request.in_scenario}
+        more |= {_MODELS: {name: cls.of(own).data for name, own in request.models.items()}}
         return cls(data | {key: value for key, value in more.items() if value})
 
     @property
@@ -65,13 +79,14 @@ class Reference:
     @property
     def options(self) -> dict[str, object]:
         """Those that are set, and are no files."""
-        items = ((name, own) for name, own in self.data.items() if name != _REDUCED)
+        items = ((name, own) for name, own in self.data.items() if name not in (_REDUCED, _MODELS))
         return {name: own for name, own in items if own and isinstance(own, int | str | dict)}
 
     @property
     def model_size(self) -> int:
-        files: list[File] = self.data.get("files", [])
-        return self.model.size + sum(file.size for file in files if is_data(file.name))
+        parts = list(self.data.get(_MODELS, {}).values())
+        files = {file for own in (self.data, *parts) for file in own.get("files", ())}
+        return size_of([own["model"] for own in parts] or [self.model], files)
 
     @classmethod
     def checked(cls, data: Mapping[str, Any]) -> Self:
@@ -80,8 +95,9 @@ class Reference:
             raise ValueError("its reference has no model")
         types = {name: ARGUMENT_TYPES[kind] for name, kind in _KINDS.items()}
         types |= {name: File for name, value in data.items() if _is_file(value, name)}
-        types |= {_FINGERPRINTS: dict[str, str], _REDUCED: dict[str, File]}
-        return cls({name: msgspec.convert(v, types.get(name, Any)) for name, v in data.items()})
+        own = {name: msgspec.convert(v, (types | _MORE).get(name, Any)) for name, v in data.items()}
+        parts = {name: cls.checked(part).data for name, part in own.get(_MODELS, {}).items()}
+        return cls(own | ({_MODELS: parts} if parts else {}))
 
     def runs_like(self, today: Request) -> bool:
         """Whether nothing that decides speed differs. No file has to be found for that."""
@@ -99,7 +115,7 @@ class Reference:
                 return tuple(map(restored, value))
             return find(value) if isinstance(value, File) else value
 
-        known = {*_KINDS, _FINGERPRINTS, _REDUCED, *(argument.name for argument in today.own)}
+        known = {*_KINDS, *_MORE, *(argument.name for argument in today.own)}
         for name, value in self.data.items():
             if name not in known and value is not None and value is not False:
                 raise CannotPair(f"it has the argument {name}, which nothing installed declares")
@@ -114,6 +130,8 @@ class Reference:
             if name in known and name != _REDUCED
         }
         hidden = data.pop(_FINGERPRINTS, {})
+        parts = data.get(_MODELS, {}).items()
+        data[_MODELS] = {name: Reference(own).restore(today, find) for name, own in parts}
         data["env"] = {name: today.env[name] for name in data.get("env", ()) if name in today.env}
         data["delegate_options"] = {
             name: today.delegate_options.get(name, "") if value is None else value
@@ -193,7 +211,7 @@ def _words(words: Sequence[str]) -> dict[str, tuple[str, str, str]]:
 
 def _is_file(value: object, name: str) -> bool:
     """Whether an argument that only some runtime knows holds a file."""
-    return name not in _KINDS and isinstance(value, dict) and "sha256" in value
+    return name not in _KINDS | _MORE and isinstance(value, dict) and "sha256" in value
 
 
 def _plain(value: object) -> Any:

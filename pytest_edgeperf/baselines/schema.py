@@ -32,6 +32,7 @@ ARGUMENT_TYPES: dict[str, Any] = {
     "switch": bool,
     "count": int | None,
     "seconds": float,
+    "duration": float | None,
     "text": str | None,
     "file": File | None,
     "files": list[File],
@@ -85,6 +86,8 @@ class StoredOp(Struct, kw_only=True, omit_defaults=True):
     basis: str
     calls: int | float
     hidden_because: str | None = None
+    phase: str | None = None
+    model: str | None = None
     nodes: Sequence[str]
     times: OpTimes
 
@@ -112,6 +115,7 @@ class StoredBaseline(Struct, kw_only=True):
     quantiles: tuple[float, ...]
     #: By name, a value for each round.
     metrics: Mapping[str, _Times] = {}
+    phases: Mapping[str, Totals] = {}
     ops: list[StoredOp]
     nodes: list[StoredNode]
 

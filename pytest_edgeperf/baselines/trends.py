@@ -12,8 +12,8 @@ from pytest_edgeperf.compare.comparison import REGRESSED
 from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.judge import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.compare.layers import LEAST_SHARE
-from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.table import placed
 
 #: The error rate of a change in the total, at any one run.
 ALPHA = 0.001
@@ -83,7 +83,8 @@ class _Entry:
         times = np.nan_to_num(np.median(stats.op_times.low, axis=1)).tolist()
         for op, own in zip(stats.ops, times, strict=True):
             if op.id not in parents:
-                layers[str(op.op if op.kind == DELEGATE_CALL else op.layer or op.op)] += own
+                name = op.op if op.is_partition else op.layer or op.op
+                layers[placed(name, op.phase, op.model)] += own
         point = Point(
             time=record.time.isoformat(timespec="seconds"),
             commit=checkout.commit,

@@ -5,6 +5,7 @@ import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,9 @@ class Throttled(Exception):
 class Board:
     """Nothing is connected until it is needed."""
 
+    #: Without one, a board has only its `info`, its `health()` and `hold()`.
+    has_shell = True
+
     def __init__(
         self, settings: BoardSettings, pool: Sequence[Transport], progress: Progress
     ) -> None:
@@ -52,11 +56,16 @@ class Board:
         self.progress = progress
         self.link = Link(settings, pool, progress)
         self.shell = self.link.shell
-        self.hold = self.link.hold
-        self.close = self.link.close
 
     def __repr__(self) -> str:
         return f"<Board {self.name}>"
+
+    def hold(self) -> AbstractContextManager[None]:
+        """Keep every other measurement off the board. Holds nest."""
+        return self.link.hold()
+
+    def close(self) -> None:
+        self.link.close()
 
     @functools.cached_property
     def survey(self) -> Survey:
@@ -108,17 +117,22 @@ class Board:
         result = self.link.persist(lambda: self.shell.run(watched(":"), "reading its health"))
         return split_health(result)[1][-1]
 
-    def measure(self, script: str, timeout: float, several: bool = False) -> Measured:
+    def measure(
+        self, script: str, timeout: float, several: bool = False, hot: bool = False
+    ) -> Measured:
         """Run a script whose timing matters, and again after a cool-down if it was throttled.
 
         A script of `several` rounds has the timeout for each output. It is not repeated: it raises
-        Throttled, so that the rounds can be run one by one.
+        Throttled, so that the rounds can be run one by one. If the board is meant to run `hot`,
+        throttling is no fault.
         """
         notes, cooldown = [], self.settings.cooldown
         for repeats in range(COOLDOWNS + 1):
             result, readings = split_health(
                 self.shell.measure(watched(script), timeout, sliding=several)
             )
+            if hot:
+                return Measured(result, readings, ())
             if throttled := next(filter(None, (each.throttled for each in readings)), None):
                 outcome = "repeated after a cool-down" if cooldown else "kept"
                 notes.append(f"A throttled round was {outcome}: {throttled}.")

@@ -4,16 +4,20 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult
 
 from pytest_edgeperf.boards.settings import BoardSettings, split_url
 from pytest_edgeperf.boards.transport import Transport
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.hookspecs import gathered, load_hooks
+from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.tables import SCALARS, checked
 
-_BUILT_IN = [f"{__package__}.{name}" for name in ("local", "ssh", "adb", "labgrid")]
+if TYPE_CHECKING:
+    from pytest_edgeperf.boards.board import Board
+
+_BUILT_IN = [f"{__package__}.{name}" for name in ("local", "ssh", "adb", "labgrid", "serial")]
 _NOT_KEYS = ("name", "pool", "own")
 _COMMON = {f.name: f.type for f in fields(BoardSettings) if f.name not in _NOT_KEYS}
 _COMMON["url"] = Sequence[str]
@@ -24,7 +28,7 @@ class Setting:
     """A key of a board's table in pyproject.toml."""
 
     name: str
-    #: str, int, float, bool, or Path for a file on the host.
+    #: str, int, float, bool, a list of strings, or Path for a file on the host.
     type: type
     default: object = None
 
@@ -33,12 +37,14 @@ class Setting:
 class BoardKind:
     scheme: str
     #: Makes the way to one board. It must not connect yet.
-    transport: Callable[[BoardSettings], Transport]
+    transport: Callable[[BoardSettings], Transport] | None
     settings: Sequence[Setting] = ()
     #: The name of a board that is given by its URL alone.
     board_name: Callable[[SplitResult], str | None] = lambda url: url.hostname
     #: Whether one URL stands for several like boards, so that tests can run side by side.
     pooled: bool = False
+    #: For a board with no shell, in place of a transport: makes the board itself.
+    board: "Callable[[BoardSettings, Path, Progress], Board] | None" = None
 
 
 class BoardKinds:
@@ -52,7 +58,10 @@ class BoardKinds:
     @property
     def keys(self) -> dict[str, Any]:
         """The type of each key that a board's table may have."""
-        return _COMMON | {name: setting.type for name, setting in self._settings.items()}
+        return _COMMON | {
+            name: Sequence[str] if own.type is list else own.type
+            for name, own in self._settings.items()
+        }
 
     def read(self, name: str, table: Mapping[str, Any], root: Path) -> BoardSettings:
         """A board's table. What its kind declares is left unchecked if that is not installed."""
@@ -73,12 +82,23 @@ class BoardKinds:
         kind = self._kinds.get(board.scheme)
         return bool(board.pool or (kind and kind.pooled))
 
+    def board(self, settings: BoardSettings, root: Path, progress: Progress, first: int) -> "Board":
+        """A pool starts at its member `first`."""
+        # It takes time to import, and collecting tests needs only the settings.
+        from pytest_edgeperf.boards.board import Board
+
+        members, kind = settings.members(first), self._kinds.get(settings.scheme)
+        if kind and kind.board:
+            return kind.board(self._complete(members[0], root), root, progress)
+        return Board(settings, [self.transport(own, root) for own in members], progress)
+
     def transport(self, board: BoardSettings, root: Path) -> Transport:
         board, scheme = self._complete(board, root), board.scheme
         found: Transport | None = self._hooks.edgeperf_transport(scheme=scheme, settings=board)
-        if found is None and scheme not in self._kinds:
-            raise UsageError(f"no kind of board is reached by {scheme}://; try ssh://user@host")
-        found = self._kinds[scheme].transport(board) if found is None else found
+        if found is None:
+            if not (make := scheme in self._kinds and self._kinds[scheme].transport):
+                raise UsageError(f"no kind of board is reached by {scheme}://; try ssh://user@host")
+            found = make(board)
         for part in ("default_python", "start", "disconnect", "close"):
             if not hasattr(found, part) and (part != "default_python" or not board.python):
                 raise UsageError(f"{type(found).__name__}, for {scheme}://, has no {part}")
@@ -100,12 +120,13 @@ class BoardKinds:
         refusal = f"the kind of board {kind.scheme!r} is refused"
         if not re.fullmatch(r"[a-z][a-z\d+.-]*", str(kind.scheme)):
             raise UsageError(f'{refusal}: its scheme must be a word in lower case, such as "ssh"')
-        if not callable(kind.transport):
+        if not callable(kind.board or kind.transport):
             raise UsageError(f"{refusal}: its transport must be a class or a function")
         for setting in kind.settings:
-            if not isinstance(setting, Setting) or setting.type not in SCALARS:
+            if not isinstance(setting, Setting) or setting.type not in (*SCALARS, list):
                 raise UsageError(
-                    f"{refusal}: {setting!r} is not a Setting of type str, int, float, bool or Path"
+                    f"{refusal}: {setting!r} is not a Setting of type str, int, float, bool, "
+                    "list or Path"
                 )
             taken = setting.name in (*_COMMON, *_NOT_KEYS, *vars(BoardSettings))
             if taken or self._settings.setdefault(setting.name, setting) != setting:

@@ -5,15 +5,18 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Container, Iterable
 from typing import Any
 
-from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
+from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.measure.arguments import read_generation
 from pytest_edgeperf.measure.loading import trace_arguments
 from pytest_edgeperf.measure.registry import Registry
-from pytest_edgeperf.measure.request import ARGUMENTS, Argument
+from pytest_edgeperf.measure.request import ARGUMENTS, Argument, Generation
 
 _FORMS: dict[str, dict[str, Any]] = {
     "switch": {"action": "store_true", "default": None},
     "count": {"type": int, "metavar": "N"},
     "seconds": {"type": float, "metavar": "SECONDS"},
+    "duration": {"metavar": "TIME"},
     "file": {"metavar": "FILE"},
     "inputs": {"metavar": "FILE"},
     "files": {"action": "append", "metavar": "FILE"},
@@ -27,6 +30,46 @@ _OF_TRACES = {"model": Argument("model", "file", "the model that was traced")}
 
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+
+
+def add_tolerances(parser: ArgumentParser) -> None:
+    parser.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
+    parser.add_argument(
+        "--op-tolerance",
+        default="10%",
+        type=lambda text: None if text.lower() == "none" else text,
+        help="for each op, or none (default: 10%%)",
+    )
+
+
+def add_generation(parser: ArgumentParser) -> None:
+    for name, default in ("prompt", PROMPT_TOKENS), ("new", NEW_TOKENS):
+        text = f"for a language model (default: {default})"
+        parser.add_argument(f"--{name}-tokens", type=int, metavar="N", help=text)
+
+
+def generation_of(given: Namespace) -> Generation | None:
+    """None unless one of its options was given."""
+    if not (counts := _given(given, ["prompt_tokens", "new_tokens"])):
+        return None
+    return read_generation(
+        None, counts.get("prompt_tokens", PROMPT_TOKENS), counts.get("new_tokens", NEW_TOKENS)
+    )
+
+
+def varied(text: str, registry: Registry) -> list[tuple[str, dict[str, Any]]]:
+    """For NAME=A,B: each value as a label, and as an argument of `profile()`."""
+    name, _, values = text.partition("=")
+    name, table = name.replace("-", "_"), _table(registry)
+    plain = [key for key, own in table.items() if own.kind in ("count", "text", "library", "file")]
+    if name not in plain or not values:
+        raise UsageError(f"--vary {text} must look like threads=1,2,4. {suggest(name, plain)}")
+
+    def read(value: str) -> dict[str, Any]:
+        number = table[name].kind == "count" and value.isdecimal()
+        return profile_arguments(Namespace(**{name: int(value) if number else value}), registry)
+
+    return [(f"{name}={value}", read(value)) for value in map(str.strip, values.split(","))]
 
 
 def add_options(
@@ -78,6 +121,7 @@ def refuse_all_but(given: Namespace, names: Container[str], registry: Registry, 
     """An option that does not apply is an error, so that nobody believes that it did."""
     options = {name: _option(argument) for name, argument in _table(registry).items()}
     options |= {name: f"--{name}" for name in ("board", "model", "unit", "clock")}
+    options |= {f"{name}_tokens": f"--{name}-tokens" for name in ("prompt", "new")}
     if unused := [options[name] for name in _given(given, options) if name not in names]:
         raise UsageError(f"{' and '.join(unused)} cannot be used with {what}")
 
@@ -87,6 +131,7 @@ def with_options(text: str, registry: Registry) -> str:
     text = re.sub(r"shapes=\{'?(.*?)'?: \[\.\.\.\]\}", r"--shape \1=SIZE,SIZE,...", text)
     options = {name: _option(own) for name, own in _table(registry).items() if own.option != ""}
     names = "|".join(options)
+    text = text.replace("with generate()", "with edgeperf generate")
     text = text.replace(" delegate=None", " --delegate none")
     return re.sub(rf"(?<= )({names})=(?=[ .,:\n]|$)", lambda found: options[found[1]], text)
 

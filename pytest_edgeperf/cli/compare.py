@@ -5,18 +5,18 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.baselines.baseline import is_baseline, read_baseline
 from pytest_edgeperf.cli.arguments import (
+    add_generation,
     add_json,
     add_options,
+    add_tolerances,
     load_arguments,
     profile_arguments,
     refuse_all_but,
     side_files,
 )
-from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.cli.project import measured, project_with
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
 from pytest_edgeperf.compare.message import explain
@@ -30,13 +30,7 @@ from pytest_edgeperf.profile.profile import Profile
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("before")
     parser.add_argument("after")
-    parser.add_argument("--tolerance", default="5%", help="for the total (default: 5%%)")
-    parser.add_argument(
-        "--op-tolerance",
-        default="10%",
-        type=lambda text: None if text.lower() == "none" else text,
-        help="for each op, or none (default: 10%%)",
-    )
+    add_tolerances(parser)
     parser.add_argument("--drift", help="of the board, for stored figures (default: 22%%)")
     parser.add_argument(
         "--metric",
@@ -46,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="another metric to judge, as in peak_memory=10%%",
     )
     add_json(parser)
+    add_generation(parser)
     add_options(parser, models=True, traces=True, two_sides=True)
 
 
@@ -60,15 +55,19 @@ def run(given: Namespace) -> int:
     if all(live):
         if given.drift:
             raise UsageError("--drift cannot be used with models, which are paired")
-        usable = {*profile_arguments(given, registry), "board", "clock"}
+        usable = {
+            *profile_arguments(given, registry),
+            "board",
+            "clock",
+            "prompt_tokens",
+            "new_tokens",
+        }
         refuse_all_but(given, usable, registry, "models")
         with project_with(given.board) as (project, board):
-            models = []
-            for path, own in sides:
-                arguments = profile_arguments(own, registry)
-                executor, captured = project.capture(board, path, arguments, Path())
-                checks = Checks(captured.at_clock(given.clock), board.name)
-                models.append(Measurement(checks, executor, clock=given.clock))
+            models = [
+                measured(project, board, Path(path), profile_arguments(own, registry), given)
+                for path, own in sides
+            ]
             limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
             comparison, place = models[1].compare(models[0], metrics=metrics, **limits), board.name
     elif any(live):

@@ -1,6 +1,8 @@
 """The command that writes a project's first test and settings."""
 
+import functools
 import json
+import math
 import re
 import shlex
 import sys
@@ -16,14 +18,22 @@ from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.atomic import write_text
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.cli.arguments import add_options, profile_arguments
+from pytest_edgeperf.cli.arguments import (
+    add_generation,
+    add_options,
+    generation_of,
+    profile_arguments,
+)
 from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import RunnerError, UsageError
+from pytest_edgeperf.measure.arguments import build_request
 from pytest_edgeperf.measure.executors.agent import MissingRuntime
 from pytest_edgeperf.measure.managed import installable, none_for
-from pytest_edgeperf.measure.plans import ITERATIONS, PythonRuntime
+from pytest_edgeperf.measure.plans import ITERATIONS, NoLanguageModel, PythonRuntime
 from pytest_edgeperf.measure.platforms import platform_of
 from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.measure.request import Generation
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.starter import MOST_MARGIN, Variable, margin, starter
@@ -34,6 +44,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model")
+    add_generation(parser)
     add_options(parser, models=True)
 
 
@@ -43,12 +54,20 @@ def run(given: Namespace) -> int:
     if path.exists() or path.is_symlink():
         raise UsageError(f"{path} exists already, and is left as it is")
     with project_with(given.board) as (project, board):
+        generation = generation_of(given) or _generation(project, board, given.model, arguments)
+        measure = functools.partial(_measure, project, board, given.model, generation)
         if (rounds := given.rounds) is None:
             plain = {key: arguments[key] for key in arguments.keys() - {"dissect", "native"}}
-            rounds = _rounds(_measure(project, board, given.model, plain | {"rounds": 1}))
-        profile = _measure(project, board, given.model, arguments | {"rounds": rounds})
+            rounds = _rounds(measure(plain | {"rounds": 1}))
+        profile = measure(arguments | {"rounds": rounds})
     profile = profile.at_clock(given.clock)
     arguments |= {"clock": given.clock} if given.clock else {}
+    if generation:
+        arguments = {
+            "prompt_tokens": generation.prompt_tokens,
+            "new_tokens": generation.new_tokens,
+            **arguments,
+        }
     variables: list[str] = []
     arguments = {key: _hidden(own, project.secrets, variables) for key, own in arguments.items()}
     write_text(path, starter(name, given.model, arguments, profile, board.name))
@@ -97,10 +116,37 @@ def _rounds(trial: Profile) -> int:
     return max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, int(_SECONDS / max(seconds, 1))))
 
 
-def _measure(project: Project, board: Board, model: str, arguments: dict[str, object]) -> Profile:
+def _generation(
+    project: Project, board: Board, model: str, arguments: dict[str, object]
+) -> Generation | None:
+    """For a language model, lengths that fit its context."""
+    if arguments.keys() & {"method", "shapes", "inputs", "dissect"}:
+        return None
+    request = build_request(
+        model, arguments, Path(), board.settings, project.registry, Generation(1, 1)
+    )
+    try:
+        found = getattr(
+            project.registry.runtimes[request.runtime].plan(request), "language_model", None
+        )
+    except NoLanguageModel:
+        return None
+    if found is None:
+        return None
+    part = min((found.context or math.inf) / (PROMPT_TOKENS + NEW_TOKENS), 1)
+    return Generation(max(int(part * PROMPT_TOKENS), 1), max(int(part * NEW_TOKENS), 1))
+
+
+def _measure(
+    project: Project,
+    board: Board,
+    model: str,
+    generation: Generation | None,
+    arguments: dict[str, object],
+) -> Profile:
     """A board that lacks the runtime is given it, and its settings say so afterwards."""
     try:
-        return project.capture(board, model, arguments, Path())[1]
+        return project.capture(board, model, arguments, Path(), generation=generation)[1]
     except MissingRuntime as missing:
         runtime, runtimes = missing.runtime, board.settings.runtimes
         if runtime.name in runtimes:
@@ -116,7 +162,7 @@ def _measure(project: Project, board: Board, model: str, arguments: dict[str, ob
                 file=sys.stderr,
             )
             board.settings = replace(board.settings, runtimes={**runtimes, each.name: version})
-            return project.capture(board, model, arguments, Path())[1]
+            return project.capture(board, model, arguments, Path(), generation=generation)[1]
     raise RunnerError(f"{board.name} has {platform}. {none_for(runtime.name)}")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pytest_edgeperf.cli.arguments import (
     add_json,
     add_options,
+    generation_of,
     profile_arguments,
 )
 from pytest_edgeperf.cli.output import print_profile
@@ -21,6 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     with project_with(given.board) as (project, board):
         arguments = profile_arguments(given, project.registry)
-        _, captured = project.capture(board, given.model, arguments, Path())
+        _, captured = project.capture(
+            board, given.model, arguments, Path(), generation=generation_of(given)
+        )
     print_profile(captured.at_clock(given.clock), given.json)
     return 0

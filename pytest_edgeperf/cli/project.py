@@ -2,13 +2,17 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.cli.arguments import with_options
+from pytest_edgeperf.cli.arguments import generation_of, with_options
 from pytest_edgeperf.errors import EdgeperfError, UsageError
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
@@ -40,3 +44,14 @@ def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
             text = with_options(masked(str(error), project.secrets), project.registry)
             error.args = (text,)
             raise
+
+
+def measured(
+    project: Project, board: Board, model: Path, arguments: Mapping[str, Any], given: Namespace
+) -> Measurement:
+    executor, profile = project.capture(
+        board, model, arguments, Path(), generation=generation_of(given)
+    )
+    return Measurement(
+        Checks(profile.at_clock(given.clock), board.name), executor, clock=given.clock
+    )

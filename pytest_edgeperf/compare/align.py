@@ -24,6 +24,11 @@ class Placed:
     #: Whether its time counts with a neighbour's.
     fused: bool
 
+    def among(self, indices: Sequence[int]) -> "Placed":
+        """With its indices looked up in these."""
+        partition, op = (None if own is None else indices[own] for own in (self.partition, self.op))
+        return Placed(self.node, partition, op, self.fused)
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -38,6 +43,21 @@ def align(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
     if not (before and after):
         # A trace that has only a total says nothing of what came or went.
         return Alignment([], [], [], [])
+    whole = Alignment([], [], [], [])
+    for group in dict.fromkeys((op.phase, op.model) for op in (*after, *before)):
+        was, now = (
+            [i for i, op in enumerate(ops) if (op.phase, op.model) == group]
+            for ops in (before, after)
+        )
+        part = _aligned([before[i] for i in was], [after[j] for j in now])
+        whole.pairs.extend((was[i], now[j]) for i, j in part.pairs)
+        whole.added.extend(own.among(now) for own in part.added)
+        whole.removed.extend(own.among(was) for own in part.removed)
+        whole.fell_back.extend((old.among(was), new.among(now)) for old, new in part.fell_back)
+    return whole
+
+
+def _aligned(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
     old, new = _place(before), _place(after)
     twins = _match([placed.node for placed in old], [placed.node for placed in new])
     pairs, fell_back = [], []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.compare.comparison import Cause, Comparison, Finding
-from pytest_edgeperf.profile.op import DELEGATE_CALL, Node, Op, Shape
+from pytest_edgeperf.profile.op import Node, Op, Shape
 
 CPU = "CPU"
 SAME_GRAPH = (
@@ -73,7 +73,7 @@ def _changed(what: str, before: str | None, after: str | None) -> list[Cause]:
 
 
 def _main_node(op: Op) -> Node:
-    if op.kind == DELEGATE_CALL:
+    if op.is_partition:
         return Node(op.id, op.op, op.category, shapes=op.shapes)
     own = (op.nodes or op.standing_alone().nodes)[0]
     return replace(own, shapes=op.shapes or own.shapes)

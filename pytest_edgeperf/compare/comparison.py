@@ -1,12 +1,12 @@
 """The outcome of a comparison."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NoReturn
 
 import msgspec
 
-from pytest_edgeperf.profile.op import Source
+from pytest_edgeperf.profile.op import Op, Source
 
 REGRESSED, UNCHANGED, IMPROVED, INCONCLUSIVE = "regressed", "unchanged", "improved", "inconclusive"
 #: Nothing was compared: the figures become the baseline, or there is none and that is allowed.
@@ -59,6 +59,13 @@ class Finding:
     cause: tuple[Cause, ...] = ()
     #: Whether the layer's graph and kernel are known on both sides, and nothing at all differs.
     same_graph: bool = False
+    #: With no op, the finding is about the whole of this phase.
+    phase: str | None = None
+    model: str | None = None
+
+    def about(self, op: Op) -> "Finding":
+        names = "layer", "op", "source", "basis", "phase", "model"
+        return replace(self, **{name: getattr(op, name) for name in names})
 
     @property
     def explains(self) -> float:
@@ -106,6 +113,8 @@ class Comparison:
     total: Finding | None = None
     #: False if the total's interval is too wide to say anything, as when a layer decided early.
     total_known: bool = True
+    #: By name, the change in each phase that both sides have, whether or not it is a finding.
+    phases: Mapping[str, Finding] = field(default_factory=dict)
     #: By name, each other metric that both sides have, whether or not it is a finding.
     metrics: Mapping[str, MetricChange] = field(default_factory=dict)
     #: The named metrics that were too noisy to judge.

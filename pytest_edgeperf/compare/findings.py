@@ -18,7 +18,7 @@ def structural_findings(
 ) -> list[Finding]:
     findings = [
         replace(
-            _about("fell_back", now),
+            _about("fell_back", after, now),
             before=_time(before, was),
             after=_time(after, now),
             cause=(
@@ -28,18 +28,22 @@ def structural_findings(
         )
         for was, now in alignment.fell_back
     ]
-    old, new = (sum(op.kind == DELEGATE_CALL for op in side.ops) for side in (before, after))
+    old, new = (sum(op.is_partition for op in s.ops) for s in (before, after))
     # With no word of what the partitions held, their loss is all there is to go by.
-    vanished = old and not any(op.kind != OPERATOR_CALL for op in after.ops) and not findings
+    vanished = (
+        any(op.kind == DELEGATE_CALL for op in before.ops)
+        and not any(op.kind != OPERATOR_CALL for op in after.ops)
+        and not findings
+    )
     for now in filter(_worth_telling, alignment.added):
-        finding = _about("fell_back" if vanished else "added", now)
+        finding = _about("fell_back" if vanished else "added", after, now)
         finding = replace(finding, after=_time(after, now), placement=_placement(after, now))
         if vanished or finding.placement == CPU:
             cause = Cause("placement", "a delegate" if vanished else "absent", CPU)
             finding = replace(finding, cause=(cause,))
         findings.append(finding)
     findings += [
-        replace(_about("removed", was), before=_time(before, was))
+        replace(_about("removed", before, was), before=_time(before, was))
         for was in alignment.removed
         if _worth_telling(was)
     ]
@@ -63,9 +67,16 @@ def _worth_telling(placed: Placed) -> bool:
     return not placed.fused and placed.node.category != "bookkeeping"
 
 
-def _about(kind: str, placed: Placed) -> Finding:
-    node = placed.node
-    return Finding(type=kind, layer=node.layer, op=node.op, source=node.source)
+def _about(kind: str, stats: RoundStats, placed: Placed) -> Finding:
+    node, holder = placed.node, stats.ops[placed.partition or 0 if placed.op is None else placed.op]
+    return Finding(
+        type=kind,
+        layer=node.layer,
+        op=node.op,
+        source=node.source,
+        phase=holder.phase,
+        model=holder.model,
+    )
 
 
 def _placement(stats: RoundStats, placed: Placed) -> str | None:

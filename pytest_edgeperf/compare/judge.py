@@ -1,7 +1,7 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from pytest_edgeperf.compare.effect import (
     unpaired_effect,
 )
 from pytest_edgeperf.compare.findings import structural_findings
-from pytest_edgeperf.compare.layers import op_findings
+from pytest_edgeperf.compare.layers import LEAST_SHARE, op_findings
 from pytest_edgeperf.compare.metrics import (
     check_measured,
     metric_changes,
@@ -93,14 +93,11 @@ def judge(
     check_measured(tolerances.metrics, before, "the other side")
     alignment, limit = align(before.ops, after.ops), np.log1p(tolerances.total)
     drift = None if paired else tolerances.drift
-    if before.exact and after.exact:
-        sure = clearing = exact_effect(log_times(before.total.low), log_times(after.total.low))
-    elif not tolerances.total:
+    exact = before.exact and after.exact
+    if not (exact or tolerances.total):
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
-    elif not paired and _same_figures(before.total, after.total):
-        sure = clearing = Effect(np.array(0.0), np.array(0.0))
-    else:
-        sure, clearing = _total_effects(before.total, after.total, drift)
+    sure, clearing = _total_effects(before.total, after.total, drift, exact)
+    phases, changed_phases, phases_cleared = _phases(before, after, drift, tolerances.total)
     by_layer = tolerances.op is not None
     op_tolerance = OP_TOLERANCE if tolerances.op is None else tolerances.op
     layers, suspect = op_findings(before, after, alignment, op_tolerance, drift)
@@ -108,8 +105,8 @@ def judge(
 
     changed = bool(sure.surely_over(limit) or (-sure).surely_over(limit))
     total = (sure if changed else clearing).finding(before.total.median, after.total.median)
-    whole, tail, hinted = [total] if changed else [], None, False
-    if paired and not sure.surely_over(limit):
+    whole, tail, hinted = changed_phases + [total] * changed, None, False
+    if paired and not exact and not sure.surely_over(limit):
         # A tail is noisy: it can fail a comparison, but is not asked to clear one.
         tail, hinted = tail_finding(before.total, after.total, tolerances.total, turns)
     if tail:
@@ -118,7 +115,7 @@ def judge(
     layers.sort(key=lambda finding: -abs(finding.explains))
 
     verdict, deciding = INCONCLUSIVE, layers if by_layer else []
-    cleared = clearing.high <= np.log1p(2 * tolerances.total) and clearing.estimate <= limit
+    cleared = phases_cleared and _is_cleared(clearing, tolerances.total)
     if decided_by := _decisive(("slower", "fell_back"), deciding, whole):
         verdict = REGRESSED
     elif cleared and (decided_by := _decisive(("faster",), deciding, whole)):
@@ -131,7 +128,7 @@ def judge(
     findings = layers + whole
     if verdict == REGRESSED:
         findings.sort(key=lambda finding: finding.type in ("faster", "removed"))
-        settled = not suspect or _is_explained(layers, total)
+        settled = not suspect or _is_explained(layers, next(iter(changed_phases), total))
     else:
         settled = verdict != INCONCLUSIVE and not hinted and not (suspect and by_layer)
     notes = {
@@ -154,7 +151,8 @@ def judge(
         notes=tuple(text for text, applies in notes.items() if applies),
         distributions=(before.quantiles, after.quantiles),
         op_times=_op_times(before, after, alignment),
-        metrics=metric_changes(before, after, drift),
+        phases=phases,
+        metrics=metric_changes(before, after, drift, phases),
     )
     return with_metrics_judged(comparison, tolerances.metrics)
 
@@ -168,14 +166,21 @@ def within(total: Finding | None, tolerances: Tolerances) -> bool:
 
 def identical(stats: RoundStats) -> Comparison:
     """Both sides are the one thing that `stats` measured."""
-    median = typical(stats.total.median)
+
+    def same(series: Series, phase: str | None = None) -> Finding:
+        median = typical(series.median)
+        return Finding(
+            type="faster", change=0.0, interval=(0.0, 0.0), before=median, after=median, phase=phase
+        )
+
     twins = Alignment([(row, row) for row in range(len(stats.ops))], [], [], [])
     return Comparison(
         verdict=UNCHANGED,
         paired=True,
         identical=True,
-        total=Finding(type="faster", change=0.0, interval=(0.0, 0.0), before=median, after=median),
-        metrics=metric_changes(stats, stats, None),
+        total=same(stats.total),
+        phases={name: same(own, name) for name, own in stats.phases.items()},
+        metrics=metric_changes(stats, stats, None, {}),
         unit=stats.unit,
         detectable=0.0,
         distributions=(stats.quantiles, stats.quantiles),
@@ -216,13 +221,46 @@ def _same_figures(before: Series, after: Series) -> bool:
     return same_as_stored(old, new)
 
 
-def _total_effects(before: Series, after: Series, drift: float | None) -> tuple[Effect, Effect]:
+def _phases(
+    before: RoundStats, after: RoundStats, drift: float | None, tolerance: float
+) -> tuple[dict[str, Finding], list[Finding], bool]:
+    """Each phase's change, those that are sure, and whether no other can hide a slowdown."""
+    names = [name for name in after.phases if name in before.phases]
+    changes, changed, cleared, limit = {}, [], True, np.log1p(tolerance)
+    for name in names:
+        old, new = before.phases[name], after.phases[name]
+        sure, clearing = _total_effects(old, new, drift, exact=False, tests=len(names))
+        moved = sure.surely_over(limit) or (-sure).surely_over(limit)
+        finding = (sure if moved else clearing).finding(old.median, new.median)
+        changes[name] = replace(finding, phase=name)
+        if max(typical(old.median), typical(new.median)) >= LEAST_SHARE * typical(
+            after.total.median
+        ):
+            changed += [changes[name]] if moved else []
+            cleared &= _is_cleared(clearing, tolerance)
+    return changes, sorted(changed, key=lambda finding: -abs(finding.explains)), cleared
+
+
+def _is_cleared(clearing: Effect, tolerance: float) -> bool:
+    return bool(
+        clearing.high <= np.log1p(2 * tolerance) and clearing.estimate <= np.log1p(tolerance)
+    )
+
+
+def _total_effects(
+    before: Series, after: Series, drift: float | None, exact: bool, tests: int = 1
+) -> tuple[Effect, Effect]:
     """The effect that has to be sure for a change, and the one that has to be small for none."""
     old, new = log_times(before.low), log_times(after.low)
-    if drift is None:
+    if exact:
+        effect = exact_effect(old, new)
+    elif drift is None:
         return (
-            interleaved_effect(old, new, risks.ALPHA_TOTAL),
+            interleaved_effect(old, new, risks.ALPHA_TOTAL / tests),
             interleaved_effect(old, new, risks.ALPHA_CLEARING),
         )
-    effect = unpaired_effect(old, new, risks.FALSE_ALARMS, drift)
+    elif _same_figures(before, after):
+        effect = exact_effect(old, old)
+    else:
+        effect = unpaired_effect(old, new, risks.FALSE_ALARMS / tests, drift)
     return effect, effect

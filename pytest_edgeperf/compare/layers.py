@@ -1,7 +1,5 @@
 """Which of the ops that both sides have got slower or faster."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pytest_edgeperf.compare import risks
@@ -39,7 +37,7 @@ def op_findings(
     if not timed.any():
         return [], False
     was, now, old, new = was[timed], now[timed], old[timed], new[timed]
-    whole = float(np.median(before.traced_total.low))
+    whole = _wholes(before)[was]
     usual = np.median(old, axis=1)
     # Several profilers count whole microseconds.
     tick = 1.0 if before.unit == "us" and not before.exact else 0.0
@@ -49,10 +47,14 @@ def op_findings(
     else:
         parents = {op.parent for op in after.ops}
         leaf = np.array([after.ops[index].id not in parents for index in now])
-        sizeable = usual >= max(2 * tick, 0.002 * whole)
+        sizeable = usual >= np.maximum(2 * tick, 0.002 * whole)
         alone, relative = _effects(old, new, sizeable & leaf, tick / (usual + 1), drift)
+    # Exact figures have no noise to rule out, so a finer tolerance reaches smaller changes.
+    least = LEAST_SHARE * (
+        min(max(tolerance / 0.1, 0.01), 1) if before.exact and after.exact else 1
+    )
     large, relatively_large = (
-        np.abs(np.expm1(effect.estimate)) * (usual + tick / 2) >= max(LEAST_SHARE * whole, tick)
+        np.abs(np.expm1(effect.estimate)) * (usual + tick / 2) >= np.maximum(least * whole, tick)
         for effect in (alone, relative)
     )
     limit = np.log1p(tolerance)
@@ -70,9 +72,19 @@ def op_findings(
             finding = shown.finding(
                 before.op_times.median[was[row]], after.op_times.median[now[row]]
             )
-            finding = replace(finding, layer=op.layer, op=op.op, source=op.source, basis=op.basis)
-            findings.append(with_causes(finding, before.ops[was[row]], op))
+            findings.append(with_causes(finding.about(op), before.ops[was[row]], op))
     return findings, bool(suspect.any())
+
+
+def _wholes(stats: RoundStats) -> Floats:
+    """For each op, the traced time of its phase, or else of the whole."""
+    wholes = np.full(len(stats.ops), np.median(stats.traced_total.low))
+    times = np.nan_to_num(np.median(stats.op_times.low, axis=1))
+    top = np.array([op.parent is None for op in stats.ops])
+    for name in stats.phases:
+        own = np.array([op.phase == name for op in stats.ops])
+        wholes[own] = times[own & top].sum()
+    return wholes
 
 
 def _effects(

@@ -11,7 +11,7 @@ from pytest_edgeperf.compare.comparison import (
 )
 from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.profile.table import printable, remark, table
+from pytest_edgeperf.profile.table import placed, printable, remark, table
 
 _ROWS, _NOTABLE = 10, 0.10
 _WORDS = {"fell_back": "fell back to the CPU", "added": "added", "removed": "removed"}
@@ -36,7 +36,7 @@ def headline(comparison: Comparison, board: str) -> str:
     if finding.metric != LATENCY:
         figures = metric_in_words(comparison.metrics[finding.metric])
         return f"{start}: {metric_title(finding.metric)} {figures}"
-    name = printable(finding.layer or finding.op or "")
+    name = printable(placed(finding.layer or finding.op or "", finding.phase, finding.model))
     before, after = (Quantity(time or 0, unit) for time in (finding.before, finding.after))
     if finding.type == "fell_back":
         evidence = (
@@ -55,9 +55,8 @@ def headline(comparison: Comparison, board: str) -> str:
     if finding.op:
         way = "up" if after.value > before.value else "down"
         return f"{start}: {name} takes {after}, {way} from {before} ({figures})"
-    return (
-        f"{start}: {_TAILS.get(finding.statistic or '', 'total')} {before} -> {after} ({figures})"
-    )
+    whole = _TAILS.get(finding.statistic or "", printable(finding.phase or "total"))
+    return f"{start}: {whole} {before} -> {after} ({figures})"
 
 
 def change_in_words(finding: Finding | MetricChange) -> str:
@@ -74,14 +73,20 @@ def metric_title(name: str) -> str:
     return OTHER_METRICS[name].title if name in OTHER_METRICS else name
 
 
-def metric_in_words(own: MetricChange) -> str:
-    before, after = Quantity(own.before, own.unit), Quantity(own.after, own.unit)
+def _of_phase(name: str) -> bool:
+    return name in OTHER_METRICS and OTHER_METRICS[name].phase is not None
+
+
+def metric_in_words(own: MetricChange | Finding, unit: str = "") -> str:
+    """A finding needs to be told its unit."""
+    unit = own.unit if isinstance(own, MetricChange) else unit
+    before, after = Quantity(own.before or 0, unit), Quantity(own.after or 0, unit)
     if not own.change and own.before == own.after:
         return str(after)
     if own.interval is None or (own.interval[0] < 0 and own.interval[1] > 1):
         return f"{before} -> {after} (too noisy to give the change)"
-    if abs(own.change) < 0.0005 and own.interval[0] == own.interval[1]:
-        return f"{after} ({own.after - own.before:+.0f} {own.unit})"
+    if abs(own.change or 0) < 0.0005 and own.interval[0] == own.interval[1]:
+        return f"{after} ({after.value - before.value:+.0f} {unit})"
     return f"{before} -> {after} ({change_in_words(own)})"
 
 
@@ -94,7 +99,9 @@ def other_metrics(comparison: Comparison) -> list[str]:
     for name, own in comparison.metrics.items():
         sure = own.interval is not None and own.interval[0] * own.interval[1] > 0
         if name not in said and (name in judged or (sure and abs(own.change) >= _NOTABLE)):
-            end = "." if name in judged else ", which does not decide the verdict."
+            end = (
+                "." if name in judged or _of_phase(name) else ", which does not decide the verdict."
+            )
             lines.append(f"{metric_title(name).capitalize()}: {metric_in_words(own)}{end}")
     return lines
 
@@ -152,6 +159,11 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
             if comparison.total_known
             else "The change in the total is unknown: it was too noisy for the time allowed."
         )
+    said += [
+        printable(f"Phase {name}: {metric_in_words(own, comparison.unit)}.")
+        for name, own in comparison.phases.items()
+        if own != deciding and not comparison.identical
+    ]
     if total and (setup := causes_in_words(total, "option", "runtime")):
         said.append(printable(f"Changed: {setup}."))
     for finding in comparison.findings:
@@ -162,13 +174,11 @@ def _observations(comparison: Comparison, ops: list[Finding]) -> list[str]:
                 Quantity(time or 0, comparison.unit) for time in (finding.before, finding.after)
             )
             said.append("Also, {} {} -> {}.".format(_TAILS[finding.statistic], *times))
-    if (
-        REGRESSED in (comparison.verdict, comparison.accepted)
-        and total in comparison.findings
-        and total.explains > 0
-    ):
-        blamed = [finding for finding in ops if finding.explains > 0]
-        share = min(sum(finding.explains for finding in blamed) / total.explains, 1)
+    wholes = (f for f in comparison.findings if f == total or f in comparison.phases.values())
+    slowed = next((finding for finding in wholes if finding.explains > 0), None)
+    if REGRESSED in (comparison.verdict, comparison.accepted) and slowed:
+        blamed = [f for f in ops if f.explains > 0 and slowed.phase in (None, f.phase)]
+        share = min(sum(finding.explains for finding in blamed) / slowed.explains, 1)
         subject = "That layer explains" if len(blamed) == 1 else "Those layers explain"
         said.append(
             f"{subject} {share:.0%} of the slowdown." if blamed else "No one layer stands out."
@@ -205,4 +215,5 @@ def _row(finding: Finding, unit: str) -> tuple[str, ...]:
     where = remark(finding.source, finding.basis)
     kinds = "shapes", "dtype", "kernel", "calls", *["placement"] * (finding.type != "added")
     cause = causes_in_words(finding, *kinds)
-    return finding.layer or "-", finding.op or "", *times, happened(finding), cause, where
+    layer = placed(finding.layer or "-", finding.phase, finding.model)
+    return layer, finding.op or "", *times, happened(finding), cause, where

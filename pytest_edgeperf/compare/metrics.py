@@ -52,7 +52,7 @@ def check_measured(names: Collection[str], stats: RoundStats, side: str) -> None
 
 
 def metric_changes(
-    before: RoundStats, after: RoundStats, drift: float | None
+    before: RoundStats, after: RoundStats, drift: float | None, phases: Mapping[str, Finding]
 ) -> dict[str, MetricChange]:
     """`drift` is None for paired rounds."""
     changes = {}
@@ -61,6 +61,11 @@ def metric_changes(
             old, new = before.metrics[name], after.metrics[name]
             effect = _effect(metric, old, new, drift, before.exact and after.exact)
             change, low, high = np.expm1([effect.estimate, effect.low, effect.high]).tolist()
+            if (phase := phases.get(metric.phase or "")) and phase.interval:
+                # It is that phase by another name, so it must not get a second estimate.
+                ratios = 1 + np.array([phase.change, *phase.interval])
+                change, *ends = (ratios ** (-1 if metric.more_is_better else 1) - 1).tolist()
+                low, high = sorted(ends)
             changes[name] = MetricChange(
                 before=typical(old),
                 after=typical(new),
@@ -91,14 +96,16 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
     worse, better, undecided = [], [], []
     for name, limit in limits.items():
         own = comparison.metrics[name]
-        low, high = own.interval or (-1, np.inf)
+        change, (low, high) = own.change, own.interval or (-1, np.inf)
+        if OTHER_METRICS[name].more_is_better:
+            change, low, high = -change, -high, -low
         words = ("larger", "smaller") if own.unit == "bytes" else ("slower", "faster")
         figures = {key: value for key, value in vars(own).items() if key != "unit"}
-        if low > 0 and own.change > limit:
+        if low > 0 and change > limit:
             worse.append(Finding(type=words[0], metric=name, **figures))
-        elif high < 0 and (1 + own.change) * (1 + limit) < 1:
+        elif high < 0 and (1 + change) * (1 + limit) < 1:
             better.append(Finding(type=words[1], metric=name, **figures))
-        elif own.change > limit or high > 2 * limit:
+        elif change > limit or high > 2 * limit:
             undecided.append(name)
     verdict, decided_by, settled = comparison.verdict, comparison.decided_by, comparison.settled
     if verdict != REGRESSED:

@@ -27,6 +27,10 @@ class Series:
     far: Floats
 
 
+#: Those of each phase, and under None those of the whole.
+Totals = Mapping[str | None, Series]
+
+
 @dataclass(frozen=True, eq=False)
 class RoundStats:
     unit: str
@@ -40,6 +44,7 @@ class RoundStats:
     quantiles: tuple[float, ...] = ()
     #: By name, the other metrics: a value for each round that measured one.
     metrics: Mapping[str, Floats] = field(default_factory=dict)
+    phases: Mapping[str, Series] = field(default_factory=dict)
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -60,6 +65,7 @@ class RoundStats:
             quantiles=total.quantiles,
             op_times=_series(rows, like, profile.cycle),
             metrics=_metrics([profile]),
+            phases={name: _series(own.values, own, 1) for name, own in profile.phases.items()},
         )
 
     @property
@@ -74,14 +80,16 @@ class RunningStats:
         self._figures: RoundStats | None = None
         self._totals: list[Samples] = []
 
-    def add(self, profiles: Sequence[Profile], totals: Sequence[Series] = ()) -> RoundStats:
+    def add(self, profiles: Sequence[Profile], totals: Sequence[Totals] = ()) -> RoundStats:
         """The figures of these rounds and all before them. An op may be missing from some.
 
         Rounds that took turns bring the figures of their totals.
         """
         rounds = join_rounds(profiles)
         more = replace(RoundStats.of(rounds), metrics=_metrics(profiles))
-        more = replace(more, total=_joined(totals)) if totals else more
+        if totals:
+            phases = {name: _joined(own[name] for own in totals) for name in more.phases}
+            more = replace(more, total=_joined(own[None] for own in totals), phases=phases)
         self._totals.append(_total(rounds))
         if self._figures is not None:
             parts = self._figures, more
@@ -92,6 +100,11 @@ class RunningStats:
                 total=_joined(part.total for part in parts),
                 traced_total=_joined(part.traced_total for part in parts),
                 op_times=_joined(_rows(part, ops) for part in parts),
+                phases={
+                    name: _joined(part.phases[name] for part in parts)
+                    for name in more.phases
+                    if name in parts[0].phases
+                },
                 quantiles=Samples.joined(self._totals).quantiles,
                 metrics={
                     name: np.concatenate([part.metrics.get(name, []) for part in parts])

@@ -58,16 +58,7 @@ def stalling_op(
             effect = mean_effect(old, new, 0.01)
             if effect.low > 0:
                 finding = effect.finding(old.mean(keepdims=True), new.mean(keepdims=True))
-                return [
-                    replace(
-                        finding,
-                        statistic="mean",
-                        layer=op.layer,
-                        op=op.op,
-                        source=op.source,
-                        basis=op.basis,
-                    )
-                ]
+                return [replace(finding.about(op), statistic="mean")]
     return []
 
 

@@ -32,7 +32,10 @@ class CallTimes:
         """The ops in the order of their first call."""
         ops = []
         for op, values in self._rows.values():
-            calls = self._calls[op.id] / int(np.count_nonzero(~np.isnan(values)))
+            if not (timed := int(np.count_nonzero(~np.isnan(values)))):
+                ops.append(op)
+                continue
+            calls = self._calls[op.id] / timed
             whole = int(calls) if calls.is_integer() else calls
             ops.append(replace(op, calls=whole, samples=Samples(values, (len(values),))))
         return tuple(ops)

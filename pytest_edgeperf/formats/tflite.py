@@ -57,6 +57,8 @@ class Subgraph:
     outputs: list[int]
     input_tensors: list[Tensor]
     output_tensors: list[Tensor]
+    #: The name, the type and the stored shape of each output's tensor.
+    results: list[dict[str, Any]]
     #: What the agent needs to cut the file after any node.
     cutting: dict[str, Any]
 
@@ -177,7 +179,12 @@ def _subgraph(
         "patches": patches,
     }
     ends = ([_end(tensors[t], names.get(t)) for t in table.numbers(field)] for field in (1, 2))
-    return Subgraph(steps, written, inputs, list(table.numbers(2)), next(ends), next(ends), cutting)
+    outputs = list(table.numbers(2))
+    results = [
+        {"tensor": own.text(3), "dtype": _dtype(own), "stored_shape": own.numbers(0)}
+        for own in (tensors[index] for index in outputs)
+    ]
+    return Subgraph(steps, written, inputs, outputs, next(ends), next(ends), results, cutting)
 
 
 def _dtype(tensor: Table) -> str | None:

@@ -1,20 +1,26 @@
 """The arguments of `profile()`, checked and turned into a Request."""
 
+import contextlib
+import operator
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.errors import CheckFailed, UsageError, suggest
 from pytest_edgeperf.measure.inputs import pack_inputs, read_shapes
 from pytest_edgeperf.measure.plans import ToolRuntime
 from pytest_edgeperf.measure.registry import PathLike, Registry, honoured
-from pytest_edgeperf.measure.request import ARGUMENTS, Argument, Library, Request
+from pytest_edgeperf.measure.request import ARGUMENTS, Argument, Generation, Library, Request
 from pytest_edgeperf.measure.runner_files import runner_files
+from pytest_edgeperf.profile.quantity import Quantity
 
 _ON_BOARD = "board:"
+_MOST_TOKENS = 2**20
+_LONGEST_DURATION = 7 * 24 * 3600
 
 
 def build_request(
@@ -23,6 +29,7 @@ def build_request(
     folder: Path,
     board: BoardSettings,
     registry: Registry,
+    generation: Generation | None = None,
 ) -> Request:
     """`given` holds only the arguments that were passed. Relative paths start at `folder`."""
     table = ARGUMENTS | registry.own_arguments
@@ -64,11 +71,67 @@ def build_request(
     for key in arguments.keys() & ARGUMENTS.keys() - values.keys():
         values[key] = _read(ARGUMENTS[key], arguments[key], folder)
     values["reduced"] = {a.name: a.reduce(file) for a, file in own.items() if a.reduce and file}
-    return Request(runtime=runtime.name, model=Artifact.from_path(path), own=own, **values)
+    artifact, files = Artifact.from_path(path), values.get("files", ())
+    beside = getattr(runtime, "files_beside", lambda *_: ())(path, generation is not None)
+    values["files"] = (*files, *(f for f in beside if f.name not in {each.name for each in files}))
+    if values.get("duration") and given.get("rounds", 1) != 1:
+        raise UsageError("duration= is one long process, so it takes no rounds=")
+    request = Request(
+        runtime=runtime.name, model=artifact, own=own, generation=generation, **values
+    )
+    if generation:
+        request.refuse("generate()", "samples", "shapes", "dissect", "method")
+    return request
+
+
+def build_scenario(
+    script: PathLike,
+    models: Mapping[str, PathLike],
+    given: Mapping[str, Any],
+    folder: Path,
+    board: BoardSettings,
+    registry: Registry,
+) -> Request:
+    """The arguments apply to each model."""
+    if not (
+        isinstance(models, Mapping) and models and all(isinstance(n, str) and n for n in models)
+    ):
+        raise UsageError('models= names each model of the scenario, as in {"encoder": "enc.onnx"}')
+    parts = {
+        name: replace(build_request(path, given, folder, board, registry), in_scenario=True)
+        for name, path in sorted(models.items())
+    }
+    first = next(iter(parts.values()))
+    first.refuse("scenario()", "samples", "shapes", "dissect", "method", "runner")
+    files = _read(ARGUMENTS["files"], {**board.defaults, **given}.get("files", ()), folder)
+    own = {argument: argument.unset for argument in first.own}
+    source = Artifact.from_path(folder / Path(script).expanduser())
+    return replace(first, model=source, models=parts, files=files, own=own, reduced={})
+
+
+def read_generation(prompt: Any, prompt_tokens: Any, new_tokens: Any) -> Generation:
+    if prompt is not None and prompt_tokens is not None:
+        raise UsageError("pass prompt= or prompt_tokens=, not both")
+    try:
+        ids = () if prompt is None else tuple(map(operator.index, prompt))
+    except TypeError:
+        raise UsageError("prompt= is a list of token ids: tokenise the text first") from None
+    counts = {
+        "prompt_tokens": len(ids) if prompt is not None else prompt_tokens,
+        "new_tokens": new_tokens,
+    }
+    for name, count in counts.items():
+        if type(count) is not int or not 1 <= count <= _MOST_TOKENS:
+            raise UsageError(
+                f"{name} must be a whole number from 1 to {_MOST_TOKENS}, not {count!r}"
+            )
+    return Generation(**counts, prompt=ids)
 
 
 def read_own(argument: Argument, given: Mapping[str, Any], folder: Path, model: Path | None) -> Any:
     """The value of a runtime's own argument: as given, or else the file beside the model."""
+    if given.get(argument.name) is False:
+        return argument.unset
     if (value := given.get(argument.name)) is not None:
         return _read(argument, value, folder)
     beside = model.with_suffix(argument.beside) if model and argument.beside else None
@@ -96,6 +159,7 @@ def _read(argument: Argument, value: Any, folder: Path) -> Any:
 
     readers: dict[str, Callable[[Any], Any]] = {
         "switch": bool,
+        "duration": _seconds,
         "file": file,
         "files": lambda names: tuple(map(file, _listed(names))),
         "library": lambda name: None if name is None else library(name),
@@ -108,6 +172,13 @@ def _read(argument: Argument, value: Any, folder: Path) -> Any:
         return readers[kind](value) if kind in readers else value
     except (TypeError, AttributeError) as error:
         raise UsageError(f"{key} cannot be a {type(value).__name__} like this: {error}") from error
+
+
+def _seconds(text: object) -> float:
+    with contextlib.suppress(CheckFailed):
+        if 0 < (seconds := Quantity.parse(text, "us").s) <= _LONGEST_DURATION:
+            return seconds
+    raise UsageError(f'duration is a time of up to a week, such as "10 min", not {text!r}')
 
 
 def _listed(value: Any) -> list[Any]:

@@ -117,7 +117,7 @@ def check_profile(profile: Profile) -> None:
     traced = [*timed, *filter(None, [profile.traced_total])]
     if len({samples.round_sizes for samples in traced}) > 1:
         raise ValueError("its ops were not all timed in the same inferences")
-    others = (metric.of(profile) for metric in METRICS)
+    others = (*(metric.of(profile) for metric in METRICS), *profile.phases.values())
     for samples in (*traced, *filter(None, others)):
         values = np.append(samples.present, list((samples.stated or {}).values()))
         if not (len(samples.present) and ((values >= 0) & (values < 1e18)).all()):

@@ -4,34 +4,37 @@ import hashlib
 import re
 import tarfile
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.measure.plans import PythonRuntime
+from pytest_edgeperf.measure.plans import Packages, PythonRuntime
 from pytest_edgeperf.measure.platforms import Platform, platform_of
 from pytest_edgeperf.measure.wheels import NoWheels, newest, unpack
 
+Choice = Callable[[str], Packages] | None
 
-def tree_key(board: Board, runtime: PythonRuntime, version: str) -> str:
+
+def tree_key(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
     """The name in the board's cache of this version, as it is installed for that board."""
     if not re.fullmatch(r"\d[\w.+!]*", version):
         raise UsageError(f'runtimes needs an exact version of {runtime.name}, such as "1.6.0"')
-    installed = repr((runtime.packages(version), platform_of(board)))
+    installed = repr(((packages or runtime.packages)(version), platform_of(board)))
     return f"{runtime.name}-{version}-{hashlib.sha256(installed.encode()).hexdigest()[:12]}"
 
 
-def install(board: Board, runtime: PythonRuntime, version: str) -> str:
+def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
     """The folder on the board that holds this version, which is installed if it is not there."""
-    key, platform = tree_key(board, runtime, version), platform_of(board)
+    key, platform = tree_key(board, runtime, version, packages), platform_of(board)
     if folder := board.cache.find_tree(key):
         return folder
     title = f"{runtime.name} {version}"
     with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
         site, archive = Path(scratch, "site"), Path(scratch, f"{key}.tar")
         try:
-            unpack(runtime.packages(version), platform, site)
+            unpack((packages or runtime.packages)(version), platform, site)
         except NoWheels as complaint:
             other = installable(runtime, platform)
             advice = f"It can take {runtime.name} {other}." if other else none_for(runtime.name)

@@ -30,6 +30,13 @@ def on_same_inputs(
     before: AgentExecutor, after: AgentExecutor, inputs_before: Sequence[str]
 ) -> tuple[Outputs, Outputs]:
     """Both run on those of `after`. `inputs_before` describes those that `before` had."""
+    if {before.request.workload, after.request.workload} != {"inference"}:
+        if before.request.generation != after.request.generation:
+            raise CheckFailed("the two sides are given other prompts or lengths")
+        theirs, ours = (
+            titled(s, [outputs for _, outputs in s.evaluate()]) for s in (before, after)
+        )
+        return theirs, ours
     inputs, got = zip(*after.evaluate(with_inputs=True), strict=True)
     dtypes = re.findall(r"(\w+)\[", inputs_before[0])
     sets = [_converted(arrays, after, before, dtypes) for arrays in inputs]
@@ -41,7 +48,8 @@ def titled(executor: AgentExecutor, sets: Sequence[Arrays]) -> Outputs:
     outputs = {}
     for sample, arrays in enumerate(sets):
         tensors = executor.plan.output_tensors
-        tensors = tensors if len(tensors) == len(arrays) else ()
+        plain = executor.request.workload == "inference"
+        tensors = tensors if plain and len(tensors) == len(arrays) else ()
         for index, (array, tensor) in enumerate(zip(arrays, _padded(tensors), strict=False)):
             title = f"output {tensor.name or index!r}" + f" for sample {sample}" * (len(sets) > 1)
             if array.dtype.kind in "biufc":

@@ -1,5 +1,6 @@
 """The one place where two sides are paired: fresh processes of each, until the answer is clear."""
 
+import contextlib
 import random
 import time
 from collections.abc import Iterator, Mapping
@@ -14,10 +15,10 @@ from pytest_edgeperf.compare.findings import with_estimates
 from pytest_edgeperf.compare.judge import Tolerances, differences, judge, within
 from pytest_edgeperf.compare.message import change_in_words, explain
 from pytest_edgeperf.compare.risks import LOOKS, LOOKS_IN_TURNS
-from pytest_edgeperf.compare.rounds import RoundStats, RunningStats, Series
+from pytest_edgeperf.compare.rounds import RoundStats, RunningStats, Totals
 from pytest_edgeperf.errors import CheckFailed, RunnerError
-from pytest_edgeperf.measure.executors.agent import AgentExecutor
 from pytest_edgeperf.measure.executors.base import Executor
+from pytest_edgeperf.measure.executors.firmware import FirmwareExecutor
 from pytest_edgeperf.measure.executors.turns import NoTurns, TurnsExecutor
 from pytest_edgeperf.measure.setup_changes import setup_changes
 from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile
@@ -69,18 +70,22 @@ def pair(
             f"profiles from {before.executor.board.name} and {board.name} cannot be paired"
         )
     with board.progress.doing(f"comparing on {board.name}"), board.hold():
-        try:
-            if board.settings.turns is False:
-                raise NoTurns("turns = false is set for the board")
-            comparison, fresh = _InTurns(before, after, tolerances).compare(seconds)
-        except NoTurns as obstacle:
-            if board.settings.turns:
-                raise RunnerError(
-                    f"{board.name} has turns = true, but the sides cannot take turns: {obstacle}"
-                ) from None
-            rounds = _InWholeRounds(before, after, tolerances, iterations)
-            rounds.notes.append(f"The sides ran in whole rounds, not in turns: {obstacle}.")
-            comparison, fresh = rounds.compare(seconds)
+        if isinstance(after.executor, FirmwareExecutor):
+            comparison, fresh = _InBlocks(before, after, tolerances).compare(seconds)
+        elif "sustained" in tolerances.metrics:
+            comparison, fresh = _InWholeRounds(before, after, tolerances, None).compare(seconds)
+        else:
+            try:
+                comparison, fresh = _InTurns(before, after, tolerances).compare(seconds)
+            except NoTurns as obstacle:
+                if board.settings.turns:
+                    raise RunnerError(
+                        f"{board.name} has turns = true, but the sides cannot take turns: "
+                        f"{obstacle}"
+                    ) from None
+                rounds = _InWholeRounds(before, after, tolerances, iterations)
+                rounds.notes.append(f"The sides ran in whole rounds, not in turns: {obstacle}.")
+                comparison, fresh = rounds.compare(seconds)
     comparison = with_estimates(comparison, before.captured, after.captured)
     changes = setup_changes(before.executor.request, after.executor.request)
     return with_setup(comparison, changes), fresh
@@ -102,7 +107,7 @@ class _Pairs:
         self._stats = RunningStats(), RunningStats()
         #: For each side, the rounds since the last look, and their totals if they took turns.
         self._rounds: tuple[list[Profile], ...] = [], []
-        self._totals: tuple[list[Series], ...] = [], []
+        self._totals: tuple[list[Totals], ...] = [], []
 
     def compare(self, seconds: float) -> tuple[Comparison, RoundStats]:
         board = self._sides[1].executor.board
@@ -166,10 +171,7 @@ class _InTurns(_Pairs):
 
     def __init__(self, before: Side, after: Side, tolerances: Tolerances) -> None:
         super().__init__(before, after, tolerances)
-        old, new = before.executor, after.executor
-        if not (isinstance(old, AgentExecutor) and isinstance(new, AgentExecutor)):
-            raise NoTurns("only a runtime in the board's Python can wait for its turn")
-        self._executor = TurnsExecutor(old, new)
+        self._executor = TurnsExecutor(before.executor, after.executor)
         totals = after.captured.total
         self._least = _PAIRS_IF_UNEVEN if totals.low.max() > _UNEVEN * totals.low.min() else 0
         #: The seconds that a pair takes: a guess, until some have run.
@@ -189,7 +191,8 @@ class _InTurns(_Pairs):
         turns = 4 if early and not self._quick else 8 if early else 12, 2 if early else 4
         software, start = self._sides[0].software, time.monotonic()
         identify = software is not None and not self._count
-        judged = any(not OTHER_METRICS[name].exact for name in self._tolerances.metrics)
+        named = (OTHER_METRICS[name] for name in self._tolerances.metrics)
+        judged = any(not (own.exact or own.per_inference) for own in named)
         timed_loads = count if judged else max(_TIMED_LOADS - self._count, 0)
         try:
             pairs = self._executor.pairs(lengths, turns, identify, timed_loads)
@@ -219,8 +222,9 @@ class _InWholeRounds(_Pairs):
         self._order = _balanced_order()
 
     def _run(self, most: int, seconds: float) -> None:
+        long = "sustained" in self._tolerances.metrics
         both = {
-            index: _round(self._sides[index], not self._count, self._iterations)
+            index: _round(self._sides[index], not self._count, self._iterations, long)
             for index in next(self._order)
         }
         for index, profile in both.items():
@@ -228,19 +232,64 @@ class _InWholeRounds(_Pairs):
         self._count += 1
 
 
+class _InBlocks(_Pairs):
+    """Flashing wears a board, so a side runs all the rounds of a look at once."""
+
+    looks, turns = (6, 22, 90), False
+
+    def __init__(self, before: Side, after: Side, tolerances: Tolerances) -> None:
+        super().__init__(before, after, tolerances)
+        self._firmware = [
+            s.executor for s in self._sides if isinstance(s.executor, FirmwareExecutor)
+        ]
+        old, new = self._firmware
+        if old.image == new.image and old.request.model.sha256 != new.request.model.sha256:
+            raise CheckFailed(
+                f"{new.request.model.name} has changed, but its firmware has not: build the "
+                "firmware again, or have the flash command write {model} too"
+            )
+
+    def compare(self, seconds: float) -> tuple[Comparison, RoundStats]:
+        before, after = self._sides
+        if before.captured.exact and after.captured.exact:
+            fresh = before.captured
+            if before.software is not None:
+                with _as_reference():
+                    fresh = RoundStats.of(before.executor.capture().at_clock(before.clock))
+            if fresh.exact:
+                return judge(fresh, after.captured, self._tolerances, paired=True), fresh
+        return super().compare(seconds)
+
+    def _run(self, most: int, seconds: float) -> None:
+        for index in sorted((0, 1), key=lambda index: not self._firmware[index].is_flashed):
+            self._rounds[index].extend(
+                _round(self._sides[index], False, None, False) for _ in range(most)
+            )
+        self._count += most
+
+
+@contextlib.contextmanager
+def _as_reference(stored: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except RunnerError as error:
+        if not stored:
+            raise
+        raise ReferenceFailed(str(error)) from error
+
+
 def check_software(was: Mapping[str, str], now: Mapping[str, str]) -> None:
     if was != now:
         raise CannotPair(f"the board's software changed ({differences(was, now)})")
 
 
-def _round(side: Side, first: bool, iterations: int | None) -> Profile:
+def _round(side: Side, first: bool, iterations: int | None, long: bool) -> Profile:
     executor, stored = side.executor, side.software is not None
-    try:
-        profile = executor.round(first and stored, iterations or executor.request.iterations)
-    except RunnerError as error:
-        if not stored:
-            raise
-        raise ReferenceFailed(str(error)) from error
+    with _as_reference(stored):
+        if long and executor.request.duration:
+            profile = executor.sustain()
+        else:
+            profile = executor.round(first and stored, iterations or executor.request.iterations)
     if first and side.software is not None:
         check_software(side.software, profile.software)
     return profile.at_clock(side.clock)

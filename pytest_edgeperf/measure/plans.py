@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.tensor import Tensor
@@ -20,6 +21,25 @@ class Packages:
 
     requirements: Sequence[str]
     with_dependencies: bool = True
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    """What the host knows of a model that can generate."""
+
+    #: How many tokens it can hold, and how many it knows.
+    context: int | None
+    vocabulary: int | None
+
+
+class NoLanguageModel(UsageError):
+    """Its inputs and outputs follow no convention that the runtime knows."""
+
+    def __init__(self, model: Artifact, why: str) -> None:
+        super().__init__(
+            f"{model.name} cannot generate: {why}. For any other convention, write the loop "
+            "yourself and pass it to scenario()."
+        )
 
 
 @dataclass(frozen=True)
@@ -46,6 +66,12 @@ class Plan:
     #: The names and the quantisation of the model's inputs and outputs, for comparing outputs.
     input_tensors: Sequence[Tensor] = ()
     output_tensors: Sequence[Tensor] = ()
+    #: Set if the request is to generate, and the driver can.
+    language_model: LanguageModel | None = None
+    #: Takes the place of the runtime's own `packages`, where this request needs others.
+    packages: Callable[[str], Packages] | None = None
+    #: Like `read`, for some of a trace's calls: those at these places, which were of one method.
+    read_calls: Callable[[bytes, str | None, Sequence[int]], Profile] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,8 +95,14 @@ class ToolOutput:
     file: bytes
 
 
-#: Runs the tool once with these arguments and this extra environment. Raises if it fails.
-Call = Callable[[Sequence[str], Mapping[str, str]], ToolOutput]
+class Call(Protocol):
+    def __call__(
+        self, arguments: Sequence[str], env: Mapping[str, str], untimed: float = 0
+    ) -> ToolOutput:
+        """Run the tool once, with this extra environment. Raises RunnerError if it fails.
+
+        A call that measures nothing, such as a build, says how many more seconds it may take.
+        """
 
 
 @dataclass(frozen=True)
@@ -83,6 +115,8 @@ class ToolPlan:
     dissector: "Dissector | None" = None
     #: Globs for the names of its runtime's libraries. Those on the board identify the software.
     libraries: Sequence[str] = ()
+    #: Set if the request is to generate, and the tool can.
+    language_model: LanguageModel | None = None
 
 
 class Dissector(Protocol):
@@ -136,6 +170,14 @@ class PythonRuntime(Runtime, Protocol):
         """A tiny model that `edgeperf doctor` traces, or else the name of a module to import."""
 
     def packages(self, version: str) -> Packages: ...
+
+
+@runtime_checkable
+class FirmwareRuntime(Runtime, Protocol):
+    """One whose firmware prints its profile on a serial port."""
+
+    def firmware(self, request: Request) -> Callable[[str], Sequence[Profile]]:
+        """What finds the whole profiles in the lines so far. Those may start inside one."""
 
 
 @runtime_checkable

@@ -1,7 +1,7 @@
 """Everything that decides what a capture runs, and the one table of `profile()`'s arguments."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -58,6 +58,16 @@ def _common(kind: str, help: str, default: Any = MISSING, **details: Any) -> Any
     return _argument(kind, help, default, optional=False, **details)
 
 
+@dataclass(frozen=True)
+class Generation:
+    """The arguments of `generate()`."""
+
+    prompt_tokens: int
+    new_tokens: int
+    #: Empty for a seeded one.
+    prompt: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """The arguments of `profile()`, checked, with each file known by its content."""
@@ -70,6 +80,8 @@ class Request:
     warmup: int | None = _common("count", "inferences to leave out first", None)
     iterations: int | None = _common("count", "timed inferences in a round", None, least=1)
     timeout: float = _common("seconds", "for each round", 300.0)
+    #: In seconds.
+    duration: float | None = _common("duration", "run for this long, as in 10min", None)
     #: One .npz for each set of inputs.
     samples: tuple[Artifact, ...] = _common("inputs", "sets of inputs", (), option="")
     #: From an input's name or position to its shape, or from a dimension's name to its size.
@@ -89,6 +101,11 @@ class Request:
     runner_args: tuple[str, ...] = _argument(
         "words", "one more argument for the runner", (), option="--runner-arg"
     )
+    generation: Generation | None = None
+    #: For a scenario, whose script is `model`: a request for each of its models, by name.
+    models: Mapping[str, "Request"] = field(default_factory=dict)
+    #: Whether it is one of those, so that any of its methods may be called.
+    in_scenario: bool = False
     #: The libraries that came in the runner's folder or archive.
     runner_libraries: tuple[Artifact, ...] = ()
     #: The version that the plugin installs, or None for whatever the board's Python has.
@@ -102,6 +119,10 @@ class Request:
 
     def __getattr__(self, name: str) -> Any:
         return own_value(self, name)
+
+    @property
+    def workload(self) -> str:
+        return "scenario" if self.models else "generation" if self.generation else "inference"
 
     def secret_values(self) -> dict[str, str]:
         """From each text that no output may hold to the name that it has."""
@@ -121,16 +142,20 @@ class Request:
 
     @property
     def model_size(self) -> int:
-        return self.model.size + sum(file.size for file in self.files if is_data(file.name))
+        models = [own.model for own in self.models.values()] or [self.model]
+        data = {file for own in (self, *self.models.values()) for file in own.files}
+        return size_of(models, data)
 
     def undeployed(self) -> list[Artifact]:
         """The files that only the host reads, less what it has no use for."""
         own = (self.reduced.get(a.name, value) for a, value in self.own.items() if not a.deployed)
-        return [value for value in own if isinstance(value, Artifact)]
+        theirs = (file for part in self.models.values() for file in part.undeployed())
+        return [*(value for value in own if isinstance(value, Artifact)), *theirs]
 
     def artifacts(self) -> list[Artifact]:
         """All that has to be kept to run this again."""
-        return [*self.deployed(), *self.undeployed()]
+        theirs = (file for part in self.models.values() for file in part.deployed())
+        return [*self.deployed(), *theirs, *self.undeployed()]
 
     def runs_like(self, other: "Request") -> bool:
         """Whether nothing that decides speed differs. The model's own name does not."""
@@ -143,6 +168,7 @@ class Request:
             self,
             model=model,
             own=own,
+            models={name: part._deciding() for name, part in self.models.items()},
             rounds=1,
             iterations=1,
             timeout=1,
@@ -175,9 +201,14 @@ def own_value(holder: object, name: str) -> Any:
     raise AttributeError(f"{type(holder).__name__} has no {name}, and no runtime declares one")
 
 
-def is_data(name: str) -> bool:
-    """Whether a file beside the model counts as a part of it. A library does not."""
-    return not re.search(r"\.(so[.\d]*|dylib|dll)$", name)
+def size_of(models: Iterable[Any], files: Iterable[Any]) -> int:
+    """Each has a name and a size. A file counts as a part of the model, unless it is code."""
+    data = (file for file in files if not is_code(file.name))
+    return sum(file.size for file in (*models, *data))
+
+
+def is_code(name: str) -> bool:
+    return re.search(r"\.(so[.\d]*|dylib|dll|py)$", name) is not None
 
 
 def local_name(library: Library) -> str:

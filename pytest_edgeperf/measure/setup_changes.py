@@ -7,7 +7,7 @@ from pytest_edgeperf.compare.comparison import Cause
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.measure.request import Request
 
-_OPTIONS = ("method", "threads", "delegate", "custom_ops", "runner", "runner_args")
+_OPTIONS = ("method", "threads", "delegate", "custom_ops", "runner", "runner_args", "duration")
 
 
 def setup_changes(before: Request, after: Request) -> list[Cause]:

@@ -11,6 +11,8 @@ from pytest_edgeperf.profile.selector import matches
 Limit = str | Quantity | Mapping[str, str | Quantity] | None
 CountLimit = int | Mapping[str, int] | None
 COUNTS = ("count", "max_count")
+#: A lower limit on the median of a rate.
+AT_LEAST = "at_least"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Outcome:
     def passed(self) -> bool:
         if self.budget.statistic == "count":
             return self.measured == self.budget.limit
+        if self.budget.statistic == AT_LEAST:
+            return self.measured.value >= self.budget.limit.value
         return self.measured.value <= self.budget.limit.value
 
     @property
@@ -40,7 +44,8 @@ class Outcome:
         """The fraction of the limit that is left; negative for a miss."""
         if self.budget.statistic in COUNTS or not self.budget.limit.value:
             return None
-        return 1 - self.measured.value / self.budget.limit.value
+        over = self.measured.value / self.budget.limit.value - 1
+        return over if self.budget.statistic == AT_LEAST else -over or 0.0
 
     def __str__(self) -> str:
         statistic, limit = self.budget.statistic, self.budget.limit
@@ -48,6 +53,8 @@ class Outcome:
             bound = "exactly" if statistic == "count" else "at most"
             return f"{self.subject}: {self.measured}, expected {bound} {limit.value:g}"
         over = "" if self.headroom is None else f" by {-self.headroom:.1%}"
+        if statistic == AT_LEAST:
+            return f"{self.subject}: {self.measured} is under its budget of {limit}{over}"
         return f"{self.subject}: {statistic} {self.measured} is over its budget of {limit}{over}"
 
 

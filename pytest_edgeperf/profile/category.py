@@ -15,7 +15,7 @@ _WORDS = {
     "norm": "norm normalization normalize lrn",
     "layout": "transpose permute reshape view squeeze unsqueeze expand flatten cat concat "
     "concatenate concatenation split slice select pad reorder clone dim_order pack unpack tile "
-    "alias depth_to_space space_to_depth pixel_shuffle",
+    "aten_copy alias depth_to_space space_to_depth pixel_shuffle",
     "elementwise": "add sub subtract mul multiply div divide relu prelu gelu elu silu sigmoid "
     "logistic tanh hardtanh hardswish hard_swish hardsigmoid clamp clip exp log sqrt rsqrt pow "
     "abs neg sin cos erf floor ceil round minimum maximum square where gt ge lt le eq ne less "

@@ -79,6 +79,9 @@ class Op:
     hidden_because: str | None = None
     #: For an estimate, the range that its median probably lies in.
     interval: tuple[float, float] | None = None
+    #: The part of the iteration that it ran in, and in a scenario, the model that it belongs to.
+    phase: str | None = None
+    model: str | None = None
     samples: Samples | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -86,6 +89,11 @@ class Op:
         """The op that runs one node of the graph."""
         names = "id", "op", "category", "layer", "source", "shapes"
         return cls(kind=kind, nodes=(node,), **{name: getattr(node, name) for name in names})
+
+    @property
+    def is_partition(self) -> bool:
+        """A delegate call that names its kernel is a single node, which a GPU runs by itself."""
+        return self.kind == DELEGATE_CALL and not self.kernel
 
     def standing_alone(self) -> "Op":
         """This op as a node of its own, for a trace that names layers but comes with no graph."""

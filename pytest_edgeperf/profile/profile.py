@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edgeperf.errors import CheckFailed, TraceError, UsageError
+from pytest_edgeperf.errors import CheckFailed, TraceError, UsageError, suggest
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
@@ -26,27 +26,47 @@ _TOO_LONG = (
 
 @dataclass(frozen=True)
 class Metric:
-    """A figure of the whole model, of which less is better. Each is a field of `Profile`."""
+    """A figure of the whole model. Each is a field of `Profile`."""
 
     name: str
     title: str
     #: None for a time, which is in the profile's own unit.
-    unit: str | None
+    unit: str | None = None
     #: Whether it has a value for each inference, and not one for each round.
-    per_inference: bool
+    per_inference: bool = False
     #: Whether every round gives the same value.
-    exact: bool
+    exact: bool = False
+    more_is_better: bool = False
+    #: The phase whose time it follows from.
+    phase: str | None = None
 
     def of(self, profile: "Profile") -> Samples | None:
         samples: Samples | None = getattr(profile, self.name)
         return samples
 
 
-def metric(
-    title: str, unit: str | None = None, per_inference: bool = False, exact: bool = False
-) -> dict[str, Any]:
+def metric(title: str, unit: str | None = None, **details: Any) -> dict[str, Any]:
     """Makes a field a metric: it then takes budgets, and is compared, stored and reported."""
-    return {"title": title, "unit": unit, "per_inference": per_inference, "exact": exact}
+    return {"title": title, "unit": unit, **details}
+
+
+def _of_phase(title: str, unit: str | None, phase: str) -> dict[str, Any]:
+    return metric(title, unit, per_inference=True, more_is_better=unit is not None, phase=phase)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A stretch of a sustained run. What the board does not tell is None."""
+
+    #: From the start of the run to the end of this stretch.
+    seconds: float
+    #: Its iterations, with their median and their longest time in us.
+    n: int
+    median: float
+    max: float
+    mhz: float | None = None
+    celsius: float | None = None
+    throttled: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,6 +89,23 @@ class Profile:
     model_size: Samples | None = field(
         default=None, repr=False, metadata=metric("model size", "bytes", exact=True)
     )
+    time_to_first_token: Samples | None = field(
+        default=None, repr=False, metadata=_of_phase("time to first token", None, "prefill")
+    )
+    prefill_rate: Samples | None = field(
+        default=None, repr=False, metadata=_of_phase("prefill rate", "tokens/s", "prefill")
+    )
+    decode_rate: Samples | None = field(
+        default=None, repr=False, metadata=_of_phase("decode rate", "tokens/s", "decode")
+    )
+    #: The total in the last fifth of a sustained run.
+    sustained: Samples | None = field(
+        default=None, repr=False, metadata=metric("sustained total", per_inference=True)
+    )
+    timeline: tuple[Window, ...] = field(default=(), repr=False)
+    #: By name, the parts of `total` and of `traced_total`.
+    phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)
+    traced_phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)
     outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
     #: Each input as text, such as "float32[1,3,224,224]".
     inputs: tuple[str, ...] | None = None
@@ -91,7 +128,9 @@ class Profile:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        timed = any(op.samples for op in self.ops) or (self.exact if self.ops else self.total)
+        # Ops with no time at all need a note that says why.
+        excused = self.exact or (self.total and self.notes)
+        timed = any(op.samples for op in self.ops) or (excused if self.ops else self.total)
         if not (timed or self.native):
             raise TraceError("the trace holds no timed op")
 
@@ -147,6 +186,27 @@ class Profile:
                 found.append(_TOO_LONG.format(*times, place=place))
         return tuple(found[:3])
 
+    def in_phase(self, name: str | None) -> "Profile":
+        """One phase as a profile of its own, or the whole for None."""
+        if name is None:
+            return self
+        if name not in self.phases:
+            known = suggest(str(name), self.phases) if self.phases else "It has none at all."
+            raise CheckFailed(f"this profile has no phase {name!r}. {known}")
+        ops = tuple(op for op in self.ops if op.phase == name)
+        whole = {"total": self.phases[name], "traced_total": self.traced_phases.get(name)}
+        return replace(self, ops=ops, phases={}, traced_phases={}, **cast(dict[str, Any], whole))
+
+    def with_rates(self, **tokens: int) -> "Profile":
+        """Given how many tokens the phases `prefill` and `decode` handle."""
+        rates: dict[str, Any] = {}
+        for name, times in ((name, self.phases[name]) for name in tokens if name in self.phases):
+            stated = None if times.stated is None else dict[str, float]()
+            rates[f"{name}_rate"] = Samples(
+                1e6 * tokens[name] / times.values, times.round_sizes, stated
+            )
+        return replace(self, **rates)
+
     def check_whole(self) -> None:
         if self.cut_short:
             raise CheckFailed(f"{CUT_SHORT} It cannot pass a check: capture or copy it again.")
@@ -160,8 +220,8 @@ class Profile:
         if clock is None:
             return self
         hertz = Quantity.parse(clock, "Hz").value
-        if self.unit != "cycles" or not hertz:
-            raise UsageError("clock is a rate above zero, and is for a profile in cycles")
+        if self.unit == "us" or not hertz:
+            raise UsageError("clock is a rate above zero, and is for a profile in cycles or ticks")
 
         def timed(samples: Samples | None) -> Samples | None:
             return samples and samples.scaled(1e6 / hertz)
@@ -224,6 +284,11 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         like = next(other.samples for other in profile.ops if other.samples)
         return Samples(np.full_like(like.values, np.nan), like.round_sizes, like.stated and {})
 
+    def phases(field: str) -> dict[str, Samples]:
+        held: list[Mapping[str, Samples]] = [getattr(profile, field) for profile in rounds]
+        names = (name for name in held[0] if all(name in own for own in held))
+        return {name: Samples.joined(own[name] for own in held) for name in names}
+
     if not rounds[1:]:
         return rounds[0]
     ops = {op.id: op for profile in rounds for op in profile.ops}.values()
@@ -237,5 +302,7 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         health=tuple(reading for profile in rounds for reading in profile.health),
         incidents=tuple(dict.fromkeys(text for profile in rounds for text in profile.incidents)),
         cut_short=any(profile.cut_short for profile in rounds),
+        phases=phases("phases"),
+        traced_phases=phases("traced_phases"),
         **whole,
     )

@@ -15,7 +15,11 @@ _SPELLINGS = {
     "\N{GREEK SMALL LETTER MU}s": ("us", 1.0),
     "ms": ("us", 1e3),
     "s": ("us", 1e6),
+    "min": ("us", 6e7),
+    "h": ("us", 3.6e9),
     "cycles": ("cycles", 1.0),
+    "ticks": ("ticks", 1.0),
+    "tokens/s": ("tokens/s", 1.0),
     "b": ("bytes", 1.0),
     "bytes": ("bytes", 1.0),
     "kb": ("bytes", 1e3),
@@ -33,22 +37,25 @@ _SPELLINGS = {
 }
 _STEPS = {
     "us": (("s", 1e6), ("ms", 1e3), ("us", 1.0)),
+    "tokens/s": (("tokens/s", 1.0),),
     "bytes": (("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 1.0)),
 }
 EXAMPLES = {
     "us": "9 ms",
     "cycles": "2.5e6 cycles",
+    "ticks": "2.5e6 ticks",
+    "tokens/s": "20 tokens/s",
     "bytes": "64 MB",
     "%": "30%",
     "Hz": "400 MHz",
     "dB": "30 dB",
 }
-_TEXT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]+|%)")
+_TEXT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]+(?:/s)?|%)")
 
 
 @dataclass(frozen=True, repr=False)
 class Quantity:
-    """A value in `us`, `cycles`, `bytes` or `%`."""
+    """A value in `us`, `cycles`, `ticks`, `bytes`, `tokens/s` or `%`."""
 
     value: float
     unit: str
@@ -92,6 +99,14 @@ class Quantity:
     @property
     def cycles(self) -> float:
         return self._in("cycles")
+
+    @property
+    def ticks(self) -> float:
+        return self._in("ticks")
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self._in("tokens/s")
 
     @property
     def bytes(self) -> float:

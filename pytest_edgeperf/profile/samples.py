@@ -13,6 +13,7 @@ Flags = NDArray[np.bool_]
 
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 _QUANTILES = 51
+_SAME = 1e-4
 _COMBINED: dict[str, Callable[[Iterable[float]], float]] = {"n": sum, "min": min, "max": max}
 
 
@@ -28,6 +29,8 @@ class Samples:
     #: Not None if the values are only averages: then it has what else the tool said of the
     #: inferences, such as their number `n` or their `max`.
     stated: Mapping[str, float] | None = None
+    #: If the values are a random sample of a long run: the `n`, `mean`, `min` and `max` of it all.
+    of_all: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
@@ -88,7 +91,13 @@ class Samples:
         places = [(count - 1) * percent / 100 for percent in _PERCENTILES.values()]
         values = np.interp(places, np.arange(count), ordered).tolist()
         ranked = dict(zip(_PERCENTILES, values, strict=True))
-        return ranked | {"n": count, "mean": float(ordered.sum() / count)}
+        return {**ranked, "n": count, "mean": float(ordered.sum() / count), **(self.of_all or {})}
+
+    @property
+    def repeats(self) -> bool:
+        """Whether all values are the same, but for a counter's rounding."""
+        values = self.present
+        return len(values) > 1 and bool(np.ptp(values) <= _SAME * values.min())
 
     def held(self, name: str) -> float | None:
         """A statistic of the inferences, or their number `n`, if the trace holds it."""

@@ -50,7 +50,7 @@ def _source_names(item: Op | Node) -> list[str]:
 
 def named_by(globs: tuple[str, ...], item: Op | Node) -> bool:
     """Whether a glob fits an item's op, category or layer."""
-    aliased = item.nodes[:1] if isinstance(item, Op) and item.kind != DELEGATE_CALL else ()
+    aliased = item.nodes[:1] if isinstance(item, Op) and not item.is_partition else ()
     return matches(globs, [item.op, item.category]) or any(
         _in_layers(globs, own) for own in (item, *aliased)
     )
@@ -90,7 +90,7 @@ class Selector:
         for op in profile.ops:
             if self.delegate and not matches(self.delegate, [op.delegate]):
                 continue
-            if op.kind != DELEGATE_CALL:
+            if not op.is_partition:
                 chosen += [op] if self._wants(op.kind) and self._fits(op) else []
             elif self._takes_whole(op, profile):
                 chosen.append(op)
@@ -147,7 +147,7 @@ class Selector:
         )
 
     def _may_fit(self, op: Op) -> bool:
-        if op.kind == DELEGATE_CALL or not self._wants(op.kind):
+        if op.is_partition or not self._wants(op.kind):
             return False
         if self.delegate and not matches(self.delegate, [op.delegate]):
             return False

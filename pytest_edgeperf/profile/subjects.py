@@ -57,7 +57,9 @@ class Query:
 
     def ops(self, profile: Profile) -> list[Op]:
         """The matching ops, none of them inside another."""
-        found = self.selector.apply(profile).ops
+        return self._apart(self.selector.apply(profile).ops, profile)
+
+    def _apart(self, found: Sequence[Op], profile: Profile) -> list[Op]:
         if self.each:
             parents = {op.parent for op in found}
             return [op for op in found if op.id not in parents]
@@ -66,7 +68,8 @@ class Query:
 
     def timed(self, profile: Profile) -> list[Op]:
         """As `ops`, but raises CheckFailed unless they hold the time that was asked about."""
-        ops, match = self.ops(profile), self.selector.apply(profile)
+        match = self.selector.apply(profile)
+        ops = self._apart(match.ops, profile)
         known, hidden = [op for op in ops if op.samples], match.hidden
         if hidden and not (self.partial and known):
             partition = hidden[0][1]
@@ -84,8 +87,10 @@ class Query:
             raise CheckFailed(f"{self.selector} matches no op. {self.selector.near_names(profile)}")
         if len(known) < len(ops) and not (self.partial and known):
             untimed = listed(op for op in ops if not op.samples)
-            way = ". Pass partial=True to accept the known part." if known else ""
-            raise CheckFailed(f"{self.selector}: the trace holds no time for {untimed}{way}")
+            words = [*profile.notes, *["Pass partial=True to accept the known part."] * bool(known)]
+            raise CheckFailed(
+                f"{self.selector}: the trace holds no time for {untimed}. {' '.join(words)}".strip()
+            )
         return known
 
     def _check_doubtful(self, profile: Profile, known: list[Op], doubtful: Sequence[Op]) -> None:

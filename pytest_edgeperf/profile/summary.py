@@ -8,7 +8,7 @@ import msgspec
 
 from pytest_edgeperf.profile.native import Function
 from pytest_edgeperf.profile.op import Op, Source
-from pytest_edgeperf.profile.profile import METRICS, Profile
+from pytest_edgeperf.profile.profile import METRICS, Profile, Window
 from pytest_edgeperf.profile.samples import Samples
 
 FORMAT = 1
@@ -48,6 +48,8 @@ class _OpFacts:
     calls: int | float
     share: float | None
     interval: tuple[float, float] | None
+    phase: str | None = None
+    model: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +77,8 @@ class ProfileSummary:
     native: NativeSummary | None
     notes: Sequence[str]
     cut_short: bool
+    phases: Mapping[str, Statistics | None] = field(default_factory=dict)
+    timeline: Sequence[Window] = ()
     ops: Sequence[OpSummary]
 
     @classmethod
@@ -92,6 +96,8 @@ class ProfileSummary:
             native=NativeSummary(dict(native.stacks), native.functions) if native else None,
             notes=list(profile.remarks),
             cut_short=profile.cut_short,
+            phases={name: _statistics(own) for name, own in profile.phases.items()},
+            timeline=list(profile.timeline),
             ops=[_op(profile, op) for op in profile.ops],
         )
 
@@ -142,5 +148,7 @@ def _op(profile: Profile, op: Op) -> OpSummary:
         calls=op.calls,
         share=profile.share(op.samples) if op.samples else None,
         interval=op.interval,
+        phase=op.phase,
+        model=op.model,
         **vars(times),
     )

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from pytest_edgeperf.errors import without_log_commands
-from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, Source
+from pytest_edgeperf.profile.op import Op, Source
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
+
+_LONGEST_OP = 60
 
 
 def printable(text: str) -> str:
@@ -21,8 +23,19 @@ def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> str:
     return "\n".join(indent + line.rstrip() for line in lines)
 
 
+def shortened(op: str) -> str:
+    """Some tools name an op after all that was fused into it."""
+    return op if len(op) <= _LONGEST_OP else f"{op[: _LONGEST_OP - 3]}..."
+
+
+def placed(name: str, phase: str | None, model: str | None = None) -> str:
+    """A layer's name, with where in a workload it ran."""
+    where = " of ".join(dict.fromkeys(filter(None, [phase, model])))
+    return f"{name} in {where}" if where else name
+
+
 def layer_cell(op: Op) -> str:
-    if op.kind != DELEGATE_CALL and op.basis != "estimated":
+    if not op.is_partition and op.basis != "estimated":
         return op.layer or "-"
     layers = list(dict.fromkeys(node.layer for node in op.nodes if node.layer)) or ["-"]
     return f"{layers[0]} .. {layers[-1]}" if layers[1:] else layers[0]
@@ -48,6 +61,13 @@ def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool =
     for median, op in sorted(timed, key=lambda pair: -pair[0])[:limit]:
         share = profile.share(op.samples) if op.samples else None
         figures = (str(Quantity(median, profile.unit)), "-" if share is None else f"{share:.1f}%")
-        rows.append((layer_cell(op), op.op, *figures, remark(op.source, op.basis)))
+        rows.append(
+            (
+                placed(layer_cell(op), op.phase, op.model),
+                shortened(op.op),
+                *figures,
+                remark(op.source, op.basis),
+            )
+        )
     rows += [(layer_cell(op), op.op, "unknown", "-", "") for op in ops if not op.samples]
     return table(rows[: limit + 1])

@@ -11,6 +11,7 @@ from pytest_edgeperf.baselines.trends import Trend
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.message import headline
 from pytest_edgeperf.compare.outputs import OutputError
+from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.summary import ProfileSummary
@@ -82,6 +83,7 @@ class Result:
     summary: str | None = None
     budgets: Sequence[BudgetResult] = ()
     outputs: Sequence[OutputError] = ()
+    ranking: Sequence[Place] = ()
     trend: Trend | None = None
     sources: Mapping[str, SourceFile] = field(default_factory=dict)
     profile: ProfileSummary | None = None
@@ -103,6 +105,7 @@ class Result:
             summary=headline(comparison, checks.board) if comparison.verdict else None,
             budgets=list(map(BudgetResult.of, checks.outcomes)),
             outputs=list(checks.output_errors),
+            ranking=list(checks.ranking),
             profile=ProfileSummary.of(checks.profile),
             slowest=slowest(checks.profile, checks.profile.children[None], 3)
             if checks.profile.ops

@@ -42,10 +42,11 @@ def starter(
     """An argument may hold a `Variable` in place of a text."""
     words = [_literal(model), *(f"{key}={_literal(value)}" for key, value in arguments.items())]
     checks = "".join(f"        {line}\n" for line in _checks(profile, board))
+    call = "generate" if "new_tokens" in arguments else "profile"
     imports = "import os\n\n\n" * any("os.environ[" in word for word in words[1:])
     return (
         f"{imports}def {name}(edgeperf):\n"
-        f"    profile = edgeperf.profile({', '.join(words)})\n\n"
+        f"    profile = edgeperf.{call}({', '.join(words)})\n\n"
         "    # Each budget is the measured median, plus a margin for the board's noise.\n"
         f"    with profile.checks():\n{checks}"
     )
@@ -71,7 +72,15 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
         yield f"# {measured}, plus {room:.0%}"
         yield f"profile.{subject}.assert_budget({statistic}={_literal(limit)}{more})"
 
-    yield from budget("total", profile.total, ", partial=True" if profile.left_out else "")
+    if profile.time_to_first_token:
+        yield from budget("time_to_first_token", profile.time_to_first_token)
+    for name in filter(lambda name: getattr(profile, name), ("prefill_rate", "decode_rate")):
+        rate, room = getattr(profile, name).statistic("median"), min(least, MOST_MARGIN)
+        limit = {glob.escape(board): str(Quantity(float(f"{rate / (1 + room):.2g}"), "tokens/s"))}
+        yield f"# {Quantity(rate, 'tokens/s')}, with {room:.0%} more time for each token"
+        yield f"profile.{name}.assert_budget(at_least={_literal(limit)})"
+    if not profile.phases:
+        yield from budget("total", profile.total, ", partial=True" if profile.left_out else "")
     if partitions := _time(profile, Selector(kind=(DELEGATE_CALL,))):
         count = sum(op.kind == DELEGATE_CALL for op in profile.children[None])
         yield from budget(f'select("{DELEGATE_CALL}")', partitions, f", max_count={count}")
@@ -94,7 +103,7 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
 
 
 def _slowest_layers(profile: Profile) -> list[tuple[str, Samples]]:
-    leaves = (op for op in profile.leaves(profile.children[None]) if op.kind != DELEGATE_CALL)
+    leaves = (op for op in profile.leaves(profile.children[None]) if not op.is_partition)
     timed = [(op.samples.statistic("median"), op.layer) for op in leaves if op.samples and op.layer]
     names = dict.fromkeys(glob.escape(layer) for time, layer in sorted(timed)[::-1] if time)
     found = ((name, _time(profile, Selector(layer=(name,)))) for name in list(names)[: 3 * _LAYERS])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from uv import find_uv_bin
 
@@ -62,7 +63,7 @@ def test_init_gives_a_32_bit_arm_board_the_runtime_that_it_can_take(project, tmp
         done = project.command("init", FALLBACK, "--board=pi", "--rounds=1", "--iterations=2")
         refused = project.command("init", MODELS / "cnn.onnx", "--board=pi")
     done.stderr.fnmatch_lines(["*it gets tflite 2.14.0*Python 3.11 on armv7l with glibc 2.36*"])
-    assert 'layer="block2/lrn"' in (project.path / "test_tinynet_fallback.py").read_text()
+    assert "select(layer=" in (project.path / "test_tinynet_fallback.py").read_text()
     refused.stderr.fnmatch_lines(["*armv7l*No supported version of onnxruntime*"])
 
 
@@ -85,7 +86,8 @@ def test_python_3_8_with_old_tflite(make_profiler, version):
 def test_python_3_8_with_old_onnxruntime(make_profiler, version):
     python = unpacked("python38") / "conda/bin/python"
     profiler = make_profiler(python=str(python), runtimes={"onnxruntime": version})
-    assert profiler.profile(DATA / "onnx" / "crop.onnx", **FEW).select(op="Slice").count == 1
+    profile = profiler.profile(DATA / "onnx" / "lookup.onnx", inputs=np.array([0]), **FEW)
+    assert [(op.op, op.layer) for op in profile.ops] == [("Gather", "lookup")]
 
 
 def test_an_old_runtime_gets_the_numpy_of_its_day_and_an_older_one_is_refused(make_profiler):
@@ -100,12 +102,13 @@ def test_an_old_runtime_gets_the_numpy_of_its_day_and_an_older_one_is_refused(ma
 def test_a_musl_board_gets_wheels_for_musl_or_hears_that_there_are_none(
     make_profiler, dropbear, tmp_path
 ):
-    root = unpacked("musl")
+    root = unpacked("musl").resolve()
     shutil.copytree(root, dropbear.folder / root.relative_to("/"), symlinks=True)
     loader = next(path for path in root.rglob("libc.so") if not path.is_symlink())
     (dropbear.folder / f"lib/libc.musl-{os.uname().machine}.so.1").symlink_to(loader)
     board = dropbear.settings() | {"python": str(root / "bin/python3")}
-    runtimes = {"spinning": "2.2.6", "onnxruntime": "1.32.0"}
+    # The wheels of newer ones need musl 1.2.4.
+    runtimes = {"spinning": "1.26.4", "onnxruntime": "1.32.0"}
     profiler = make_profiler({"plugins": [spinning]}, **board, runtimes=runtimes)
     old, new = (
         profiler.profile(spinning.model(tmp_path, f"m{b}", b=b), rounds=2) for b in (400, 900)
@@ -153,9 +156,8 @@ def test_a_windows_host_drives_an_ssh_board(sshd, board_keys, tmp_path):
     def run(model, *options):
         shutil.copy(DATA / "litert" / f"tinynet_{model}.tflite", work / "net.tflite")
         argv = [wine / "wine64", folder / "python/python.exe", "-m", "pytest", *options]
-        with (tmp_path / "log").open("w") as log:
-            subprocess.run(argv, cwd=work, env=env, input=b"", stdout=log, stderr=log, timeout=900)
-        return (tmp_path / "log").read_text(errors="replace")
+        done = subprocess.run(argv, cwd=work, env=env, input=b"", capture_output=True, timeout=900)
+        return (done.stdout + done.stderr).decode(errors="replace")
 
     try:
         recorded = run("plain", "--edgeperf-board=pi", "--edgeperf-update")

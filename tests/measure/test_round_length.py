@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_edgeperf.agent import measure, workloads
+from pytest_edgeperf.agent import inference, measure, workloads
 
 
 @pytest.mark.parametrize(
@@ -20,5 +20,6 @@ def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, i
         inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
     )
     job = {"samples": [], "shapes": {}, "first": False, "warmup": None, "iterations": None}
-    facts, _ = measure.perform(mock.Mock(load=lambda traced: session), job)
+    monkeypatch.setattr(inference, "driver_for", lambda _: mock.Mock(load=lambda traced: session))
+    facts, _ = measure.perform(inference.Inference(job), job)
     assert (len(facts["total"]), len(facts["traced_total"]), len(seconds)) == (timed, timed, in_all)

@@ -191,12 +191,15 @@ def test_a_places_own_password_and_proxy_are_used(make_board, sshd, tmp_path):
             "username": "root",
             "password": "pw",
         }
-        (tmp_path / "config").write_text(f"Host gate\n HostName 127.0.0.1\n Port {gate.port}")
+        # The exporter names this machine as the proxy.
+        (tmp_path / "config").write_text(
+            f"Host * !127.0.0.1\n HostName 127.0.0.1\n Port {gate.port}"
+        )
         (tmp_path / "known").write_text(
             server.known_hosts.read_text() + gate.known_hosts.read_text()
         )
         keys = {"identity": gate.identity, "known_hosts": tmp_path / "known"}
-        with exported(tmp_path, [service], "--hostname", "gate", "--isolated") as coordinator:
+        with exported(tmp_path, [service], "--hostname", "127.0.0.1", "--isolated") as coordinator:
             url = f"labgrid://{coordinator.address}?board=rpi4"
             board = make_board(url=url, ssh_config=tmp_path / "config", **keys)
             assert board.run(["echo", "hi"]).stdout == "hi\n"

@@ -9,8 +9,8 @@ from uv import find_uv_bin
 
 from pytest_edgeperf import CheckFailed, RunnerError, TraceError
 from pytest_edgeperf.extend import Artifact
+from pytest_edgeperf.formats.onnx import Graph, read_graph
 from pytest_edgeperf.runtimes.onnxruntime import _read
-from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
 from pytest_edgeperf.runtimes.onnxruntime.reader import read_events
 from tests.support.made import held
 from tests.support.native import build

@@ -98,5 +98,10 @@ SAMPLES = {
     "tvm debug table": _file("tvm/debug_run_stdout.txt", 15, 14647.298),
     "tvm debug trace": _file("tvm/_tvmdbg_execution_trace.json", 15, 14647.298),
     "tvm vm table": _text(_VM_TABLE, 2, 1000),
+    "trtexec": _file("tensorrt/trt10.log", 3, 1000),
+    "trtexec layers": _file("tensorrt/exports/profile.json", 3, None),
+    "trtexec times": _file("tensorrt/exports/times.json", 0, 1000),
+    "tflite micro": _file("mcu/tflm-kws-renode.log", 13, 45123717),
+    "cuda": _file("gpu/ort_cuda_kernels.json", 2, 4200),
     "onnxruntime": _file("onnxruntime/ort124_openvino_fallback_3runs.json", 5, 411),
 }

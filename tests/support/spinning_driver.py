@@ -43,6 +43,7 @@ class Session:
 
     def __init__(self, model, faults):
         self.model, self.faults, self.count = model, faults, 0
+        self.started = time.monotonic()
         self.start_trace()
 
     def bind(self, arrays):
@@ -53,7 +54,13 @@ class Session:
 
     def infer(self):
         self.count += 1
+        if (
+            hot := (heats := self.model.get("heats"))
+            and time.monotonic() > self.started + heats["after"]
+        ):
+            open(heats["flag"], "w").close()
         for name, us in self.model["layers"].items():
+            us *= 3 if hot else 1
             stalls = name == self.model.get("stalls") and self.count % 40 == 0
             start, end = time.perf_counter(), time.thread_time() + (60 if stalls else 1) * us / 1e6
             while time.thread_time() < end:

@@ -15,7 +15,7 @@ from pytest_edgeperf.measure.request import Request
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.samples import Samples
 
-_COMPLAINT = re.compile("ERROR|Fatal")
+_COMPLAINT = re.compile(r"ERROR|Fatal|\S* \[E\] ")
 # As a board numbers them, which the host need not. Linux and macOS agree on all but SIGBUS.
 _SIGNALS = {4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
 _SIGNALS |= {1: "SIGHUP", 2: "SIGINT", 13: "SIGPIPE", 15: "SIGTERM", 24: "SIGXCPU", 31: "SIGSYS"}
@@ -34,7 +34,7 @@ class Executor(abc.ABC):
         self.title = f"{request.model.name} on {board.name}"
 
     def capture(self) -> Profile:
-        board, count = self.board, self.request.rounds
+        board, count = self.board, 1 if self.request.duration else self.request.rounds
         with board.progress.doing(f"profiling {self.title}"), board.hold():
             rounds = self._first_rounds(count)
             for index in range(len(rounds), count):
@@ -48,6 +48,9 @@ class Executor(abc.ABC):
     @abc.abstractmethod
     def round(self, first: bool, iterations: int | None) -> Profile:
         """One fresh process. The first also brings the outputs and identifies the software."""
+
+    def sustain(self) -> Profile:
+        raise NotImplementedError
 
     def _first_rounds(self, most: int) -> list[Profile]:
         """As many rounds as one command can run, and at least one."""
@@ -84,15 +87,16 @@ class ProcessExecutor(Executor):
     def _deploy(self) -> None:
         """Called once in each hold of the board, before any script is made."""
 
-    def _run(self, script: Callable[[], str], several: bool = False) -> Measured:
-        link, timeout = self.board.link, self.request.timeout
+    def _run(self, script: Callable[[], str], several: bool = False, longer: float = 0) -> Measured:
+        link, timeout = self.board.link, self.request.timeout + longer
+        hot = bool(longer or self.request.duration)
 
         def attempt() -> Measured:
             if self._deployed_in != link.holds:
                 self._deploy()
                 self._deployed_in = link.holds
             try:
-                return self.board.measure(f"ulimit -c 0; {script()}", timeout, several)
+                return self.board.measure(f"ulimit -c 0; {script()}", timeout, several, hot)
             except Timeout as error:
                 raise RoundTimeout(
                     f"a round of {self.title} took over {timeout:g} s and was "

@@ -19,6 +19,7 @@ from pytest_edgeperf.formats.machine import machine_of
 from pytest_edgeperf.formats.text import cleaned
 from pytest_edgeperf.measure.dissection import dissect
 from pytest_edgeperf.measure.executors.base import ProcessExecutor
+from pytest_edgeperf.measure.generation import checked_prompt
 from pytest_edgeperf.measure.plans import ToolOutput, ToolPlan, ToolRound
 from pytest_edgeperf.measure.request import DEFAULT, Request, local_name
 from pytest_edgeperf.profile.profile import Profile
@@ -45,6 +46,8 @@ _WORTH_SPLITTING = 0.01
 class ToolExecutor(ProcessExecutor):
     def __init__(self, board: Board, request: Request, plan: ToolPlan) -> None:
         super().__init__(board, request)
+        if request.generation:
+            checked_prompt(request, plan.language_model)
         if not request.runner:
             raise UsageError(
                 f"{request.runtime} needs runner=: its tool, or a folder or an archive"
@@ -105,8 +108,10 @@ class ToolExecutor(ProcessExecutor):
             self._help = self._execute(["--help"], {})[1].log
         return ToolRound(model, iterations, f"{self.board.workdir}/tmp/{self._output}", self._help)
 
-    def _call(self, arguments: Sequence[str], env: Mapping[str, str]) -> ToolOutput:
-        measured, output = self._execute([*arguments, *self.request.runner_args], env)
+    def _call(
+        self, arguments: Sequence[str], env: Mapping[str, str], untimed: float = 0
+    ) -> ToolOutput:
+        measured, output = self._execute([*arguments, *self.request.runner_args], env, untimed)
         self._measured.append(measured)
         if status := measured.result.returncode:
             result = replace(measured.result, stderr=output.log)
@@ -125,7 +130,7 @@ class ToolExecutor(ProcessExecutor):
         return output
 
     def _execute(
-        self, arguments: Sequence[str], env: Mapping[str, str]
+        self, arguments: Sequence[str], env: Mapping[str, str], longer: float = 0
     ) -> tuple[Measured, ToolOutput]:
         cpus = self.board.settings.cpus
         pin = ["taskset", f"{sum(1 << cpu for cpu in set(cpus)):x}"] if cpus else []
@@ -134,7 +139,7 @@ class ToolExecutor(ProcessExecutor):
             f"{exported(env)}rm -f {file}; {shlex.join([*pin, self._program, *arguments])} 2>&1; "
             f"s=$?; echo {self._output}:; cat {file} 2>/dev/null; rm -f {file}; exit $s"
         )
-        measured = self._run(lambda: self._setup + script)
+        measured = self._run(lambda: self._setup + script, longer=longer)
         log, _, data = measured.result.stdout_bytes.rpartition(f"{self._output}:\n".encode())
         if len(log) > MAX_LOG_BYTES:
             raise RunnerError(

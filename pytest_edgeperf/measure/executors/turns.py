@@ -1,36 +1,43 @@
-"""Two of the agent's executors, run as pairs of processes that take turns on the board."""
+"""Several of the agent's executors, run as processes that take turns on the board."""
 
+import itertools
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pytest_edgeperf.agent.protocol import read_replies
-from pytest_edgeperf.compare.rounds import Series
+from pytest_edgeperf.compare.rounds import Totals
 from pytest_edgeperf.compare.turns import Turns, paired_totals
-from pytest_edgeperf.measure.executors.agent import PACKAGE, AgentExecutor, metrics_in, with_job
-from pytest_edgeperf.measure.executors.base import RoundTimeout
+from pytest_edgeperf.measure.executors.agent import AgentExecutor, Reply
+from pytest_edgeperf.measure.executors.base import Executor, RoundTimeout
+from pytest_edgeperf.measure.executors.deployment import PACKAGE, with_job
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.profile.samples import Floats, Samples
 
-#: What one process gave: its profile, and the figures of its total.
-Round = tuple[Profile, Series]
+#: What one process gave: its profile, and the figures of its total and its phases.
+Round = tuple[Profile, Totals]
 
 
 class NoTurns(Exception):
-    """Why the two sides cannot take turns."""
+    """Why the sides cannot take turns."""
 
 
 class TurnsExecutor(AgentExecutor):
-    """The candidate's executor, with the reference's beside it."""
+    """The last side's executor, with the others beside it."""
 
-    def __init__(self, before: AgentExecutor, after: AgentExecutor) -> None:
-        # A pair is two rounds, and each has its time.
-        request = replace(after.request, timeout=before.request.timeout + after.request.timeout)
-        super().__init__(after.board, after._runtime, request, after.plan)
-        self._sides = before, after
+    def __init__(self, *sides: Executor) -> None:
+        self._sides = [side for side in sides if isinstance(side, AgentExecutor)]
+        if sides[0].board.settings.turns is False:
+            raise NoTurns("turns = false is set for the board")
+        if len(self._sides) < len(sides):
+            raise NoTurns("only a runtime in the board's Python can wait for its turn")
+        last = self._sides[-1]
+        # Each side's round has its time.
+        request = replace(last.request, timeout=sum(side.request.timeout for side in sides))
+        super().__init__(last.board, request, last.models)
 
     def pairs(
         self,
@@ -43,87 +50,102 @@ class TurnsExecutor(AgentExecutor):
 
         The first `timed_loads` pairs also measure the start of their processes, which takes longer.
         """
-        details = {"pairs": lengths, "turns": turns, "iterations": self.request.iterations}
-        details["timed_loads"] = timed_loads
+        details = {"pairs": lengths, "turns": turns, "timed_loads": timed_loads}
+        pairs: list[tuple[Round, Round]] = []
+        for both, incidents in self._replies(details, identify):
+            parts = [_parts(facts, "untraced") for facts, _ in both]
+            old, new = (
+                replace(_profile(*own), incidents=incidents)
+                for own in zip(self._sides, both, parts, strict=True)
+            )
+            was, now = parts
+            # A phase that only one side has is held against itself.
+            totals = {n: paired_totals((now | was)[n], (was | now)[n]) for n in was | now}
+            pairs.append(
+                ((old, {n: totals[n][0] for n in was}), (new, {n: totals[n][1] for n in now}))
+            )
+        return pairs
+
+    def untraced(self, count: int, turns: int) -> list[list[Turns]]:
+        """For each of `count` sets of processes, the turns of each side."""
+        details = {"pairs": [(False, False)] * count, "turns": (turns, 0), "timed_loads": 0}
+        sets = self._replies(details, identify=False)
+        return [[_parts(facts, "untraced")[None] for facts, _ in own] for own, _ in sets]
+
+    def _replies(
+        self, details: dict[str, Any], identify: bool
+    ) -> Iterator[tuple[list[Reply], tuple[str, ...]]]:
+        count, size = len(details["pairs"]), len(self._sides)
+        details = details | {"iterations": self.request.iterations}
         try:
-            measured = self._run(lambda: self._script(details, identify), several=len(lengths) > 1)
+            measured = self._run(lambda: self._script(details, identify), several=count > 1)
         except RoundTimeout:
             raise NoTurns(f"a pair took over {self.request.timeout:g} s") from None
         replies = read_replies(measured.result.stdout_bytes)
-        if len(replies) != 2 * len(lengths) or "untraced" not in replies[-1][0]:
+        if len(replies) != size * count or "untraced" not in replies[-1][0]:
             facts = replies[-1][0] if replies else {}
             said = (facts.get(key) for key in ("no_turns", "refusal", "missing", "error"))
             why = next(filter(None, said), f"it ended with status {measured.result.returncode}")
             for side in self._sides:
                 why = side._masked(why)
             raise NoTurns(why.strip().partition("\n")[0][:300].rstrip("."))
-        pairs = []
-        for both in zip(replies[::2], replies[1::2], strict=True):
-            turns_of = [_turns(facts, "untraced") for facts, _ in both]
-            old, new = (
-                replace(_profile(side, facts, blobs[0], own), incidents=measured.incidents)
-                for side, (facts, blobs), own in zip(self._sides, both, turns_of, strict=True)
-            )
-            totals = paired_totals(*turns_of)
-            pairs.append(((old, totals[0]), (new, totals[1])))
-        return pairs
+        return (
+            (replies[at : at + size], measured.incidents) for at in range(0, len(replies), size)
+        )
 
     def _deploy(self) -> None:
-        sets, trees = zip(*(side._needs() for side in self._sides), strict=True)
-        self.board.cache.look_for([*sets[0], *sets[1]], [*trees[0], *trees[1]])
+        sets, trees = zip(*(side.deployment.needs() for side in self._sides), strict=True)
+        self.board.cache.look_for(itertools.chain(*sets), itertools.chain(*trees))
         for side in self._sides:
             side._deploy()
 
     def _script(self, details: dict[str, Any], identify: bool) -> str:
-        before, after = self._sides
-        jobs = [before._fresh_job() | {"first": identify}, after._fresh_job()]
+        sides = [side.deployment for side in self._sides]
+        jobs = [side.fresh_job() for side in sides]
+        jobs[0]["first"], last = identify, jobs[-1]
         job = details | {"task": "turns", "sides": jobs, "forced": bool(self.board.settings.turns)}
-        if shared := _process(before) == _process(after):
-            command, job = after._command, jobs[1] | job
+        if shared := all(side.process == sides[0].process for side in sides):
+            command, job = sides[-1].command, last | job
         else:
-            # Each side gets its own environment, so neither may be in that of the conductor.
+            # Each side gets its own environment, so none may be in that of the conductor.
             python = shlex.join([self.board.python, "-S", "-m", PACKAGE])
-            folder = shlex.quote(jobs[1]["agent"])
-            command = f"unset PYTHONDONTWRITEBYTECODE; cd {folder} && exec {python}"
-            job |= {"health": jobs[1]["health"], "cpus": jobs[1]["cpus"]}
-            for own, side in zip(jobs, self._sides, strict=True):
-                own["command"] = side._command
+            command = (
+                f"unset PYTHONDONTWRITEBYTECODE; cd {shlex.quote(last['agent'])} && exec {python}"
+            )
+            job |= {"health": last["health"], "cpus": last["cpus"]}
+            for own, side in zip(jobs, sides, strict=True):
+                own["command"] = side.command
         return with_job(command, job | {"shared": shared})
 
 
-def _process(side: AgentExecutor) -> object:
-    """All that can shape a process before its driver is made."""
-    request = side.request
-    libraries = request.files, request.custom_ops, request.delegate
-    return (
-        request.runtime,
-        request.managed,
-        request.threads,
-        side._exports,
-        side._job["agent"],
-        libraries,
-    )
+def _parts(facts: dict[str, Any], name: str) -> dict[str | None, Turns]:
+    """Those of each phase, and under None those of the whole."""
+    turns, shape = facts[name], (facts["dropped"], facts["cycle"], facts["alone"])
+    times, own = (np.array([turn[key] for turn in turns], float) for key in ("times", "own"))
+    parts: dict[str | None, Turns] = {None: Turns(times, own, *shape)}
+    for phase in turns[0]["phases"]:
+        times = np.array([turn["phases"].get(phase, [0] * times.shape[1]) for turn in turns], float)
+        parts[phase] = Turns(times, times, *shape)
+    return parts
 
 
-def _turns(facts: dict[str, Any], name: str) -> Turns:
-    times, own = (np.array([turn[key] for turn in facts[name]], float) for key in ("times", "own"))
-    return Turns(times, own, facts["dropped"], len(facts["inputs"]), facts["alone"])
-
-
-def _profile(side: AgentExecutor, facts: dict[str, Any], trace: bytes, untraced: Turns) -> Profile:
+def _profile(side: AgentExecutor, reply: Reply, untraced: dict[str | None, Turns]) -> Profile:
     """Without the inferences that refilled the caches."""
-    turns = _turns(facts, "traced")
-    traced = side._read(trace, turns.times.size)
+    facts, (trace,) = reply
+    parts = _parts(facts, "traced")
+    whole = parts[None]
+    traced = side.read(trace, whole.times.size)
 
-    def kept(samples: Samples) -> Samples:
-        return Samples.of(samples.values.reshape(turns.times.shape)[:, turns.dropped :].ravel())
+    def kept(values: Floats) -> Floats:
+        return values.reshape(whole.times.shape)[:, whole.dropped :].ravel()
 
-    return replace(
-        traced,
-        ops=tuple(replace(op, samples=op.samples and kept(op.samples)) for op in traced.ops),
-        **metrics_in(facts | {"total": untraced.typical.ravel()}),
-        traced_total=kept(traced.traced_total or Samples.of(turns.times.ravel())),
-        inputs=tuple(facts["inputs"]),
-        cycle=turns.cycle,
-        software=facts["software"],
+    ops = (
+        replace(op, samples=op.samples and Samples.of(kept(op.samples.values))) for op in traced.ops
     )
+    times = {
+        "total": untraced[None].typical.ravel(),
+        "traced_total": kept(traced.traced_total.values if traced.traced_total else whole.times),
+        "phases": {name: own.typical.ravel() for name, own in untraced.items() if name},
+        "traced_phases": {name: kept(own.times) for name, own in parts.items() if name},
+    }
+    return side.with_facts(replace(traced, ops=tuple(ops), traced_total=None), facts | times)

@@ -102,6 +102,8 @@ def _against_record(known: dict[int, Instruction], graph: Graph, complete: bool)
         if (
             own.kind != "kernel"
             or not own.name
+            # This writes a method's state back, and is added after the graph is recorded.
+            or own.name.rpartition("::")[2] == "copy_"
             or categorise(own.name) in ("layout", "bookkeeping")
         ):
             continue

@@ -65,10 +65,17 @@ class EtdumpReader:
                 )
 
     def read(
-        self, data: Buffer, name: str, method: str | None = None, warmup: int = 0, unit: str = "us"
+        self,
+        data: Buffer,
+        name: str,
+        method: str | None = None,
+        warmup: int = 0,
+        unit: str = "us",
+        only: Sequence[int] | None = None,
     ) -> Profile:
+        """`only` picks inferences by their order among those of all methods."""
         blocks, ticks = read_etdump(data, name, cycles=unit == "cycles"), _TICKS[unit]
-        groups = self._inferences(blocks, name, method)
+        groups = self._inferences(blocks if only is None else _picked(blocks, only), name, method)
         places = sorted(place for group in groups for place in group.runs.places)
         after_warmup(len(places), warmup, name)
         index = {place: position - warmup for position, place in enumerate(places)}
@@ -137,6 +144,18 @@ class EtdumpReader:
             reason = why.get("forward") or next(iter(why.values()))
             raise TraceError(f"{self._model or self._record} does not belong to {name}: {reason}")
         return [method for method, reason in why.items() if not reason]
+
+
+def _picked(blocks: list[Blocks], only: Sequence[int]) -> list[Blocks]:
+    runs = [own for own in blocks if own.events and own.events[-1].name == WHOLE]
+    places = sorted(place for own in runs for place in own.places)
+    wanted = {places[index] for index in only if index < len(places)}
+    picked = []
+    for own in runs:
+        if kept := [index for index, place in enumerate(own.places) if place in wanted]:
+            ticks = [own.ticks[index] for index in kept]
+            picked.append(replace(own, places=[own.places[index] for index in kept], ticks=ticks))
+    return picked
 
 
 def _load_ticks(blocks: list[Blocks]) -> list[float]:

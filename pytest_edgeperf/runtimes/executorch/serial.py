@@ -11,11 +11,20 @@ _PAYLOAD = re.compile(r'echo "([A-Za-z0-9+/=\s]*)(")?')
 _ANNOUNCED = re.compile(r"#\[RUN THIS\]|base64 -d ?> ?etdump")
 
 
+def etdumps_so_far(text: str) -> list[bytes]:
+    return [base64.b64decode(own[1]) for own in _dumps(text) if own[2]]
+
+
+def _dumps(text: str) -> list[re.Match[str]]:
+    """The same firmware prints other buffers in the same way."""
+    return [
+        own for own in _PAYLOAD.finditer(text) if "".join(own[1][:80].split())[12:16] == _MARKER
+    ]
+
+
 def etdump_in_log(text: str, name: str) -> bytes:
     """Empty if there is none. The lines around it differ from release to release."""
-    # The same firmware prints other buffers in the same way.
-    found = _PAYLOAD.finditer(text)
-    dumps = [own for own in found if "".join(own[1][:80].split())[12:16] == _MARKER]
+    dumps = _dumps(text)
     if dumps[1:]:
         raise TraceError(
             f"{name} holds {len(dumps)} ETDumps: split it, and load the parts as a list"

@@ -1,6 +1,8 @@
 """TFLite and LiteRT: .tflite models, timed through a probe delegate."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from pytest_edgeperf.extend import (
     DEFAULT,
@@ -20,11 +22,14 @@ from pytest_edgeperf.extend import (
     hookimpl,
 )
 from pytest_edgeperf.formats.limits import held_in_memory
-from pytest_edgeperf.formats.tflite import read_model
+from pytest_edgeperf.formats.tflite import Model, read_model
+from pytest_edgeperf.runtimes.litert import micro
 from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
 from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
 from pytest_edgeperf.runtimes.litert.benchmark.table import read_proto
 from pytest_edgeperf.runtimes.litert.driver import OLDEST
+from pytest_edgeperf.runtimes.litert.gpu import gpu_plan
+from pytest_edgeperf.runtimes.litert.language_model import recognise
 from pytest_edgeperf.runtimes.litert.reader import read_probe_trace
 from pytest_edgeperf.runtimes.litert.vivante import read_driver_log
 
@@ -53,6 +58,10 @@ class LiteRT:
     def packages(self, version: str) -> Packages:
         return Packages([f"ai-edge-litert=={version}"])
 
+    def firmware(self, request: Request) -> Callable[[str], Sequence[Profile]]:
+        graph = read_model(request.model, RunnerError).subgraphs[0]
+        return lambda text: micro.so_far(text, graph)
+
     def plan(self, request: Request) -> Plan | ToolPlan:
         model = read_model(request.model, RunnerError)
         index = model.index_of(request.method)
@@ -60,6 +69,8 @@ class LiteRT:
         if request.runner:
             return BenchmarkModel(request, subgraph).plan()
         request.refuse(f"{self.name} without a runner", "runner_args", "driver_log")
+        if str(request.delegate).lower() == "gpu":
+            return gpu_plan(request, model, index)
         delegate = (
             request.delegate.name if isinstance(request.delegate, Artifact) else request.delegate
         )
@@ -67,13 +78,21 @@ class LiteRT:
         external = delegate is not None and not xnnpack
         if external and not any(suffix in str(delegate) for suffix in (".so", ".dylib")):
             raise UsageError(
-                f'the delegate is "xnnpack", None or a shared library, not {delegate!r}'
+                f'the delegate is "xnnpack", "gpu", None or a shared library, not {delegate!r}'
             )
         if request.delegate_options and not external:
             raise UsageError("only a delegate that is loaded from a library takes delegate_options")
 
-        def read(trace: bytes) -> Profile:
-            profile = read_probe_trace(trace, model, index)
+        language_model, decoding = (
+            recognise(request.model, model) if request.generation else (None, {})
+        )
+
+        def read(
+            trace: bytes, method: str | None = None, calls: Sequence[int] | None = None
+        ) -> Profile:
+            profile = read_probe_trace(
+                trace, model, model.index_of(method or request.method), calls
+            )
             if delegate not in (None, DEFAULT) and all(
                 op.kind != DELEGATE_CALL for op in profile.ops
             ):
@@ -83,12 +102,14 @@ class LiteRT:
                 )
             return profile
 
-        cutting = subgraph.cutting_file()
+        cutting, several = subgraph.cutting_file(), request.generation or request.in_scenario
         options = {
             "packages": self.modules,
-            "subgraph": index,
-            "inputs": subgraph.inputs,
-            "outputs": subgraph.outputs,
+            **_ends(model, index),
+            "methods": {
+                name: _ends(model, own) for name, own in model.signatures.items() if several
+            },
+            **decoding,
             "xnnpack": xnnpack,
             "external": external,
             "custom": model.custom_ops,
@@ -96,8 +117,10 @@ class LiteRT:
         }
         return Plan(
             driver=Path(__file__).with_name("driver.py"),
-            modules=[Path(__file__).with_name("probe.py")],
+            modules=[Path(__file__).with_name(name) for name in ("probe.py", "decoder.py")],
             read=read,
+            read_calls=read,
+            language_model=language_model,
             options=options,
             files=[cutting] if request.dissect else [],
             order=[step.node.id for step in subgraph.steps],
@@ -105,6 +128,11 @@ class LiteRT:
             input_tensors=subgraph.input_tensors,
             output_tensors=subgraph.output_tensors,
         )
+
+
+def _ends(model: Model, index: int) -> dict[str, Any]:
+    subgraph = model.subgraphs[index]
+    return {"subgraph": index, "inputs": subgraph.inputs, "outputs": subgraph.outputs}
 
 
 class TfliteRuntime(LiteRT):
@@ -134,6 +162,15 @@ def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     model = read_model(trace.model, TraceError) if trace.model else None
     graph = model.subgraphs[model.index_of(trace.method)] if model else None
     return read_log("" if table else trace.text, trace.path.name, graph, table)
+
+
+@hookimpl(specname="edgeperf_read_trace")
+def edgeperf_read_micro_log(trace: TraceFile) -> Profile | None:
+    if not micro.is_log(trace.text):
+        return None
+    trace.takes("TFLite Micro's log", "model", "warmup", "unit")
+    graph = read_model(trace.model, TraceError).subgraphs[0] if trace.model else None
+    return micro.read_log(trace.text, trace.path.name, graph, trace.warmup, trace.unit or "ticks")
 
 
 @hookimpl(specname="edgeperf_read_trace", trylast=True)

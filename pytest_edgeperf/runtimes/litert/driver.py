@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import functools
 import importlib
@@ -24,6 +25,7 @@ from pytest_edgeperf.agent import (
     numbers_in,
 )
 
+from .decoder import Decoder
 from .probe import Probe
 
 if TYPE_CHECKING:
@@ -63,7 +65,13 @@ class Driver:
         return self._own + [path for path in brought if ".cpython-" not in path]
 
     def load(self, traced: bool) -> Session:
-        probe = self._probe(traced) if traced or self._kernels else None
+        return self._load(self._probe(traced) if traced or self._kernels else None, traced)
+
+    def load_decoder(self, traced: bool, called: Callable[[str], None]) -> Decoder:
+        probe = self._probe(traced)
+        return Decoder(self._load(probe, traced), probe, self._options, called)
+
+    def _load(self, probe: Probe | None, traced: bool) -> Session:
         interpreter = self._interpreter({"model_path": self._job["model"]}, probe)
         return Session(interpreter, self._options, self._options["subgraph"], probe, traced)
 
@@ -121,7 +129,7 @@ class Session:
         traced: bool,
     ) -> None:
         self.inputs: list[dict[str, Any]] = options["inputs"]
-        self._outputs = options["outputs"]
+        self._outputs, self._methods = options["outputs"], options["methods"]
         if probe:
             probe.check()
         # In tflite-runtime only this call applies the default delegates.
@@ -133,6 +141,26 @@ class Session:
         self._shapes = [tuple(spec["stored_shape"]) for spec in self.inputs]
         self._ends: list[int] = []
         self._allocate()
+
+    def method(self, name: str) -> Session:
+        if name not in self._methods:
+            raise Refusal(f"the model has no signature {name!r}, only {', '.join(self._methods)}")
+        own, other = self._methods[name], copy.copy(self)
+        if own["subgraph"] == self._subgraph:
+            return self
+        other.inputs, other._outputs, other._subgraph = (
+            own["inputs"],
+            own["outputs"],
+            own["subgraph"],
+        )
+        other._shapes = [tuple(spec["stored_shape"]) for spec in other.inputs]
+        other._allocate()
+        return other
+
+    def view(self, index: int) -> Array:
+        """A tensor's own memory."""
+        array: Array = self._core.tensor(self._core, index, self._subgraph)
+        return array
 
     def _allocate(self) -> None:
         self._core.AllocateTensors(self._subgraph)
@@ -150,6 +178,9 @@ class Session:
             self._allocate()
         for spec, array in zip(self.inputs, arrays):
             self._core.SetTensor(spec["index"], array, self._subgraph)
+        return self.invoker()
+
+    def invoker(self) -> Callable[[], object]:
         invoke = functools.partial(self._core.Invoke, self._subgraph)
         if self._probe is None:
             return invoke

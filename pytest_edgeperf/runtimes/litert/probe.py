@@ -17,9 +17,14 @@ _Call = CFUNCTYPE(c_int, c_void_p, c_void_p)
 _GetNode = CFUNCTYPE(c_int, c_void_p, c_int, c_void_p, c_void_p)
 _Init = CFUNCTYPE(c_void_p, c_void_p, c_void_p, ctypes.c_size_t)
 _CUSTOM = 32
+_CUSTOM_ALLOCATION = 6
 _ALLOWS_DYNAMIC_TENSORS = 1
 # The event types of an op inside a delegate.
 _INNER_EVENTS = (4, 8)
+_FOREIGN = (
+    "this build of TFLite lays out its context in a way that the plugin does not know, "
+    "so its ops cannot be timed: use a released ai-edge-litert or tflite-runtime"
+)
 
 
 def _pointers(names: str) -> list[tuple[str, Any]]:
@@ -34,6 +39,21 @@ class _Context(ctypes.Structure):
         *_pointers("get_external set_external"),
         ("allow_fp16", ctypes.c_bool),
         ("profiler", c_void_p),
+    )
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("type", c_int),
+        *_pointers("data dims"),
+        ("scale", ctypes.c_float),
+        ("zero_point", c_int),
+        ("allocation_type", c_int),
+        *_pointers("bytes allocation name delegate"),
+        ("buffer_handle", c_int),
+        ("flags", ctypes.c_bool * 2),
+        ("quantization", c_int),
+        *_pointers("quantization_parameters sparsity dims_signature"),
     )
 
 
@@ -90,15 +110,25 @@ class Probe:
 
     def check(self) -> None:
         if self._foreign or not self._subgraphs:
-            raise Refusal(
-                "this build of TFLite lays out its context in a way that the plugin does not know, "
-                "so its ops cannot be timed: use a released ai-edge-litert or tflite-runtime"
-            )
+            raise Refusal(_FOREIGN)
 
     def delegated(self) -> list[int]:
         """The nodes of the first subgraph that a delegate took."""
         plan = (entry for subgraph, *entry in self._plan() if subgraph == 0)
         return sorted(index for _, node, _ in plan for index in _members(node) or ())
+
+    def take_over(self, index: int, address: int) -> c_void_p:
+        """The pointer to the data of a tensor, which is at `address` and is ours to move.
+
+        The Python interpreter has no call for a custom allocation.
+        """
+        for context in map(_Context.from_address, self._subgraphs):
+            if index < context.tensor_count:
+                tensor = _Tensor.from_address(context.tensors + index * ctypes.sizeof(_Tensor))
+                if tensor.data == address:
+                    tensor.allocation_type = _CUSTOM_ALLOCATION
+                    return c_void_p.from_buffer(tensor, _Tensor.data.offset)
+        raise Refusal(_FOREIGN)
 
     def hook(self) -> None:
         """Wrap each node of the plan in a timer. A resize can replace the plan: call this again."""

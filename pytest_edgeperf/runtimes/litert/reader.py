@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,9 +25,12 @@ from pytest_edgeperf.formats.xnnpack import Step, name_events
 XNNPACK = "TfLiteXNNPackDelegate"
 
 
-def read_probe_trace(data: bytes, model: Model, subgraph: int) -> Profile:
+def read_probe_trace(
+    data: bytes, model: Model, subgraph: int, only: Sequence[int] | None = None
+) -> Profile:
     trace = json.loads(data)
     slots, runs = trace["slots"], trace["runs"]
+    runs = runs if only is None else [runs[index] for index in only]
     subgraphs = _subgraphs(slots, model)
     members = [_members(slot, model.subgraphs[subgraphs[slot["subgraph"]]]) for slot in slots]
     alike = defaultdict(list)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_edgeperf.extend import (
@@ -20,10 +21,13 @@ from pytest_edgeperf.extend import (
     after_warmup,
     hookimpl,
 )
+from pytest_edgeperf.formats.onnx import Graph, external_data, read_graph
 from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.onnxruntime import driver
-from pytest_edgeperf.runtimes.onnxruntime.graph import Graph, read_graph
+from pytest_edgeperf.runtimes.onnxruntime.language_model import configuration_beside, recognise
 from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events, slimmer
+
+_WEBGPU_BUILDS = ("1.25.0", "1.25.1", "1.27.0")
 
 
 class OnnxRuntime:
@@ -35,6 +39,10 @@ class OnnxRuntime:
 
     def packages(self, version: str) -> Packages:
         return Packages([f"onnxruntime=={version}"])
+
+    def files_beside(self, model: Path, generating: bool) -> list[Artifact]:
+        weights = external_data(model) if model.suffix == ".onnx" else []
+        return weights + (configuration_beside(model) if generating else [])
 
     def plan(self, request: Request) -> Plan:
         if isinstance(request.delegate, Artifact):
@@ -49,8 +57,12 @@ class OnnxRuntime:
         is_flatbuffer = request.model.name.endswith(".ort")
         graph = Graph() if is_flatbuffer else read_graph(request.model, RunnerError)
 
-        def read(data: bytes) -> Profile:
-            profile = _read(data, graph)
+        language_model, decoding = recognise(request, graph) if request.generation else (None, {})
+
+        def read(
+            data: bytes, method: str | None = None, calls: Sequence[int] | None = None
+        ) -> Profile:
+            profile = _read(data, graph, calls)
             if not on_cpu and all(op.kind != DELEGATE_CALL for op in profile.ops):
                 raise RunnerError(
                     f"the provider {request.delegate} took none of {request.model.name}"
@@ -61,18 +73,28 @@ class OnnxRuntime:
         return Plan(
             Path(driver.__file__),
             read,
-            {"provider": provider},
+            {"provider": provider, **decoding},
+            read_calls=read,
+            language_model=language_model,
+            packages=_with_webgpu if str(provider).lower().startswith("webgpu") else None,
             inputs=graph.feeds,
             input_tensors=graph.input_tensors,
             output_tensors=graph.output_tensors,
         )
 
 
-def _read(data: bytes, graph: Graph) -> Profile:
+def _with_webgpu(version: str) -> Packages:
+    """Up to 1.27 it is a build of its own, and since then a plugin, which gives no device times."""
+    if version in _WEBGPU_BUILDS:
+        return Packages([f"onnxruntime-webgpu=={version}"])
+    return Packages([f"onnxruntime=={version}", "onnxruntime-ep-webgpu==0.4.0"])
+
+
+def _read(data: bytes, graph: Graph, calls: Sequence[int] | None = None) -> Profile:
     line, _, text = data.partition(b"\n")
     facts = json.loads(line)
     try:
-        events = json.loads(text)
+        events = json.loads(text, object_hook=slimmer() if calls else None)
     except ValueError as error:
         raise TraceError(
             f"ONNX Runtime wrote a profile that is not JSON ({error}). Older releases do so when "
@@ -83,7 +105,7 @@ def _read(data: bytes, graph: Graph) -> Profile:
             f"ONNX Runtime's profiler reached its cap on events and recorded {recorded} of "
             f"{facts['runs']} inferences: lower iterations= and raise rounds="
         )
-    return read_events(events, graph, facts["warmup"], facts["partitions"])
+    return read_events(events, graph, facts["warmup"], facts["partitions"], calls)
 
 
 @hookimpl

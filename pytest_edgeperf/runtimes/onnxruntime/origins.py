@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_edgeperf.extend import Node, categorise, common_layer
-from pytest_edgeperf.runtimes.onnxruntime.graph import Graph
+from pytest_edgeperf.formats.onnx import Graph
 
 # Ops that the optimiser folds into the convolution or product before them.
 _FOLDED = {"Relu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "LeakyRelu"}

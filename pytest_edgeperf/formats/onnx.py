@@ -4,15 +4,20 @@ import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from pytest_edgeperf.extend import Artifact, EdgeperfError, Node, Tensor, categorise
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
 from pytest_edgeperf.formats.protobuf import Message
 from pytest_edgeperf.formats.torch_frames import sources_of
+from pytest_edgeperf.profile.category import categorise
+from pytest_edgeperf.profile.op import Node
+from pytest_edgeperf.profile.tensor import Tensor
 
 _DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
-_DTYPES |= {10: "float16", 11: "float64", 16: "bfloat16", 21: "uint4", 22: "int4"}
+_DTYPES |= {9: "bool", 10: "float16", 11: "float64", 16: "bfloat16", 21: "uint4", 22: "int4"}
 # What weights may pass through on the way to their layer.
 _PASSING = ("DequantizeLinear", "Transpose", "Cast", "Identity")
 # The position of the scale of an op's first input, and of its output. Zero points follow them.
@@ -119,5 +124,19 @@ def _feed(value: Message) -> dict[str, Any]:
             # Some exporters write -1, which is a very large number here, for an unknown size.
             sizes = [own.text(2) or own.number(1) or None for own in shape.messages(1)]
             known = [None if isinstance(size, int) and size >> 62 else size for size in sizes]
-            return {"name": value.text(1), "dtype": tensor.number(1), "shape": known}
+            return {
+                "name": value.text(1),
+                "dtype": _DTYPES.get(tensor.number(1), "object"),
+                "shape": known,
+            }
     return {}
+
+
+def external_data(path: Path) -> list[Artifact]:
+    """The files beside a model that hold its weights. None outside its folder is taken."""
+    with damage_as(RunnerError, path.name):
+        graphs = Message(memoryview(contents(Artifact.from_path(path)))).messages(7)
+        entries = (own for graph in graphs[:1] for t in graph.messages(5) for own in t.messages(13))
+        names = sorted({own.text(2) for own in entries if own.text(1) == "location"})
+    inside = (name for name in names if not (name.startswith("/") or ".." in name or ":" in name))
+    return [Artifact.from_path(path.parent / n, n) for n in inside if (path.parent / n).is_file()]

@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_edgeperf import CheckFailed, TraceError, read_trace
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.formats.tflite import read_model
+from pytest_edgeperf.runtimes.litert.gpu import read_events
+from tests.support.made import held
+from tests.support.samples import TRACES
+from tests.support.tools import DATA, shared
+
+GPU, QEMU = TRACES / "gpu", TRACES / "mcu/tflm-kws-qemu.log"
+
+
+@pytest.mark.parametrize("model", [None, GPU / "ort_cuda.onnx"])
+def test_cuda_nodes_have_the_times_of_their_kernels_and_keep_their_names(model):
+    profile = read_trace(GPU / "ort_cuda_kernels.json", model=model)
+    assert [profile.select(layer=name).median.us for name in ("stem", "gate")] == [4000, 100]
+
+
+def test_webgpu_nodes_have_device_times_and_copies_are_shown_as_such():
+    profile = read_trace(GPU / "ort-webgpu-1.27-profile.json")
+    assert profile.select(layer="stem").median.us == pytest.approx(14360, abs=1)
+    assert [op.op for op in profile.select(op="copy*")] == ["copy from the GPU", "copy to the GPU"]
+    with pytest.raises(CheckFailed, match="odd"):
+        profile.assert_delegated()
+
+
+def test_times_of_queueing_take_no_op_budgets():
+    profile = read_trace(GPU / "ort-webgpu-plugin-profile.json")
+    profile.total.assert_budget(median="100 ms")
+    with pytest.raises(CheckFailed, match="only how long it took to queue"):
+        profile.select(layer="stem").assert_budget(median="1 s")
+
+
+def test_litert_does_not_charge_xnnpack_or_its_own_profiling_pass_to_the_gpu():
+    rows = [
+        line.split("\t") for line in (GPU / "litert-webgpu-fallback.txt").read_text().splitlines()
+    ]
+    events = [(r[0] == "2", int(r[1]), int(r[3]), r[4]) for r in rows if r[0] in ("2", "8")]
+    model = read_model(Artifact.from_path(DATA / "gpu/gpu-small-fallback.tflite"), TraceError)
+    trace = {"runs": [{"events": events, "rest": 50}], "nodes": [11, 7, 8, 9, 10]}
+    profile = held(read_events(trace, model.subgraphs[0], "net"))
+    assert profile.select("DELEGATE_CALL").median.us == 930 + 572 + 421 + 478 + 9122
+    assert len({op.layer for op in profile.select("DELEGATE_OP", category="conv")}) == 5
+    assert profile.select("OPERATOR_CALL").median.us == 53 + 3 + 2 + 2
+
+
+def form(tmp_path, keep):
+    lines = [line for line in QEMU.read_text().splitlines() if keep(line)]
+    (tmp_path / "serial.log").write_text("\n".join(lines))
+    return tmp_path / "serial.log"
+
+
+def test_the_three_forms_of_tflite_micro(tmp_path):
+    whole = read_trace(QEMU)
+    assert (whole.unit, whole.total.samples[0].tolist()) == ("ticks", [1128097, 1128095, 1128094])
+    plain = read_trace(form(tmp_path, lambda line: " took " in line), clock="25 MHz")
+    assert (len(plain.ops), plain.total.median.us) == (13, 1128094 / 25)
+    merged = read_trace(
+        form(tmp_path, lambda line: ", " in line or "Unique" in line), unit="cycles"
+    )
+    assert merged.select(op="CONV_2D").max.cycles == 793557
+    assert "do not add up" in merged.notes[-1]
+
+
+def test_layers_come_from_the_model_and_another_model_is_refused():
+    profile = read_trace(QEMU, model=shared("models/mlperf-tiny/kws_ref_model.tflite"))
+    assert profile.select(layer="functional_1/activation").median.ticks == 367830
+    with pytest.raises(TraceError, match="does not belong"):
+        read_trace(QEMU, model=DATA / "litert/tinynet_plain.tflite")
+
+
+def test_zeros_lost_lines_and_repeating_ops_are_refused(tmp_path):
+    with pytest.raises(TraceError, match="no running clock"):
+        read_trace(TRACES / "mcu/tflm-kws-qemu-dwt-zero.log")
+    with pytest.raises(TraceError, match="event 5 comes where 4 should"):
+        read_trace(form(tmp_path, lambda line: not line.startswith("4,")))
+    (tmp_path / "twice.log").write_text("ADD took 5 ticks (0 ms).\nMUL took 9 ticks (0 ms).\n" * 2)
+    with pytest.raises(TraceError, match="one inference or several"):
+        read_trace(tmp_path / "twice.log")
+
+
+@given(
+    st.lists(st.lists(st.integers(1, 2**32 - 1), min_size=3, max_size=3), min_size=1, max_size=4),
+    st.booleans(),
+)
+def test_any_ticks_are_read_back_signed_or_not(tmp_path, inferences, signed):
+    lines = []
+    for ticks in inferences:
+        shown = (own - 2**32 * (signed and own >= 2**31) for own in ticks)
+        rows = enumerate(zip(("CONV_2D", "ADD", "SOFTMAX"), shown, strict=True))
+        lines += ['"Event","Tag","Ticks"', *(f"{at},{tag},{own}" for at, (tag, own) in rows)]
+    (tmp_path / "log").write_text("\r\n".join(lines))
+    assert read_trace(tmp_path / "log").total.samples[0].tolist() == list(map(sum, inferences))
