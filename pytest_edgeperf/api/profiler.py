@@ -117,7 +117,6 @@ class Profiler:
         arguments: Mapping[str, Any],
         **workload: Any,
     ) -> Measurement:
-        _check_names(model=model, name=name)
         given = {k: v for k, v in arguments.items() if v is not None or k == "delegate"}
         executor, profile = self._project.capture(
             self._board, model, given, self._folder, **workload
@@ -154,16 +153,10 @@ class Profiler:
         return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name
 
     def _kept(self, own: Candidate, name: str | None, model: PathLike | None) -> Measurement:
+        if not isinstance(name, str | None):
+            raise UsageError(f"name must be a string, not {name!r}")
         key = Key(self._test, self._board.name, name)
         baseline = BaselineEntry(self._project, key, self.baselines, own)
         checks = Checks(own.profile, key.board, name, Path(model).name if model else None, baseline)
         self.checks.append(checks)
         return Measurement(checks, own.executor, self._project.settings.strict, own.clock)
-
-
-def _check_names(name: object = None, **paths: object) -> None:
-    for key, value in paths.items():
-        if not isinstance(value, str | os.PathLike):
-            raise UsageError(f"the {key} must be the path of a file, not a {type(value).__name__}")
-    if not isinstance(name, str | None):
-        raise UsageError(f"name must be a string, not {name!r}")

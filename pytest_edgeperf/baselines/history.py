@@ -15,7 +15,7 @@ from pytest_edgeperf.baselines.ancestry import SHORT
 from pytest_edgeperf.baselines.baseline import Baseline
 from pytest_edgeperf.baselines.git import Checkout
 from pytest_edgeperf.baselines.key import Key
-from pytest_edgeperf.baselines.schema import DAMAGE, RECORD_FORMAT, StoredRecord
+from pytest_edgeperf.baselines.schema import DAMAGE, RECORD_FORMAT, PairedChange, StoredRecord
 from pytest_edgeperf.baselines.store import Store
 
 HISTORY = "history"
@@ -35,6 +35,7 @@ class Record:
     baseline: Baseline
     #: What --edgeperf-against was in that run.
     against: str | None = None
+    paired: PairedChange | None = None
 
     def to_text(self, root: Path) -> str:
         stored = StoredRecord(
@@ -43,6 +44,7 @@ class Record:
             **asdict(self.checkout),
             verdict=self.verdict,
             against=self.against,
+            paired=self.paired,
             run=self.baseline.to_stored(root),
         )
         return json.dumps(msgspec.to_builtins(stored) | {"time": self.time.isoformat()})
@@ -55,7 +57,14 @@ class Record:
         stored = msgspec.convert(data, StoredRecord)
         checkout = Checkout(stored.commit, stored.branch, stored.committed, stored.dirty)
         run = Baseline.from_stored(stored.run)
-        return cls(stored.time.astimezone(UTC), checkout, stored.verdict, run, stored.against)
+        return cls(
+            stored.time.astimezone(UTC),
+            checkout,
+            stored.verdict,
+            run,
+            stored.against,
+            stored.paired,
+        )
 
 
 class History:

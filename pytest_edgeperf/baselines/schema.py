@@ -120,6 +120,16 @@ class StoredBaseline(Struct, kw_only=True):
     nodes: list[StoredNode]
 
 
+class PairedChange(Struct, kw_only=True, frozen=True):
+    """What a run's paired comparison found."""
+
+    #: The SHA-256 of the model that it was compared with.
+    against: str
+    total: float
+    #: By name, the change of each layer that takes a noticeable part of the time.
+    layers: Mapping[str, float] = {}
+
+
 class StoredRecord(Struct, kw_only=True):
     format: int
     time: datetime
@@ -129,4 +139,5 @@ class StoredRecord(Struct, kw_only=True):
     dirty: bool
     verdict: str | None
     against: str | None = None
+    paired: PairedChange | None = None
     run: StoredBaseline

@@ -2,18 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
 
 from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.baselines.levels import levels, name_of
+from pytest_edgeperf.baselines.schema import PairedChange
 from pytest_edgeperf.compare.comparison import REGRESSED
 from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.judge import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.profile.samples import Floats
-from pytest_edgeperf.profile.table import placed
 
 #: The error rate of a change in the total, at any one run.
 ALPHA = 0.001
@@ -33,6 +34,9 @@ class Point:
     total: float
     #: By name, the median of each other metric.
     metrics: Mapping[str, float] = field(default_factory=dict)
+    #: By paired comparisons, the change of the total and of `Trend.layer` since the first run.
+    change: float | None = None
+    layer_change: float | None = None
 
     @property
     def name(self) -> str:
@@ -60,6 +64,8 @@ class Trend:
     changes: Sequence[Change]
     #: The first of the runs that have all been regressed since.
     regressed_since: int | None
+    #: The layer that the latest verdict blames.
+    layer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class _Entry:
     #: What ran, and on what.
     subject: object
     hardware: object
+    paired: tuple[str | None, PairedChange | None]
 
     @classmethod
     def of(cls, record: Record) -> "_Entry":
@@ -83,8 +90,7 @@ class _Entry:
         times = np.nan_to_num(np.median(stats.op_times.low, axis=1)).tolist()
         for op, own in zip(stats.ops, times, strict=True):
             if op.id not in parents:
-                name = op.op if op.is_partition else op.layer or op.op
-                layers[placed(name, op.phase, op.model)] += own
+                layers[name_of(op)] += own
         point = Point(
             time=record.time.isoformat(timespec="seconds"),
             commit=checkout.commit,
@@ -96,21 +102,26 @@ class _Entry:
         )
         subject = run.reference and (run.reference.data, run.software)
         hardware = run.board and run.board.hardware
+        paired = run.reference.model.sha256 if run.reference else None, record.paired
         order = checkout.committed or time, time
-        return cls(point, order, stats.unit, stats.exact, layers, subject, hardware)
+        return cls(point, order, stats.unit, stats.exact, layers, subject, hardware, paired)
 
 
-def trend(records: Iterable[Record], branch: str | None) -> Trend | None:
+def trend(records: Iterable[Record], branch: str | None, layer: str | None = None) -> Trend | None:
     runs = _lineage(sorted(map(_Entry.of, records), key=lambda run: run.order), branch)
     if not runs:
         return None
     runs = [run for run in runs if run.unit == runs[-1].unit]
-    since = len(runs)
+    since, paired = len(runs), [run.paired for run in runs]
     while since and runs[since - 1].point.verdict == REGRESSED:
         since -= 1
     return Trend(
         unit=runs[-1].unit,
-        runs=[run.point for run in runs],
+        runs=[
+            replace(run.point, change=change, layer_change=own if layer else None)
+            for run, change, own in zip(runs, levels(paired), levels(paired, layer), strict=True)
+        ],
+        layer=layer,
         changes=list(_changes(runs)) if runs[1:] else [],
         regressed_since=since if since < len(runs) else None,
     )

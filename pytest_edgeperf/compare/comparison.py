@@ -37,7 +37,7 @@ class MetricChange:
     unit: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Finding:
     type: str
     #: None for the total, and for an op that belongs to no named layer.
@@ -62,6 +62,15 @@ class Finding:
     #: With no op, the finding is about the whole of this phase.
     phase: str | None = None
     model: str | None = None
+
+    def __repr__(self) -> str:
+        what = (
+            self.layer
+            or self.op
+            or self.phase
+            or ("total" if self.metric == LATENCY else self.metric)
+        )
+        return f"<{self.type}: {what}{'' if self.change is None else f' {self.change:+.1%}'}>"
 
     def about(self, op: Op) -> "Finding":
         names = "layer", "op", "source", "basis", "phase", "model"
@@ -94,7 +103,7 @@ class ComparedWith:
         return f"Compared with {self.source}{f': {which}' if which else ''}."
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Comparison:
     verdict: str
     #: For `recorded`, the verdict against the baseline that is being replaced.
@@ -126,14 +135,17 @@ class Comparison:
     #: How far the reference, run again, is from its stored total: 0.1 is 10% slower.
     drift: float | None = None
     #: False while more rounds could still change the verdict or name a layer.
-    settled: bool = field(default=True, repr=False)
+    settled: bool = True
     #: Whether stalls are suspected or found, which longer pairs can show.
-    stalls_suspected: bool = field(default=False, repr=False)
+    stalls_suspected: bool = False
     notes: tuple[str, ...] = ()
     #: The quantiles of the total, before and after.
-    distributions: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    distributions: tuple[tuple[float, ...], ...] = ()
     #: By the id of each op that has a twin, the medians before and after, whether sure or not.
-    op_times: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False)
+    op_times: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict}{f', by {repr(self.decided_by)[1:-1]}' if self.decided_by else ''}>"
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import os
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,16 @@ from pytest_edgeperf.measure.runner_files import runner_files
 from pytest_edgeperf.profile.quantity import Quantity
 
 _ON_BOARD = "board:"
+_TAKES = {
+    "file": "a path",
+    "files": "a list of paths",
+    "library": "a name or a path",
+    "libraries": "a list of names or paths",
+    "options": "a dict",
+    "shapes": "a shape, or a dict of shapes and sizes",
+    "words": "a list of strings",
+    "switch": "True or False",
+}
 _MOST_TOKENS = 2**20
 _LONGEST_DURATION = 7 * 24 * 3600
 
@@ -43,8 +54,10 @@ def build_request(
         raise UsageError(f"{start} no argument of profile(). {suggest(key, table)}")
     for key in board.runtimes:
         registry.runtime_called(key)
+    check_path("the model", model)
     path = folder / Path(model).expanduser()
     name = arguments.pop("runtime", None)
+    name = name and _read(ARGUMENTS["runtime"], name, folder)
     runtime = registry.runtime_called(name) if name else registry.runtime_for(path, board.runtimes)
     for key, value in arguments.items():
         if table[key].optional and key not in honoured(runtime) and value is not False:
@@ -105,8 +118,14 @@ def build_scenario(
     first.refuse("scenario()", "samples", "shapes", "dissect", "method", "runner")
     files = _read(ARGUMENTS["files"], {**board.defaults, **given}.get("files", ()), folder)
     own = {argument: argument.unset for argument in first.own}
+    check_path("the scenario", script)
     source = Artifact.from_path(folder / Path(script).expanduser())
     return replace(first, model=source, models=parts, files=files, own=own, reduced={})
+
+
+def check_path(name: str, value: object) -> None:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"{name} must be the path of a file, not {reprlib.repr(value)}")
 
 
 def read_generation(prompt: Any, prompt_tokens: Any, new_tokens: Any) -> Generation:
@@ -170,8 +189,10 @@ def _read(argument: Argument, value: Any, folder: Path) -> Any:
     }
     try:
         return readers[kind](value) if kind in readers else value
-    except (TypeError, AttributeError) as error:
-        raise UsageError(f"{key} cannot be a {type(value).__name__} like this: {error}") from error
+    except (TypeError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"{key} cannot be {reprlib.repr(value)}: it takes {_TAKES[kind]}"
+        ) from error
 
 
 def _seconds(text: object) -> float:

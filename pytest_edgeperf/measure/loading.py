@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from pytest_edgeperf.artifact import Artifact, refuse_lfs_pointer
 from pytest_edgeperf.errors import TraceError, UsageError, suggest
 from pytest_edgeperf.formats.limits import MAX_TRACE_BYTES
-from pytest_edgeperf.measure.arguments import read_own
+from pytest_edgeperf.measure.arguments import check_path, read_own
 from pytest_edgeperf.measure.registry import PathLike, Registry, honoured
 from pytest_edgeperf.measure.trace import TraceFile
 from pytest_edgeperf.profile.profile import METRICS, Profile, join_rounds
@@ -27,7 +27,16 @@ def load_traces(
     registry: Registry, folder: Path, traces: Traces, given: Mapping[str, Any]
 ) -> Profile:
     """Several traces are the rounds of one profile. `given` holds the arguments of `load()`."""
-    paths = [folder / t for t in ([traces] if isinstance(traces, str | os.PathLike) else traces)]
+    listed = (
+        list(traces)
+        if isinstance(traces, Iterable) and not isinstance(traces, str | bytes)
+        else [traces]
+    )
+    for path in listed:
+        check_path("a trace", path)
+    for key in "model", "runner":
+        check_path(key, given.get(key) or "")
+    paths = [folder / path for path in listed]
     if not paths:
         raise UsageError("the list of traces is empty")
     details = _details(registry, folder, given)

@@ -108,7 +108,7 @@ class Results:
         from pytest_edgeperf.reports.summary import summary
 
         terminalreporter.section("edgeperf")
-        for line, bad in summary(self._results):
+        for line, bad in summary(self._results, terminalreporter.verbosity > 0):
             terminalreporter.line(line, red=bad)
         for folder, count in self._written.items():
             terminalreporter.line(f"Baselines written to {folder}: {count}")

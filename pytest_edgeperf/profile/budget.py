@@ -79,6 +79,8 @@ def read_budgets(limits: Mapping[str, Limit | CountLimit], unit: str, board: str
 
 def _for_board(statistic: str, limits: Mapping[str, object], board: str) -> object:
     """The board's own entry, or else that of the most specific glob, wherever it stands."""
+    if not all(isinstance(glob, str) for glob in limits):
+        raise CheckFailed(f"the keys of {statistic}={limits!r} must be names of boards, or globs")
     fitting = [glob for glob in limits if matches([glob], [board])]
     if not fitting:
         raise CheckFailed(

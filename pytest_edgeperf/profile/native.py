@@ -14,10 +14,13 @@ class Function:
     share: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class NativeProfile:
     #: How often each stack was seen; its frames are outermost first and joined by semicolons.
     stacks: Mapping[str, int]
+
+    def __repr__(self) -> str:
+        return f"<native call profile of {sum(self.stacks.values())} samples>"
 
     @property
     def functions(self) -> list[Function]:

@@ -53,7 +53,7 @@ class Node:
     alias: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Op:
     """One row of a trace. `id` is unique in its profile, but does not survive a new export."""
 
@@ -74,7 +74,7 @@ class Op:
     #: neighbours that were fused into it.
     nodes: tuple[Node, ...] = ()
     #: Where it is not known which nodes it ran: all that it may have. Its layer holds them all.
-    candidates: tuple[Node, ...] = field(default=(), repr=False)
+    candidates: tuple[Node, ...] = ()
     #: For a partition, why some of its nodes have no time of their own.
     hidden_because: str | None = None
     #: For an estimate, the range that its median probably lies in.
@@ -82,7 +82,10 @@ class Op:
     #: The part of the iteration that it ran in, and in a scenario, the model that it belongs to.
     phase: str | None = None
     model: str | None = None
-    samples: Samples | None = field(default=None, compare=False, repr=False)
+    samples: Samples | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {describe(self)}>"
 
     @classmethod
     def of(cls, node: Node, kind: str) -> "Op":

@@ -50,6 +50,8 @@ class _OpFacts:
     interval: tuple[float, float] | None
     phase: str | None = None
     model: str | None = None
+    #: The median of the time that none of the ops inside it accounts for.
+    rest: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,7 @@ class NativeSummary:
 @dataclass(frozen=True, kw_only=True)
 class ProfileSummary:
     runtime: str
+    version: str | None = None
     unit: str
     #: By name. In JSON each is a key of the profile itself.
     metrics: Mapping[str, Statistics | None] = field(default_factory=dict)
@@ -86,6 +89,7 @@ class ProfileSummary:
         native = profile.native
         return cls(
             runtime=profile.runtime,
+            version=profile.software.get("version"),
             unit=profile.unit,
             metrics={metric.name: _statistics(metric.of(profile)) for metric in METRICS},
             traced_total=_statistics(profile.traced_total),
@@ -150,5 +154,6 @@ def _op(profile: Profile, op: Op) -> OpSummary:
         interval=op.interval,
         phase=op.phase,
         model=op.model,
+        rest=rest.statistic("median") if (rest := profile.unaccounted(op)) else None,
         **vars(times),
     )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_edgeperf.compare.message import metric_in_words
+from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.overview import Overview, counts, worst_first
@@ -52,7 +53,7 @@ def _row(overview: Overview) -> str:
         f"{overview.sign} **{overview.status}**"
         if overview.bad
         else f"{overview.sign} {overview.status}"
-    )
+    ) + ", over budget" * overview.also_over_budget
     about = (
         overview.culprit,
         overview.line and overview.line.where,
@@ -77,9 +78,9 @@ def _has_metrics(overview: Overview) -> bool:
     return bool(overview.result.comparison.metrics)
 
 
-def _metrics_row(overview: Overview) -> str:
+def _metrics_row(overview: Overview, names: Sequence[str]) -> str:
     metrics = overview.result.comparison.metrics
-    figures = (metric_in_words(metrics[name]) if name in metrics else "" for name in OTHER_METRICS)
+    figures = (metric_in_words(metrics[name]) if name in metrics else "" for name in names)
     return f"| {' | '.join(map(_code, (overview.title, overview.result.board, *figures)))} |\n"
 
 
@@ -94,10 +95,20 @@ def _details(overviews: Sequence[Overview]) -> Iterator[str]:
                 f"\n<details><summary>{_code(test)}</summary>\n\n"
                 f"<pre>{html.escape(text, quote=False)}</pre>\n\n</details>\n"
             )
-    if rows := _fitting(map(_metrics_row, filter(_has_metrics, overviews)), MAX_BYTES // 6):
-        titles = " | ".join(metric.title.capitalize() for metric in OTHER_METRICS.values())
+    for overview in (own for own in overviews if own.result.ranking):
+        head, *cells = ranking_rows(overview.result.ranking)
+        lines = [head, ["---"] * len(head), *(list(map(_code, row)) for row in cells)]
+        yield f"\nRanking of {_code(overview.title)}:\n\n" + "".join(
+            f"| {' | '.join(row)} |\n" for row in lines
+        )
+    compared = list(filter(_has_metrics, overviews))
+    names = [
+        n for n in OTHER_METRICS if any(n in own.result.comparison.metrics for own in compared)
+    ]
+    if rows := _fitting((_metrics_row(own, names) for own in compared), MAX_BYTES // 6):
+        titles = " | ".join(OTHER_METRICS[name].title.capitalize() for name in names)
         yield (
-            "\n<details><summary>Memory, size and start-up</summary>\n\n"
-            f"| Test | Board | {titles} |\n|{'---|' * (2 + len(OTHER_METRICS))}\n"
+            "\n<details><summary>Other metrics</summary>\n\n"
+            f"| Test | Board | {titles} |\n|{'---|' * (2 + len(names))}\n"
             f"{''.join(rows)}\n</details>\n"
         )

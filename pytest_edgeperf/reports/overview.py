@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import (
     IMPROVED,
@@ -16,6 +17,7 @@ from pytest_edgeperf.compare.comparison import (
     UNCHANGED,
 )
 from pytest_edgeperf.compare.message import happened, metric_title, total_in_words
+from pytest_edgeperf.profile.budget import AT_LEAST
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result
@@ -24,7 +26,7 @@ _ACCEPTED = "recorded slower"
 #: Worst first, each with a sign that needs no colour.
 SIGNS = {
     REGRESSED: "\N{BLACK UP-POINTING TRIANGLE}",
-    "over budget": "\N{BLACK UP-POINTING TRIANGLE}",
+    "over budget": "\N{BLACK SQUARE}",
     "failed": "\N{BALLOT X}",
     "error": "!",
     INCONCLUSIVE: "?",
@@ -76,8 +78,12 @@ class Overview:
             return cls(result, status, metric_title(deciding.metric), happened(deciding), None)
         if blamed:
             line = Line.of(blamed[0].source, result)
-            name, cause = blamed[0].layer or blamed[0].op, causes_in_words(blamed[0])
+            name, cause = name_of(blamed[0]), causes_in_words(blamed[0])
             return cls(result, status, name, happened(blamed[0]), line, cause)
+        if changed and deciding and deciding.phase:
+            return cls(
+                result, status, deciding.phase, happened(deciding), None, causes_in_words(deciding)
+            )
         if changed and deciding and deciding.cause:
             return cls(result, status, None, None, None, causes_in_words(deciding))
         if missed:
@@ -92,6 +98,18 @@ class Overview:
     @property
     def bad(self) -> bool:
         return _RANKS[self.status] <= _RANKS["error"]
+
+    @property
+    def fine(self) -> bool:
+        """Whether there is nothing to do about it."""
+        return (
+            self.status in (UNCHANGED, RECORDED, "passed")
+            and self.result.comparison.accepted != IMPROVED
+        )
+
+    @property
+    def also_over_budget(self) -> bool:
+        return self.status == REGRESSED and not all(own.passed for own in self.result.budgets)
 
     @property
     def order(self) -> tuple[int, float]:
@@ -143,7 +161,10 @@ def worst_first(results: Iterable[Result]) -> list[Overview]:
 
 def counts(overviews: Sequence[Overview]) -> str:
     counts = Counter(overview.status for overview in overviews)
-    return ", ".join(f"{n} {status}" for status, n in counts.items()) or "nothing was measured"
+    both = sum(overview.also_over_budget for overview in overviews)
+    more = {REGRESSED: f" ({both} also over budget)" * bool(both)}
+    parts = (f"{count} {status}{more.get(status, '')}" for status, count in counts.items())
+    return ", ".join(parts) or "nothing was measured"
 
 
 def against_limit(budget: BudgetResult) -> str:
@@ -151,6 +172,11 @@ def against_limit(budget: BudgetResult) -> str:
     if budget.unit == "ops":
         return f"{measured.value:.0f}, limit {limit.value:.0f}"
     return f"{measured}, limit {limit}"
+
+
+def headroom_in_words(budget: BudgetResult) -> str:
+    missed = "under" if budget.statistic == AT_LEAST else "over"
+    return f"{abs(budget.headroom or 0):.0%} {'headroom' if budget.passed else missed}"
 
 
 def _overrun(budget: BudgetResult) -> str:

@@ -9,6 +9,7 @@ from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.baselines.git import GitError
 from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.baselines.levels import name_of, paired_change
 from pytest_edgeperf.baselines.store import StoreError, StoreRefused
 from pytest_edgeperf.baselines.trends import Trend, trend
 from pytest_edgeperf.defaults import STORE
@@ -41,20 +42,21 @@ class Recorder:
             result, ops = head.with_checks(checks), checks.profile.ops
             if owners.get(entry.path) is checks.profile:
                 del owners[entry.path]
-                result = replace(result, trend=self._record(entry, result.verdict))
+                result = replace(result, trend=self._record(entry, result))
             if self._detailed:
                 lines = [op.source for op in ops] + [node.source for op in ops for node in op.nodes]
                 result = replace(result, sources=self._sources.describe(filter(None, lines)))
             yield result
 
-    def _record(self, entry: BaselineEntry, verdict: str | None) -> Trend | None:
+    def _record(self, entry: BaselineEntry, result: Result) -> Trend | None:
         """Returns the trend, up to this run."""
         if not (self._reading or self._writing):
             return None
         project, seen = self._project, None
         try:
             against = project.settings.against
-            record = Record(datetime.now(UTC), project.checkout, verdict, entry.today, against)
+            now, paired = datetime.now(UTC), paired_change(result.comparison, entry.today.stats.ops)
+            record = Record(now, project.checkout, result.verdict, entry.today, against, paired)
         except CheckFailed:
             return None
         except GitError as error:
@@ -65,7 +67,9 @@ class Recorder:
             if self._reading:
                 names = next(project.history.series(entry.key), [])
                 earlier = project.history.read(names[-TREND_RUNS:])
-                seen = trend([*earlier, record], record.checkout.branch)
+                slower = (f for f in result.comparison.findings if f.op and f.type == "slower")
+                blamed = next(map(name_of, slower), None)
+                seen = trend([*earlier, record], record.checkout.branch, blamed)
         except StoreError as error:
             self._reading = False
             self.warnings.append(f"reports show no trend: {error}")

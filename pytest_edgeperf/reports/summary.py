@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECORDED, REGRESSED
 from pytest_edgeperf.compare.message import explain, notes_of, other_metrics
-from pytest_edgeperf.profile.budget import COUNTS
+from pytest_edgeperf.compare.ranking_table import ranking_rows
+from pytest_edgeperf.profile.budget import AT_LEAST, COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
+from pytest_edgeperf.reports.overview import Overview, against_limit, headroom_in_words
 from pytest_edgeperf.reports.result import BudgetResult, Result
 
 _ADVICE = {
@@ -17,11 +19,16 @@ _ADVICE = {
 }
 
 
-def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is bad news."""
+def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is bad news. What needs attention comes first, and in full."""
     shown: set[str] = set()
-    for result in results:
-        yield printable(result.test + (f" ({result.name})" if result.name else "")), False
+    for overview in sorted(map(Overview.of, results), key=lambda own: (not own.bad, own.fine)):
+        result = overview.result
+        title = result.test + (f" ({result.name})" if result.name else "")
+        if overview.fine and not verbose:
+            yield printable(f"{title}: {_in_one_line(overview)}"), False
+            continue
+        yield printable(title), False
         if result.error:
             yield f"  {result.error.type}: no verdict", True
         comparison = result.comparison
@@ -33,6 +40,8 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
             said = [*other_metrics(comparison), *notes_of(comparison)]
             yield from ((f"  {text}", False) for text in said)
         yield from ((f"  {printable(str(error))}", not error.passed) for error in result.outputs)
+        if result.ranking:
+            yield from ((line, False) for line in table(ranking_rows(result.ranking)).splitlines())
         if result.profile:
             yield from ((f"  {printable(text)}", False) for text in result.profile.incidents)
         if budgets := result.budgets:
@@ -53,12 +62,22 @@ def summary(results: Sequence[Result]) -> Iterator[tuple[str, bool]]:
     yield from ((_ADVICE[verdict], False) for verdict in verdicts if verdict in _ADVICE)
 
 
+def _in_one_line(overview: Overview) -> str:
+    result, count = overview.result, len(overview.result.budgets)
+    compared = result.summary if result.comparison.total else None
+    parts = [compared or ", ".join(filter(None, [overview.status, overview.total]))]
+    parts += [f"{count} budget{'s' * (count > 1)} met"] * bool(count)
+    parts += [f"{own.variant} is {'among the ' * own.tied}fastest" for own in result.ranking[:1]]
+    notes = result.comparison.notes or (result.profile and result.profile.incidents)
+    return "; ".join(parts) + " (-v shows its notes)" * bool(notes)
+
+
 def _budget_row(budget: BudgetResult) -> tuple[str, ...]:
     measured, limit = Quantity(budget.measured, budget.unit), Quantity(budget.limit, budget.unit)
     headroom = ""
     if budget.headroom is not None:
-        headroom = f"{abs(budget.headroom):.0%} {'headroom' if budget.passed else 'over'}"
-    figures = f"{measured} of {limit}"
+        headroom = headroom_in_words(budget)
+    figures = against_limit(budget) if budget.statistic == AT_LEAST else f"{measured} of {limit}"
     if budget.statistic in COUNTS:
         figures = f"{measured.value:g} of {limit.value:g}"
     mark = "ok" if budget.passed else "MISSED"

@@ -42,9 +42,8 @@ def test_the_worst_result_comes_first_with_its_layer_and_line(show):
         assert rows == ["t.py::c", "t.py::b", "t.py::a"]
         assert "block.conv +200% at net.py:2" in page.locator(".cell").first.inner_text()
         assert "y = x if a<b else z" in page.locator(".findings").first.inner_text()
-        (bars,) = drawn(page.locator("#result-0"), "waterfall")
-        assert [list(map(round, bar)) for bar in bars] == [[0, 400], [400, 400], [0, 400]]
-        before, after = drawn(page.locator("#result-0"), "distributions")
+        assert page.locator(".sides td").all_text_contents()[1:3] == ["200 us", "600 us"]
+        before, after = drawn(page.locator(".result").first, "distributions")
         assert (before[0]["x"], after[0]["x"]) == (600, 1000)
 
 
@@ -73,7 +72,7 @@ def test_the_op_table_sorts_filters_and_pages(show):
 def test_a_cell_opens_its_result_and_a_line_filters_its_ops(show):
     with show(result("t.py::a", slow=3), result("t.py::b")) as page:
         page.locator(".cell").nth(1).click()
-        second = page.locator("#result-1")
+        second = page.locator(".result").nth(1)
         second.locator(".ops tbody tr").first.wait_for()
         second.get_by_role("button", name="net.py:3").click()
         assert layers(second) == ["head"]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pytest_edgeperf.boards.posix.shell import Result
 
@@ -44,6 +44,8 @@ class Health:
     load: float | None
     #: Why the round ran at less than full speed, if it did.
     throttled: str | None
+    #: Whether the board has any way to tell that.
+    tells_throttling: bool = field(default=False, compare=False)
 
 
 #: A script that takes one more reading, between two rounds of one command.
@@ -77,6 +79,9 @@ def _health(before: dict[str, list[str]], after: dict[str, list[str]]) -> Health
         celsius=highest("millidegrees", 1000),
         load=highest("load"),
         throttled=_throttling(before, after),
+        tells_throttling=any(
+            re.search(r"\d", "".join(after.get(key, ()))) for key in ("pi", "android", "cooling")
+        ),
     )
 
 

@@ -15,10 +15,16 @@ _MOST_ROWS = 16
 _NARROWEST_FRAME, _DEEPEST_FRAME = 0.3, 60
 
 
+def traced(profile: ProfileSummary) -> float:
+    """What every share on the page is a part of."""
+    top = sum(op.middle for op in profile.ops if op.parent is None)
+    return (profile.traced_total.middle if profile.traced_total else top) or 1
+
+
 def strip(profile: ProfileSummary) -> list[Row]:
     """The top-level ops in running order, with neighbours on the CPU taken together."""
     top = [op for op in profile.ops if op.parent is None]
-    whole, segments = sum(op.middle for op in top) or 1, []
+    whole, segments = traced(profile), []
     for _, group in itertools.groupby(top, lambda op: op.kind == OPERATOR_CALL or op.id):
         ops = list(group)
         layers = [name for op in ops for name in op.layers or [op.layer or op.op]]
@@ -47,7 +53,7 @@ def modules(profile: ProfileSummary) -> list[Row]:
     sole = {path[:-1] for path, time in times.items() if times.get(path[:-1]) == time}
     shown = sorted(times.keys() - sole, key=lambda path: (-times[path], path))[:_MOST_ROWS]
     shown.sort(key=lambda path: [(-times[path[: n + 1]], path[n]) for n in range(len(path))])
-    whole = sum(op.middle for op in ops) or 1
+    whole = traced(profile)
     return [
         {
             "name": path[-1],
@@ -64,7 +70,7 @@ def lines(profile: ProfileSummary, result: Result) -> list[Row]:
     for op in ops:
         if line := Line.of(op.source, result):
             times[line] += op.middle
-    whole = sum(op.middle for op in ops) or 1
+    whole = traced(profile)
     return [
         {"line": line, "time": times[line], "share": 100 * times[line] / whole}
         for line in sorted(times, key=lambda line: -times[line])[:_MOST_ROWS]
@@ -94,8 +100,12 @@ def health(profile: ProfileSummary) -> dict[str, str]:
     seen: dict[str, list[Any]] = defaultdict(list)
     for reading in profile.health:
         for key, value in reading.items():
-            seen[key] += [] if value is None else [value]
+            seen[key] += [] if value is None or key == "tells_throttling" else [value]
     return {key.replace("_", " "): _span(values) for key, values in seen.items() if values}
+
+
+def can_tell_throttling(profile: ProfileSummary) -> bool:
+    return all(reading.get("tells_throttling") for reading in profile.health)
 
 
 def _span(values: list[Any]) -> str:

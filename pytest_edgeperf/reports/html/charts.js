@@ -10,6 +10,10 @@ function signed(value, unit) {
   return (value > 0 ? "+" : "") + quantity(value, unit);
 }
 
+function percent(change) {
+  return `${change > 0 ? "+" : ""}${Math.round(100 * change) || 0}%`;
+}
+
 // A canvas cannot resolve light-dark(), but an element can.
 function colour(name) {
   const probe = document.body.appendChild(document.createElement("i"));
@@ -20,21 +24,17 @@ function colour(name) {
 }
 
 const CHARTS = {
-  waterfall({ waterfall, unit }) {
-    let level = 0;
-    const spans = waterfall.map(([, delta]) => [level, (level += delta)]);
-    const bars = [...waterfall, ["total", level]];
-    const shade = (delta) => colour(delta > 0 ? "bad" : "good");
+  bars({ bars, unit }) {
     const short = (name) => (name.length > 24 ? `\u2026${name.slice(-23)}` : name);
     return {
       type: "bar",
       data: {
-        labels: bars.map(([name, delta]) => [short(name), signed(delta, unit)]),
+        labels: bars.map(([name]) => short(name)),
         datasets: [{
-          data: [...spans, [0, level]],
-          backgroundColor: [...waterfall.map(([, delta]) => shade(delta)), colour("quiet")],
+          data: bars.map(([, delta]) => delta),
+          backgroundColor: bars.map(([, delta]) => colour(delta > 0 ? "bad" : "good")),
           minBarLength: 2,
-          maxBarThickness: 26,
+          maxBarThickness: 20,
         }],
       },
       options: {
@@ -44,13 +44,36 @@ const CHARTS = {
           y: { grid: { display: false }, ticks: { autoSkip: false } },
         },
         plugins: {
-          tooltip: {
-            callbacks: {
-              title: ([item]) => bars[item.dataIndex][0],
-              label: (item) => signed(bars[item.dataIndex][1], unit),
-            },
-          },
+          tooltip: { callbacks: { title: ([item]) => bars[item.dataIndex][0], label: (item) => signed(item.raw, unit) } },
         },
+      },
+    };
+  },
+
+  timeline({ timeline, unit }) {
+    const line = (label, key, shade, yAxisID) => ({
+      label, yAxisID, borderColor: colour(shade), borderWidth: 2, showLine: true, pointRadius: 0,
+      data: timeline.filter((own) => own[key] !== null).map((own) => ({ x: own.seconds, y: own[key] })),
+    });
+    const throttled = timeline.filter((own) => own.throttled).map((own) => ({ x: own.seconds, y: own.median }));
+    const datasets = [
+      line("median", "median", "plain", "y"),
+      { label: "throttled", data: throttled, pointStyle: "triangle", pointRadius: 5, backgroundColor: colour("bad") },
+      line("\u00b0C", "celsius", "doubt", "celsius"),
+      { ...line("MHz", "mhz", "quiet", "mhz"), borderDash: [6, 4] },
+    ];
+    const side = { position: "right", display: "auto", grid: { display: false }, ticks: { maxTicksLimit: 5 } };
+    return {
+      type: "scatter",
+      data: { datasets: datasets.filter((set) => set.data.length) },
+      options: {
+        scales: {
+          x: { ticks: { maxTicksLimit: 6, callback: (value) => `${value} s` } },
+          y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: (value) => quantity(value, unit) } },
+          celsius: side,
+          mhz: side,
+        },
+        plugins: { legend: { display: true, labels: { usePointStyle: true } } },
       },
     };
   },
@@ -85,26 +108,30 @@ const CHARTS = {
     };
   },
 
-  trend({ trend, unit }) {
+  trend({ trend: { runs, paired, layer }, unit }) {
+    const show = paired ? percent : (value) => quantity(value, unit);
+    const line = (label, key, shade) => ({
+      label, data: runs.map((run) => run[key]), borderColor: colour(shade), backgroundColor: colour(shade), borderWidth: 2, spanGaps: true,
+    });
+    const regressed = {
+      label: "regressed", data: runs.map((run) => (run.regressed ? run.total : null)), order: -1,
+      showLine: false, pointStyle: "triangle", pointRadius: 8, backgroundColor: colour("bad"),
+    };
     return {
       type: "line",
       data: {
-        labels: trend.map((run) => run.label),
-        datasets: [{
-          data: trend.map((run) => run.total),
-          borderColor: colour("plain"),
-          borderWidth: 2,
-          pointStyle: trend.map((run) => (run.marked ? "triangle" : "circle")),
-          pointRadius: trend.map((run) => (run.marked ? 8 : 3)),
-          pointBackgroundColor: trend.map((run) => colour(run.marked ? "bad" : "plain")),
-        }],
+        labels: runs.map((run) => run.label),
+        datasets: [line("total", "total", "plain"), regressed, ...(layer ? [line(layer, "layer", "doubt")] : [])],
       },
       options: {
         scales: {
-          x: { offset: true, ticks: { maxRotation: 0, maxTicksLimit: 5, callback: (index) => trend[index].label.split(/[ ,]/)[0] } },
-          y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: (value) => quantity(value, unit) } },
+          x: { offset: true, ticks: { maxRotation: 0, maxTicksLimit: 5, callback: (index) => runs[index].label.split(/[ ,]/)[0] } },
+          y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: (value) => show(value) } },
         },
-        plugins: { tooltip: { callbacks: { label: (item) => quantity(item.raw, unit) } } },
+        plugins: {
+          legend: { display: true, labels: { usePointStyle: true, boxHeight: 8 } },
+          tooltip: { callbacks: { label: (item) => `${item.dataset.label}: ${show(item.raw)}` } },
+        },
       },
     };
   },
