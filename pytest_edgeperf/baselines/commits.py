@@ -45,7 +45,7 @@ class Commits:
         listed = self._git.run(
             "rev-list", "--first-parent", "--reverse", last, f"^{first}", "--", *paths
         )
-        return [first, *listed.split()]
+        return [first, *(listed.split() or [last])]
 
     def subject(self, commit: str) -> str:
         return self._git.run("log", "-1", "--no-show-signature", "--format=%s", commit)

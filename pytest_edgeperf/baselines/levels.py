@@ -8,6 +8,8 @@ from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.table import placed
 
+_DIGITS = 16
+
 
 def name_of(item: Op | Finding) -> str:
     layer = None if isinstance(item, Op) and item.is_partition else item.layer
@@ -26,13 +28,14 @@ def paired_change(comparison: Comparison, ops: Iterable[Op]) -> PairedChange | N
         key=lambda op: times[op.id],
     )
     layers = {name_of(op): round(changes[op.id], 4) for op in large}
-    return PairedChange(against=other.sha256, total=round(total.change, 4), layers=layers)
+    return PairedChange(against=other.sha256[:_DIGITS], total=round(total.change, 4), layers=layers)
 
 
 def levels(
     runs: Sequence[tuple[str | None, PairedChange | None]], layer: str | None = None
 ) -> list[float | None]:
     """For each model's hash and its comparison: its change from the first reference, if known."""
+    runs = [(model and model[:_DIGITS], paired) for model, paired in runs]
     known: dict[str, float] = {}
     found: list[float | None] = []
     for model, paired in runs:

@@ -123,7 +123,7 @@ class StoredBaseline(Struct, kw_only=True):
 class PairedChange(Struct, kw_only=True, frozen=True):
     """What a run's paired comparison found."""
 
-    #: The SHA-256 of the model that it was compared with.
+    #: The start of the other model's SHA-256. A whole one would keep that file from being pruned.
     against: str
     total: float
     #: By name, the change of each layer that takes a noticeable part of the time.

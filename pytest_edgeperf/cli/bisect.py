@@ -64,13 +64,8 @@ def run(given: Namespace) -> int:
                 raise NoModel("its model takes other inputs than that of the good commit")
             return own
 
-        listed, limits = (
-            commits.between(given.good, given.bad),
-            (given.tolerance, given.op_tolerance),
-        )
-        found = Bisector(
-            [*listed, *listed[:1]][: max(len(listed), 2)], measure, limits, _tell
-        ).run()
+        limits = given.tolerance, given.op_tolerance
+        found = Bisector(commits.between(given.good, given.bad), measure, limits, _tell).run()
         found.skipped = {key: masked(why, project.secrets) for key, why in found.skipped.items()}
         subject = commits.subject(found.commit) if found.commit else ""
     comparison = found.whole if found.comparison is None else found.comparison

@@ -95,14 +95,17 @@ def other_metrics(comparison: Comparison) -> list[str]:
     deciding = comparison.decided_by
     said = [deciding.metric] if deciding else comparison.undecided[:1]
     judged = {*comparison.undecided, *(finding.metric for finding in comparison.findings)}
+    worse = {own.metric for own in comparison.findings if own.type in ("slower", "larger")}
     lines = []
     for name, own in comparison.metrics.items():
         sure = own.interval is not None and own.interval[0] * own.interval[1] > 0
         if name not in said and (name in judged or (sure and abs(own.change) >= _NOTABLE)):
-            end = (
-                "." if name in judged or _of_phase(name) else ", which does not decide the verdict."
-            )
-            lines.append(f"{metric_title(name).capitalize()}: {metric_in_words(own)}{end}")
+            line = f"{metric_title(name).capitalize()}: {metric_in_words(own)}"
+            if name in worse:
+                line += ", which is past its tolerance too"
+            elif name not in judged and not _of_phase(name):
+                line += ", which does not decide the verdict"
+            lines.append(f"{line}.")
     return lines
 
 

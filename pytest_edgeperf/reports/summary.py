@@ -25,7 +25,9 @@ def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[tuple[
     for overview in sorted(map(Overview.of, results), key=lambda own: (not own.bad, own.fine)):
         result = overview.result
         title = result.test + (f" ({result.name})" if result.name else "")
-        if overview.fine and not verbose:
+        # An update whose change is unknown may have accepted a regression.
+        doubtful = result.verdict == RECORDED and result.comparison.notes
+        if overview.fine and not (verbose or doubtful):
             yield printable(f"{title}: {_in_one_line(overview)}"), False
             continue
         yield printable(title), False

@@ -16,16 +16,26 @@ from tests.support.wire import Wire
 MODEL = MODELS / "mobilenet.tflite"
 
 
+def python_that(action, path):
+    """A Python that runs these shell commands before it measures a round."""
+    path.write_text(
+        f"""#!/bin/sh
+case "$*" in *agent*) job=$(cat);; *) exec {sys.executable} "$@";; esac
+case "$job" in *'"task": "measure"'*) {action};; esac
+exec {sys.executable} "$@" <<end
+$job
+end
+"""
+    )
+    path.chmod(0o755)
+
+
 @pytest.fixture
 def stalling_python(tmp_path):
     """A Python whose first round never ends, and a function that acts during that round."""
     python, count = tmp_path / "python", tmp_path / "count"
     nap = f"600.{secrets.randbelow(10**9)}"
-    python.write_text(
-        f'#!/bin/sh\ncase "$*" in *measure*) printf x >>{count}; '
-        f'[ "$(cat {count})" = x ] && sleep {nap};; esac\nexec {sys.executable} "$@"'
-    )
-    python.chmod(0o755)
+    python_that(f'printf x >>{count}; [ "$(cat {count})" = x ] && sleep {nap}', python)
 
     def meanwhile(act):
         def wait():
@@ -133,11 +143,7 @@ def test_a_pool_takes_a_member_that_is_up_and_free(make_board, dropbear, sshd, t
 
 
 def test_a_runtime_killed_for_memory_is_named(make_profiler, tmp_path):
-    python = tmp_path / "python"
-    python.write_text(
-        f'#!/bin/sh\ncase "$*" in *measure*) kill -KILL $$;; esac\nexec {sys.executable} "$@"'
-    )
-    python.chmod(0o755)
+    python_that("kill -KILL $$", python := tmp_path / "python")
     with pytest.raises(RunnerError, match=r"SIGKILL.*ran out of memory"):
         make_profiler(python=str(python)).profile(MODEL)
 

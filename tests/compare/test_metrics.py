@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,14 @@ def test_one_that_is_not_named_is_mentioned_when_it_has_clearly_moved():
     assert text.startswith("unchanged")
     assert "Load time: " in text
     assert "does not decide the verdict" in text
+
+
+def test_a_named_one_that_fails_beside_the_total_is_said_to_fail_too():
+    slow = RoundStats.of(made([cpu(node("a"), 200)], rounds=12, noise=0.01))
+    slow = replace(slow, metrics=noisy(2, 3).metrics)
+    first, *rest = explain(judge(noisy(1), slow, NAMED, True), "pi4").splitlines()
+    assert "load time" not in first
+    assert any(re.fullmatch(r"\s*Load time: .* past its tolerance too\.", line) for line in rest)
 
 
 def test_one_that_a_side_lacks_cannot_pass():

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from pytest_edgeperf.agent import inference, measure, workloads
+from pytest_edgeperf.agent.protocol import Session
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, i
     monkeypatch.setattr(workloads, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
     monkeypatch.setattr(workloads, "gc", mock.Mock())
     session = mock.Mock(
-        inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
+        Session, inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
     )
     job = {"samples": [], "shapes": {}, "first": False, "warmup": None, "iterations": None}
     monkeypatch.setattr(inference, "driver_for", lambda _: mock.Mock(load=lambda traced: session))

@@ -106,7 +106,7 @@ def test_jenkins_says_which_branch_a_detached_commit_is_of(repo, monkeypatch, va
 def test_a_baseline_names_its_commit_and_model_in_every_report(repo):
     made = repo.change(100, recorded=False)
     repo.run("--edgeperf-update")
-    result = repo.run("--edgeperf-report=report.md", "--edgeperf-report=report.html")
+    result = repo.run("-v", "--edgeperf-report=report.md", "--edgeperf-report=report.html")
     texts = [(repo.path / f"report.{end}").read_text() for end in ("md", "html", "json")]
     assert all(made[:10] in text for text in [result.stdout.str(), *texts])
     assert repo.results()[0]["compared_with"]["model"] == "net.times"

@@ -59,8 +59,12 @@ def test_the_example_suite_passes_through_openssh(project, sshd):
     project.configure(pi=sshd.settings())
     recorded = project.run("--edgeperf-board", "pi", "--edgeperf-update")
     assert recorded.ret == 0
-    result = project.run("--edgeperf-board", "pi")
+    result = project.run("--edgeperf-board", "pi", "-v")
     result.assert_outcomes(passed=recorded.parseoutcomes()["passed"])
     result.stdout.fnmatch_lines(
-        ["* on pi: total * paired rounds)", "*ok*DELEGATE_CALL*% headroom", "*slowest layers:"]
+        [
+            "* on pi: total * paired rounds)",
+            "*ok*DELEGATE_CALL*% headroom",
+            "*slowest layers:",
+        ]
     )

@@ -133,7 +133,7 @@ def test_a_faulty_runtime_is_refused_by_name(faulty, why):
         (BoardKind("mine", None), "'mine' is refused: its transport"),
         (BoardKind("mine", dict, [Setting("cpus", int)]), "'cpus' has a meaning"),
         (BoardKind("mine", dict, [Setting("jump", int)]), "'jump' has a meaning"),
-        (BoardKind("mine", dict, [Setting("pins", list)]), "not a Setting of type"),
+        (BoardKind("mine", dict, [Setting("pins", dict)]), "not a Setting of type"),
         ("mine", "must list BoardKinds"),
     ],
 )

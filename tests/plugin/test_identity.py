@@ -54,7 +54,7 @@ def test_a_renamed_model_is_compared_and_gets_a_note(declared):
     declared.write(OF_PATHS)
     declared.run("--edgeperf-update")
     (declared.path / "models/old.times").rename(declared.path / "models/new.times")
-    result = declared.run()
+    result = declared.run("-v")
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["*baseline: models/old.times*", "*another file*models/new.times."])
 

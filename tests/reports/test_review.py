@@ -189,8 +189,7 @@ def test_the_terminal_gives_failures_first_and_a_pass_one_line():
     results = [result("t.py::fine"), result("t.py::slow", slow=3)]
     lines = [line for line, _ in summary(results)]
     assert lines[0] == "t.py::slow[pi4]"
-    assert (
-        lines[-2]
-        == "t.py::fine[pi4]: unchanged on pi4: total 600 us -> 600 us (+0.0%; unpaired); 1 budget met"
+    assert lines[-2] == (
+        "t.py::fine[pi4]: unchanged on pi4: total 600 us -> 600 us (+0.0%; unpaired); 1 budget met"
     )
     assert len(list(summary(results, verbose=True))) > len(lines) + 2

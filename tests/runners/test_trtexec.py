@@ -71,3 +71,11 @@ def test_both_exports_in_a_folder_are_one_profile_and_lost_rows_are_noticed(tmp_
         read_trace(tmp_path / "lost.log")
     with pytest.raises(TraceError, match="does not belong"):
         read_trace(TRACES / "tensorrt/trt10.log", model=MODELS / "cnn.onnx")
+
+
+def test_the_weights_in_an_int8_layers_name_are_not_taken_for_its_node(tmp_path):
+    title = "conv1.weight + QuantizeLinear_7 + Conv_9"
+    rows = [{"count": 5}, {"name": title, "timeMs": 5, "averageMs": 1, "percentage": 100}]
+    (tmp_path / "profile.json").write_text(json.dumps(rows))
+    (op,) = read_trace(tmp_path / "profile.json").ops
+    assert (op.layer, op.category) == ("Conv_9", "conv")

@@ -27,7 +27,7 @@ def test_vela_gates_a_model_with_no_board(project):
     result = project.run("--edgeperf-update")
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(["*functional_1/activation/Relu*over its budget of 40 us*"])
-    project.run("-k", "fits").stdout.fnmatch_lines(["*unchanged*cycles (+0.0%)"])
+    project.run("-k", "fits").stdout.fnmatch_lines(["*unchanged*cycles (+0.0%); 2 budgets met"])
 
 
 def test_an_op_on_the_cpu_is_never_free(profiler):

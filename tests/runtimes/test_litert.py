@@ -111,8 +111,10 @@ def test_a_delegate_that_does_not_load_or_takes_nothing_is_an_error(profiler, np
         profiler.profile(COSTS, delegate=npu, delegate_options={"min_nodes": 99})
     with pytest.raises(RunnerError, match=r"libvx_delegate\.so did not load.*No such file"):
         profiler.profile(COSTS, delegate="/usr/lib/libvx_delegate.so")
-    with pytest.raises(UsageError, match="not 'gpu'"):
-        profiler.profile(COSTS, delegate="gpu")
+    with pytest.raises(UsageError, match="not 'nnapi'"):
+        profiler.profile(COSTS, delegate="nnapi")
+    with pytest.raises(UsageError, match="tflite-runtime has no GPU"):
+        profiler.profile(COSTS, delegate="gpu", runtime="tflite")
 
 
 def test_dissection_ranks_an_opaque_delegates_layers(profiler, npu):

@@ -59,6 +59,11 @@ def test_a_format_is_known_by_its_content(read, name):
     assert (total["mean"] if total else 0) == pytest.approx(SAMPLES[name].total or 0, rel=1e-4)
 
 
+def test_an_inspector_table_with_no_unit_is_refused(read):
+    with pytest.raises(TraceError, match="gives no unit: load the ETDump"):
+        read(SAMPLES["drawn table"].data.decode().replace(" (ms)", "     "))
+
+
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("name", TEXTS)
 def test_a_pasted_copy_gives_the_same_figures(read, name, variant):
@@ -104,7 +109,7 @@ def check_cut(read, name, length):
         if name == "vela csv":
             # Nor does Vela's, without its log, show that rows with no cycles are.
             assert [op[3] for op in ops if op[3]] == [op[3] for op in whole_ops if op[3]]
-        elif name != "tvm csv" and (ops or "benchmark_model" not in name):
+        elif name != "tvm csv" and (ops or not ("benchmark_model" in name or name == "trtexec")):
             assert [op[3] for op in ops] == [op[3] for op in whole_ops]
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_edgeperf import CheckFailed, TraceError, read_trace
+from pytest_edgeperf import CheckFailed, EdgeperfWarning, TraceError, read_trace
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.formats.tflite import read_model
 from pytest_edgeperf.runtimes.litert.gpu import read_events
@@ -49,7 +49,7 @@ def test_litert_does_not_charge_xnnpack_or_its_own_profiling_pass_to_the_gpu():
 
 def form(tmp_path, keep):
     lines = [line for line in QEMU.read_text().splitlines() if keep(line)]
-    (tmp_path / "serial.log").write_text("\n".join(lines))
+    (tmp_path / "serial.log").write_text("\n".join([*lines, "done", ""]))
     return tmp_path / "serial.log"
 
 
@@ -82,6 +82,15 @@ def test_zeros_lost_lines_and_repeating_ops_are_refused(tmp_path):
         read_trace(tmp_path / "twice.log")
 
 
+def test_a_micro_log_that_is_cut_does_not_pass_for_a_faster_model(tmp_path):
+    text, cut = (TRACES / "mcu/tflm-kws-renode.log").read_text(), tmp_path / "cut.log"
+    cut.write_text(text.partition("10,RESHAPE")[0])
+    with pytest.warns(EdgeperfWarning, match="cut short"):
+        assert "pass the model" in read_trace(cut).notes[0]
+    cut.write_text(text.removesuffix("91\n"))
+    assert read_trace(cut).select(op="SOFTMAX").samples[0].tolist() == [4491]
+
+
 @given(
     st.lists(st.lists(st.integers(1, 2**32 - 1), min_size=3, max_size=3), min_size=1, max_size=4),
     st.booleans(),
@@ -92,5 +101,5 @@ def test_any_ticks_are_read_back_signed_or_not(tmp_path, inferences, signed):
         shown = (own - 2**32 * (signed and own >= 2**31) for own in ticks)
         rows = enumerate(zip(("CONV_2D", "ADD", "SOFTMAX"), shown, strict=True))
         lines += ['"Event","Tag","Ticks"', *(f"{at},{tag},{own}" for at, (tag, own) in rows)]
-    (tmp_path / "log").write_text("\r\n".join(lines))
+    (tmp_path / "log").write_text("\r\n".join([*lines, "done", ""]))
     assert read_trace(tmp_path / "log").total.samples[0].tolist() == list(map(sum, inferences))

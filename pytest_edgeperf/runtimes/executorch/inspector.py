@@ -35,6 +35,8 @@ def is_inspector_table(text: str) -> bool:
 
 def read_inspector_table(trace: TraceFile) -> Profile:
     sheet, name = Sheet(trace.text, "event_block_name"), trace.path.name
+    if "avg" in sheet.header:
+        raise TraceError(f"{name} is from an early Inspector that gives no unit: load the ETDump")
     if not (unit := next((key for key in _UNITS if f"avg ({key})" in sheet.header), None)):
         raise TraceError(f"{name} has no column of average times: are its tabs still tabs?")
     raw = "raw" in sheet.header

@@ -70,6 +70,8 @@ class LiteRT:
             return BenchmarkModel(request, subgraph).plan()
         request.refuse(f"{self.name} without a runner", "runner_args", "driver_log")
         if str(request.delegate).lower() == "gpu":
+            if "ai_edge_litert" not in self.modules:
+                raise UsageError('tflite-runtime has no GPU of its own: pass runtime="litert"')
             return gpu_plan(request, model, index)
         delegate = (
             request.delegate.name if isinstance(request.delegate, Artifact) else request.delegate

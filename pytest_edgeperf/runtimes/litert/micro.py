@@ -29,6 +29,7 @@ _TAGS_ROW = re.compile(rf"{_TAG}{_NEXT}{_TICKS}[,;\t ]*")
 _TAGS_END = re.compile(rf'"?total number of ticks"?{_NEXT}{_TICKS}[,;\t ]*', re.IGNORECASE)
 _SUM = "The total is the sum of the ops."
 _MERGED = "This form merges the ops of each type, so it has no layers: print LogCsv() for those."
+_OPEN = "The log ends with its only inference. If that is whole, pass the model to show it."
 _ZEROS = (
     "every op in {} took 0 ticks, so the firmware has no running clock. The DWT counter reads 0 on "
     "a Cortex-M0, under QEMU and until it is enabled: have GetCurrentTimeTicks() read a timer."
@@ -42,6 +43,8 @@ class _Inferences:
     rows: list[list[_Row]]
     merged: bool = False
     notes: tuple[str, ...] = ()
+    #: Whether nothing shows where an inference ends.
+    open_ended: bool = False
 
 
 def is_log(text: str) -> bool:
@@ -55,6 +58,8 @@ def read_log(text: str, name: str, graph: Subgraph | None, warmup: int, unit: st
         raise TraceError(f"{name} is cut short: it holds no whole inference")
     kept = replace(found, rows=found.rows[after_warmup(len(found.rows), warmup, name)])
     profile = _profile(kept, name, graph, unit)
+    if found.open_ended:
+        return replace(profile, total=None, traced_total=None, cut_short=True, notes=(_OPEN,))
     return replace(profile, exact=bool(profile.total and profile.total.repeats))
 
 
@@ -75,6 +80,9 @@ def _inferences(text: str, name: str, graph: Subgraph | None, live: bool) -> _In
         return _tag_tables(lines, name, graph)
     # Until ClearEvents(), each print repeats the one before.
     blocks = [own for own, then in itertools.pairwise([*blocks, []]) if not _grows(own, then)]
+    mid_line = not text.endswith("\n")
+    if blocks[1:] and mid_line and _lost_digits(*blocks[-2:]):
+        blocks[-1].pop()
     tags = [step.node.op for step in graph.steps] if graph else _one_inference(blocks, name)
     rows, partial = [], False
     for index, block in enumerate(blocks):
@@ -89,7 +97,15 @@ def _inferences(text: str, name: str, graph: Subgraph | None, live: bool) -> _In
             raise TraceError(f"{what.format(name)}: {_difference(seen, tags)}")
         rows += [block[start + at * len(tags) :][: len(tags)] for at in range(whole)]
         partial |= bool(start or rest)
-    return _Inferences(rows, notes=("An inference that is not whole is left out.",) * partial)
+    notes = ("An inference that is not whole is left out.",) * partial
+    at_end = any(
+        _CSV_ROW.fullmatch(line) or _LOG_ROW.search(line) for line in lines[-1 - mid_line :]
+    )
+    return _Inferences(rows, notes=notes, open_ended=at_end and not (graph or blocks[1:]))
+
+
+def _lost_digits(before: list[_Row], last: list[_Row]) -> bool:
+    return len(before) == len(last) and 5 * last[-1][1] < before[-1][1]
 
 
 def _follows(seen: list[str], tags: list[str], start: int) -> bool:

@@ -72,6 +72,7 @@ def _nodes(title: str, graph: Graph | None) -> list[Node]:
     names = dict.fromkeys(part for part in parts if part and not _GENERATED.match(part))
     if graph:
         return [graph.nodes[key] for key in names if key in graph.nodes]
-    # Exporters end a node's name with its type.
-    kinds = {key: re.sub(r"_\d+$", "", key.rpartition("/")[2]) for key in names}
+    # Exporters end a node's name with its type. An int8 layer lists its weights too.
+    nodes = [key for key in names if not key.endswith((".weight", ".bias"))]
+    kinds = {key: re.sub(r"_\d+$", "", key.rpartition("/")[2]) for key in nodes}
     return [Node(key, kind, categorise(kind), key) for key, kind in kinds.items()]
