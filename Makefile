@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SHARED ?= ../shared
 FLOAT_MODELS ?= $(wildcard $(SHARED)/models/*/tinynet_*.tflite $(SHARED)/models/*/vww_96_float.tflite)
-DEMO := $(BIN)/pytest example_suite -q --benchmark-disable \
+DEMO := $(BIN)/pytest example_suite/test_executorch.py example_suite/test_language_model.py \
+	-k "test_mobilenet or test_stays_on_the_delegate or test_chat" -q --benchmark-disable \
 	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
@@ -17,16 +18,14 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv/installed
 	rm -rf build/demo
-	@echo "=== 1. Record baselines, while the TVM model compiles"
-	$(MAKE) --silent example_suite/models/cnn.so & $(DEMO) -k "not tvm" --edgeperf-update && wait $$!
-	@echo "=== 2. Run against them"
-	$(DEMO) -k "test_mobilenet or tvm"
-	@echo "=== 3. A colleague slows one layer down and drops one off its delegate: this is meant to fail"
-	! $(DEMO) -k executorch --planted \
+	@echo "=== 1. Record baselines"
+	$(DEMO) --edgeperf-update
+	@echo "=== 2. A colleague slows one layer down and drops one off its delegate: this is meant to fail"
+	! $(DEMO) --planted --tb=short -rN \
 		--edgeperf-report=build/demo/report.json --edgeperf-report=build/demo/report.html
 	@grep -q '"type": "slower", "layer": "features.3.conv.1.0"' build/demo/report.json
 	@grep -q '"type": "fell_back", "layer": "features.2.conv.1.1"' build/demo/report.json
-	@echo "=== Both were caught. Open the report:"
+	@echo "=== Both were caught, and the language model is unchanged. Open the report:"
 	@echo "$(CURDIR)/build/demo/report.html"
 
 test: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
@@ -41,9 +40,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. The last three
-# go on from where their logs in build/ end.
-benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so build/models/exported build/public/exported
+# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
+# have a log in build/ go on from where it ends.
+benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
+		$(foreach folder,models public decoders trained,build/$(folder)/exported)
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
 	$(BIN)/python -m benchmarks.capture
@@ -54,6 +54,11 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so buil
 	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
 	$(BIN)/python -m benchmarks.layers build/public
 	$(BIN)/python -m benchmarks.widening build/widened
+	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.generation trained
+	$(BIN)/python -m benchmarks.generation rates
+	$(BIN)/python -m benchmarks.generation verdicts build/generation.jsonl
+	$(BIN)/python -m benchmarks.bisection build/bisection.jsonl
 	$(BIN)/python -m benchmarks.faults build/faults.jsonl
 	$(BIN)/python -m benchmarks.speed build/speed.jsonl
 	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 3
@@ -76,17 +81,31 @@ build/public/exported: build/peers/installed
 	$(TENSORFLOW) benchmarks/models/export_transformer.py litert build/widened
 	touch $@
 
+build/decoders/exported: benchmarks/models/export_decoders.py | .venv/installed
+	$(EXPORT):tests/data/llm $(UV_RUN) --with onnx --with ai-edge-litert==2.4.1 python $< $(@D)
+	touch $@
+
+build/trained/exported: benchmarks/models/export_speech_and_text.py build/peers/installed
+	$(TORCH) $< executorch $(@D)
+	$(UV_RUN) --with torch==2.13.0 --with optimum-onnx==0.1.0 --with transformers==4.57.6 \
+		--with onnxruntime python $< onnx $(@D)
+	build/peers/genai/bin/python $< genai $(@D)
+	touch $@
+
 build/peers/installed: | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/inspector
 	$(BIN)/uv pip install --quiet --python build/peers/inspector torch==2.13.0 executorch==1.5.1 \
 		transformers==5.27.1 onnxscript==0.7.2
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/genai
+	$(BIN)/uv pip install --quiet --python build/peers/genai torch==2.13.0 transformers==5.27.1 \
+		onnxruntime-genai==0.18.0 onnx-ir
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/otava
 	$(BIN)/uv pip install --quiet --python build/peers/otava --editable . apache-otava==0.8.0
 	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(PYTHON) -m venv --without-pip .venv
+	$(PYTHON) -m pip --python $(BIN)/python install --quiet --constraint constraints.txt uv
 	$(UV_INSTALL) --editable .
 	touch $@
 

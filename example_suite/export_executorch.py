@@ -1,4 +1,4 @@
-"""Export the networks in net.py to models/. Needs torch 2.13.0 and executorch 1.5.1."""
+"""Export the networks in net.py and chat.py to models/. Needs torch 2.13.0 and executorch 1.5.1."""
 
 import io
 import sysconfig
@@ -9,6 +9,7 @@ import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 
+import chat
 import net
 
 HERE = Path(__file__).resolve().parent
@@ -40,7 +41,19 @@ def export(name, build, partitioners, size):
     save(edge.to_executorch(), HERE / "models" / name, HERE)
 
 
+def export_chat():
+    torch.manual_seed(0)
+    model = chat.Chat().eval().requires_grad_(False)
+    exported = torch.export.export(model, (torch.tensor([[0]]), torch.tensor([0])))
+    facts = {"get_max_seq_len": chat.CONTEXT, "get_vocab_size": chat.VOCABULARY}
+    edge = to_edge_transform_and_lower(
+        exported, partitioner=[XnnpackPartitioner()], constant_methods=facts, generate_etrecord=True
+    )
+    save(edge.to_executorch(), HERE / "models" / "chat", HERE)
+
+
 if __name__ == "__main__":
+    export_chat()
     export("mv2_xnnpack", net.MobileNet, [XnnpackPartitioner()], 224)
     export("mv2_slow", net.with_slow_layer, [XnnpackPartitioner()], 224)
     export("mv2_fallback", net.with_cpu_fallback, [XnnpackPartitioner()], 224)

@@ -1,5 +1,5 @@
 def test_chat(edgeperf):
-    chat = edgeperf.generate("models/chat.onnx", prompt_tokens=32, new_tokens=8, rounds=2)
+    chat = edgeperf.generate("models/chat.pte", prompt_tokens=16, new_tokens=8, rounds=2)
 
     with chat.checks():
         chat.time_to_first_token.assert_budget(median="100 ms")

@@ -1,12 +1,12 @@
 """Write small language models: export_decoders.py FOLDER
 
-Needs onnx and ai-edge-litert, and example_suite and tests/data on PYTHONPATH.
+Needs onnx and ai-edge-litert, and example_suite and tests/data/llm on PYTHONPATH.
 """
 
 import sys
 from pathlib import Path
 
-from llm.export import litert_decoder, onnx_decoder
+from export_llm import litert_decoder, onnx_decoder
 
 if __name__ == "__main__":
     (folder := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)

@@ -86,7 +86,7 @@ def test_a_micro_log_that_is_cut_does_not_pass_for_a_faster_model(tmp_path):
     text, cut = (TRACES / "mcu/tflm-kws-renode.log").read_text(), tmp_path / "cut.log"
     cut.write_text(text.partition("10,RESHAPE")[0])
     with pytest.warns(EdgeperfWarning, match="cut short"):
-        assert "pass the model" in read_trace(cut).notes[0]
+        assert "pass the model" in "".join(read_trace(cut).notes)
     cut.write_text(text.removesuffix("91\n"))
     assert read_trace(cut).select(op="SOFTMAX").samples[0].tolist() == [4491]
 

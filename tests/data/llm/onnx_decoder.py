@@ -1,6 +1,4 @@
-"""Write models/chat.onnx, a language model with random weights in Optimum's form. Needs onnx."""
-
-from pathlib import Path
+"""A language model with random weights, in Optimum's form."""
 
 import numpy as np
 import onnx
@@ -88,7 +86,3 @@ class Decoder(Builder):
             helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9),
             path,
         )
-
-
-if __name__ == "__main__":
-    Decoder().save(Path(__file__).parent / "models" / "chat.onnx")

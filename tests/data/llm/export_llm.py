@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from export_decoder import HEADS, VOCABULARY, Decoder
 from export_litert import Builder
+from onnx_decoder import HEADS, VOCABULARY, Decoder
 
 HERE = Path(__file__).parent
 
