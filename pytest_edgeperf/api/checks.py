@@ -5,10 +5,11 @@ import functools
 from collections.abc import Iterator
 
 from pytest_edgeperf.api.baseline import BaselineEntry
+from pytest_edgeperf.api.comparer import SlowBoard
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.ranking import Place
-from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.errors import BoardError, CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
 
@@ -36,6 +37,7 @@ class Checks:
         #: How many checks were started.
         self.count = 0
         self._misses: list[str] | None = None
+        self._slow_board: str | None = None
 
     @contextlib.contextmanager
     def checking(self) -> Iterator[None]:
@@ -43,6 +45,11 @@ class Checks:
         self.count += 1
         try:
             yield
+        except SlowBoard as excuse:
+            if self._misses is None:
+                raise BoardError(str(excuse)) from None
+            # A paired comparison further on can still judge the model.
+            self._slow_board = self._slow_board or str(excuse)
         except CheckFailed as miss:
             if self._misses is None:
                 raise
@@ -55,6 +62,7 @@ class Checks:
             yield
             return
         misses = self._misses = []
+        self._slow_board = None
         try:
             with self.checking():
                 yield
@@ -68,7 +76,10 @@ class Checks:
         finally:
             self._misses = None
         if misses:
-            raise CheckFailed(_together(misses))
+            aside = f"\n\n{self._slow_board}" if self._slow_board else ""
+            raise CheckFailed(_together(misses) + aside)
+        if self._slow_board:
+            raise BoardError(self._slow_board)
 
 
 def _together(misses: list[str]) -> str:

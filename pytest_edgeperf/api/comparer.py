@@ -32,7 +32,6 @@ from pytest_edgeperf.compare.judge import (
 )
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import (
-    BoardError,
     CheckFailed,
     RunnerError,
     TraceError,
@@ -57,6 +56,10 @@ from pytest_edgeperf.profile.subjects import Subject
 _NOTABLE_DRIFT = 0.10
 #: An update only shows the change, so it does not wait as long for a clear answer.
 _UPDATE_SECONDS = 20.0
+
+
+class SlowBoard(Exception):
+    """A missed budget that is the board's doing."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class Comparer:
         return self._stored.described
 
     def rule_out_slow_board(self, missed: Outcome, subject: Subject, phase: str | None) -> None:
-        """Run the baseline's model, and raise BoardError if it too has started to miss a limit."""
+        """Run the baseline's model, and raise SlowBoard if it too has started to miss a limit."""
         try:
             samples, ops = subject.find(self._reference_now.in_phase(phase))
         except (CannotPair, CheckFailed):
@@ -135,10 +138,10 @@ class Comparer:
         today = samples.statistic("median") if rows else np.median(whole)
         recorded = now * float(np.median(then) / today) if today else now
         if recorded <= limit.value < now:
-            raise BoardError(
-                f"{self.today.key.board} is slow, so this is no verdict on the model: {missed}, "
-                f"but the baseline's own model, which took {Quantity(recorded, 'us')} when "
-                f"recorded, now takes {Quantity(now, 'us')}. " + self._board_changes(baseline)
+            raise SlowBoard(
+                f"{self.today.key.board} is slow, so this miss is not held against the model: "
+                f"{missed}, but the baseline's own model, which took {Quantity(recorded, 'us')} "
+                f"when recorded, now takes {Quantity(now, 'us')}. " + self._board_changes(baseline)
             )
 
     def accepted(self, tolerances: Tolerances) -> Comparison:

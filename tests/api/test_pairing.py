@@ -221,10 +221,29 @@ def test_a_missed_budget_on_a_board_that_became_slow_is_a_board_error(
         COSTS, rounds=1, **settings_npu(tmp_path, "us_per_channel", 600)
     )
     for measure in (profile.total, profile.select("DELEGATE_CALL")):
-        with pytest.raises(BoardError, match="unit is slow, so this is no verdict on the model"):
+        with pytest.raises(BoardError, match="unit is slow, so this miss is not held against"):
             measure.assert_budget(median="15 ms")
         with pytest.raises(CheckFailed, match="over its budget"):
             measure.assert_budget(median="10 us")
+
+
+def test_a_slow_board_does_not_keep_the_other_checks_of_a_block_from_running(
+    record, make_profiler, tmp_path
+):
+    record(COSTS, **settings_npu(tmp_path, "us_per_channel", 5))
+    profile = make_profiler().profile(
+        COSTS, rounds=1, **settings_npu(tmp_path, "us_per_channel", 600)
+    )
+
+    def check(partitions):
+        with profile.checks():
+            profile.total.assert_budget(median="15 ms")
+            profile.select("DELEGATE_CALL").assert_budget(max_count=partitions)
+
+    with pytest.raises(CheckFailed, match=r"(?s)^DELEGATE_CALL.*unit is slow"):
+        check(0)
+    with pytest.raises(BoardError, match="unit is slow"):
+        check(9)
 
 
 def test_a_missed_budget_that_the_reference_still_meets_is_the_models(record, make_profiler, npu):
