@@ -7,7 +7,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.support.records import commit, git
+from tests.support.package import requirement
 from tests.support.tools import ROOT
 
 
@@ -20,28 +20,9 @@ def run(*argv, cwd):
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_the_readmes_first_test_passes_in_a_new_environment(project, tmp_path, route):
     source, venv, uv = tmp_path / "source", tmp_path / "venv", find_uv_bin()
-    shutil.copytree(ROOT / "pytest_edgeperf", source / "pytest_edgeperf")
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, source)
-    if route == "wheel":
-        run(uv, "build", "--wheel", "--python", sys.executable, cwd=source)
-        (requirement,) = source.glob("dist/*.whl")
-    else:
-        git(source, "init", "-q")
-        commit(source)
-        requirement = f"git+{source.as_uri()}"
+    plugin, pins = requirement(source, route), ROOT / "constraints.txt"
     run(uv, "venv", "--python", sys.executable, venv, cwd=tmp_path)
-    run(
-        uv,
-        "pip",
-        "install",
-        "--python",
-        venv,
-        "-c",
-        ROOT / "constraints.txt",
-        requirement,
-        cwd=tmp_path,
-    )
+    run(uv, "pip", "install", "--python", venv, "-c", pins, plugin, cwd=tmp_path)
     shutil.rmtree(source)
 
     project.use_model("mv2_xnnpack")
