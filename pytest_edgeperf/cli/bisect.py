@@ -96,7 +96,7 @@ def run(given: Namespace) -> int:
 
 
 def _tell(step: Step) -> None:
-    change = "" if step.change is None else f": {step.change:+.1%}"
+    change = "" if step.change is None else f": {step.change:+z.1%}"
     print(f"Compared {step.after[:12]} with {step.before[:12]}{change}", file=sys.stderr)
 
 

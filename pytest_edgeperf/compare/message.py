@@ -64,7 +64,7 @@ def change_in_words(finding: Finding | MetricChange) -> str:
     if finding.change is None:
         return "change unknown"
     low, high = finding.interval or (0, 0)
-    form = "+.0%" if abs(finding.change) >= 1 else "+.1%"
+    form = "+z.0%" if abs(finding.change) >= 1 else "+z.1%"
     reach = f", between {low:{form}} and {high:{form}}" if low != high else ""
     return f"{finding.change:{form}}{reach}"
 

@@ -106,6 +106,16 @@ def test_the_filter_takes_words_and_exact_names_and_shares_agree(show):
         assert (share, by_module.split()[-1]) == ("59.9%", "60%")
 
 
+def test_an_ops_share_is_the_one_that_messages_give(show):
+    own = result(slow=3)
+    ops = [replace(op, share=12.34) if op.layer == "block.conv" else op for op in own.profile.ops]
+    with show(replace(own, profile=replace(own.profile, ops=ops))) as page:
+        page.get_by_label("Filter ops").fill('"block.conv"')
+        by_module = page.locator("tr", has=page.locator("[data-filter='block.conv']")).inner_text()
+        share = page.locator(".ops [data-key=share]").first.inner_text()
+        assert (share, by_module.split()[-1]) == ("12.3%", "12%")
+
+
 def test_each_kind_of_result_looks_like_itself(show):
     plain = result()
     results = [

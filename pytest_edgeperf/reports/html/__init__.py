@@ -91,7 +91,13 @@ def _about(results: Sequence[Result]) -> list[str]:
     """The commits, dates and runtimes, each once."""
     runs = (own.trend.runs[-1].name for own in results if own.trend and own.trend.runs)
     profiles = (own.profile for own in results if own.profile)
-    runtimes = (" ".join(filter(None, [own.runtime, own.version])) for own in profiles)
+    # A scenario's versions are in no order that tells whose each one is.
+    runtimes = (
+        f"{own.runtime} {own.version}"
+        if own.version and " and " not in own.runtime
+        else own.runtime
+        for own in profiles
+    )
     return [*list(dict.fromkeys(runs))[:3], *list(dict.fromkeys(runtimes))[:6]]
 
 

@@ -2,11 +2,11 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pytest_edgeperf.profile.op import OPERATOR_CALL
-from pytest_edgeperf.profile.summary import ProfileSummary
+from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
 from pytest_edgeperf.reports.overview import Line
 from pytest_edgeperf.reports.result import Result
 
@@ -16,9 +16,17 @@ _NARROWEST_FRAME, _DEEPEST_FRAME = 0.3, 60
 
 
 def traced(profile: ProfileSummary) -> float:
-    """What every share on the page is a part of."""
     top = sum(op.middle for op in profile.ops if op.parent is None)
     return (profile.traced_total.middle if profile.traced_total else top) or 1
+
+
+def share(ops: Iterable[OpSummary], whole: float) -> float:
+    """From each op's own share, which is also what messages and budgets give."""
+    return sum(100 * op.middle / whole if op.share is None else op.share for op in ops)
+
+
+def _time(ops: Iterable[OpSummary]) -> float:
+    return sum(op.middle for op in ops)
 
 
 def strip(profile: ProfileSummary) -> list[Row]:
@@ -34,8 +42,8 @@ def strip(profile: ProfileSummary) -> list[Row]:
                 "cpu": on_cpu,
                 "place": "CPU" if on_cpu else ops[0].delegate or ops[0].op,
                 "layers": " \N{HORIZONTAL ELLIPSIS} ".join(dict.fromkeys([layers[0], layers[-1]])),
-                "time": sum(op.middle for op in ops),
-                "share": 100 * sum(op.middle for op in ops) / whole,
+                "time": _time(ops),
+                "share": share(ops, whole),
             }
         )
     return segments
@@ -43,12 +51,13 @@ def strip(profile: ProfileSummary) -> list[Row]:
 
 def modules(profile: ProfileSummary) -> list[Row]:
     """The costliest modules, each under the one that holds it."""
-    ops, times = profile.leaves, defaultdict[tuple[str, ...], float](float)
-    for op, layer in ((op, op.layer) for op in ops if op.layer):
+    held = defaultdict[tuple[str, ...], list[OpSummary]](list)
+    for op, layer in ((op, op.layer) for op in profile.leaves if op.layer):
         separator = "/" if "/" in layer else "."
         parts = layer.strip("/").split(separator)
         for depth in range(1, len(parts) + 1):
-            times[tuple(separator.join(parts[: n + 1]) for n in range(depth))] += op.middle
+            held[tuple(separator.join(parts[: n + 1]) for n in range(depth))].append(op)
+    times = {path: _time(ops) for path, ops in held.items()}
     # A module with one timed part says no more than that part.
     sole = {path[:-1] for path, time in times.items() if times.get(path[:-1]) == time}
     shown = sorted(times.keys() - sole, key=lambda path: (-times[path], path))[:_MOST_ROWS]
@@ -59,21 +68,20 @@ def modules(profile: ProfileSummary) -> list[Row]:
             "name": path[-1],
             "depth": sum(path[:n] in shown for n in range(len(path))),
             "time": times[path],
-            "share": 100 * times[path] / whole,
+            "share": share(held[path], whole),
         }
         for path in shown
     ]
 
 
 def lines(profile: ProfileSummary, result: Result) -> list[Row]:
-    ops, times = profile.leaves, defaultdict[Line, float](float)
-    for op in ops:
+    held, whole = defaultdict[Line, list[OpSummary]](list), traced(profile)
+    for op in profile.leaves:
         if line := Line.of(op.source, result):
-            times[line] += op.middle
-    whole = traced(profile)
+            held[line].append(op)
     return [
-        {"line": line, "time": times[line], "share": 100 * times[line] / whole}
-        for line in sorted(times, key=lambda line: -times[line])[:_MOST_ROWS]
+        {"line": line, "time": _time(ops), "share": share(ops, whole)}
+        for line, ops in sorted(held.items(), key=lambda own: -_time(own[1]))[:_MOST_ROWS]
     ]
 
 

@@ -7,7 +7,7 @@ from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.baselines.trends import Trend
 from pytest_edgeperf.compare.comparison import IMPROVED, REGRESSED
 from pytest_edgeperf.profile.summary import ProfileSummary
-from pytest_edgeperf.reports.html.breakdowns import traced
+from pytest_edgeperf.reports.html.breakdowns import share, traced
 from pytest_edgeperf.reports.overview import Line
 from pytest_edgeperf.reports.result import Result
 
@@ -74,7 +74,7 @@ def _rows(profile: ProfileSummary, result: Result) -> Iterator[dict[str, Any]]:
             "place": op.delegate or "CPU",
             "time": None if op.mean is None else round(op.middle, 3),
             "p95": op.p95 and round(op.p95, 3),
-            "share": None if op.mean is None else round(100 * op.middle / whole, 2),
+            "share": None if op.mean is None else round(share([op], whole), 4),
             "change": "new"
             if added
             else round(100 * changes[op.id], 1)
@@ -88,11 +88,10 @@ def _rows(profile: ProfileSummary, result: Result) -> Iterator[dict[str, Any]]:
         yield {key: value for key, value in row.items() if value is not None}
         if op.rest:
             place = {key: row[key] for key in ("phase", "kind", "place") if row[key]}
-            share = round(100 * op.rest / whole, 2)
             yield {
                 **place,
                 "op": f"the rest of {op.op}",
                 "time": round(op.rest, 3),
-                "share": share,
+                "share": round(100 * op.rest / whole, 4),
                 "inner": True,
             }
