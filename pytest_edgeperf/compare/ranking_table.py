@@ -16,7 +16,7 @@ def ranking_rows(places: Sequence[Place]) -> list[tuple[str, ...]]:
 def _row(own: Place) -> tuple[str, ...]:
     latency, low, high = (Quantity(time, "us") for time in (own.latency, *own.interval))
     is_first = own.change_interval == (0, 0) and own.max_error is None and not own.no_error_because
-    change = "{:+z.1%} ({:+z.1%} to {:+z.1%})".format(own.change, *own.change_interval)
+    change = "{} ({} to {})".format(*(f"{x:+z.1%}" for x in (own.change, *own.change_interval)))
     sizes = (
         "?" if n is None else str(Quantity(n, "bytes")) for n in (own.peak_memory, own.model_size)
     )

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 import warnings
 
@@ -57,6 +58,28 @@ def test_a_format_is_known_by_its_content(read, name):
     total, ops = figures(read(SAMPLES[name].data))
     assert len(ops) == SAMPLES[name].ops
     assert (total["mean"] if total else 0) == pytest.approx(SAMPLES[name].total or 0, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["modelrunner", "tvm json", "trtexec layers", "trtexec times", "onnxruntime", "cuda"]
+)
+def test_json_that_another_program_wrote_again_gives_the_same_figures(read, name):
+    text = SAMPLES[name].data.decode()
+    for order in sorted, reversed:
+        again = json.loads(text, object_pairs_hook=lambda pairs, order=order: dict(order(pairs)))
+        assert figures(read(json.dumps(again))) == figures(read(text))
+    if name != "modelrunner":
+        quoted = json.loads(text, parse_float=str, parse_int=str)
+        assert figures(read(json.dumps(quoted))) == figures(read(text))
+
+
+def test_a_row_that_was_edited_is_refused_and_not_dropped(read):
+    table = SAMPLES["benchmark_model csv"].data.decode().replace("[stem/conv]:0", "stem")
+    with pytest.raises(TraceError, match="its CONV_2D is called 'stem'"):
+        read(table)
+    table = SAMPLES["inspector"].data.decode().replace("Execute\tDELEG", "Run\tDELEG", 1)
+    with pytest.raises(TraceError, match="the block 'Run' inside an inference"):
+        read(table)
 
 
 def test_an_inspector_table_with_no_unit_is_refused(read):

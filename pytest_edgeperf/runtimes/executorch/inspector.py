@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +43,7 @@ def read_inspector_table(trace: TraceFile) -> Profile:
     # The table that it prints, unlike the one that it saves, does not say how many inferences ran.
     counted = raw or "start_time" in sheet.header
     trace.takes("Inspector's table", *["warmup"] * raw)
-    rows = [row for row in sheet.records() if row["event_block_name"].lower() == "execute"]
+    rows = list(_of_inferences(sheet.records(), name))
     for row in rows:
         row["event_name"] = _as_written(row["event_name"])
     if not rows or rows[-1]["event_name"] != WHOLE:
@@ -88,6 +88,17 @@ def read_inspector_table(trace: TraceFile) -> Profile:
         traced_total=samples,
         notes=(_NOTE,),
     )
+
+
+def _of_inferences(records: Iterable[Record], name: str) -> Iterator[Record]:
+    within = False
+    for row in records:
+        if row["event_block_name"].lower() == "execute":
+            within = _as_written(row["event_name"]) != WHOLE
+            yield row
+        elif within:
+            block = row["event_block_name"]
+            raise TraceError(f"{name} has a row of the block {block!r} inside an inference")
 
 
 def _as_written(event: str) -> str:

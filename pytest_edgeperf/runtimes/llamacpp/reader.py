@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pytest_edgeperf.extend import Profile, Samples, TraceError
 from pytest_edgeperf.formats.text import documents
 
-_OBJECT = r'\{\s*"(avg_ns|build_commit)"'
+_OBJECT = r'\{\s*"(avg_ns|build_commit|samples_.s)"'
 _HEADER = re.compile(r"^[ \t]*\|?[^\n]*\|\s*test\s*\|\s*t/s\b[^\n]*$", re.MULTILINE | re.IGNORECASE)
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
 _OF_ONE_TEST = re.compile(r"n_(prompt|gen|depth)|test_time|(avg|stddev|samples)_.s")
@@ -81,11 +81,14 @@ def _objects(text: str, name: str) -> Iterator[Test]:
     if re.search(rf"\[\s*{_OBJECT}", text) and not re.search(r"\}\s*\]", text):
         raise TraceError(f"{name} is cut short in the middle of its JSON")
     for own in documents(text, _OBJECT, name):
-        times = Samples.of([ns / 1000 for ns in own["samples_ns"]])
-        if not own["samples_ns"] or abs(times.statistic("mean") * 1000 / own["avg_ns"] - 1) > 0.01:
+        times = Samples.of([float(ns) / 1000 for ns in own["samples_ns"]])
+        mean = float(own["avg_ns"]) / 1000
+        if not own["samples_ns"] or abs(times.statistic("mean") / mean - 1) > 0.01:
             raise TraceError(f"the samples of a test in {name} do not agree with its own average")
         settings = {key: value for key, value in own.items() if not _OF_ONE_TEST.fullmatch(key)}
-        yield Test(own["n_prompt"], own["n_gen"], own.get("n_depth", 0), times, settings)
+        sizes = own["n_prompt"], own["n_gen"], own.get("n_depth", 0)
+        prompt, generated, depth = map(int, sizes)
+        yield Test(prompt, generated, depth, times, settings)
 
 
 def _rows(text: str, header: re.Match[str], name: str) -> Iterator[Test]:

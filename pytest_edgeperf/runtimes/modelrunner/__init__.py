@@ -90,5 +90,6 @@ def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     if not re.search(r'"(layer_count|avg_timing)"\s*:', trace.text):
         return None
     trace.takes("modelrunner's reply")
-    replies = list(documents(trace.text, r'\{\s*"(timing|inputs|layer_count)"', trace.path.name))
+    opening = r'\{\s*"(timing|inputs|layer_count|layers)"'
+    replies = list(documents(trace.text, opening, trace.path.name))
     return _read(replies[-1])

@@ -45,6 +45,8 @@ def slimmer() -> Callable[[Event], Event]:
     firsts: dict[str, Event] = {}
 
     def slim(event: Event) -> Event:
+        if isinstance(event.get("dur"), str):
+            event |= {"ts": float(event["ts"]), "dur": float(event["dur"])}
         if not {"name", "ts", "dur", "args"} <= event.keys():
             return event
         first = firsts.setdefault(event["name"], event)

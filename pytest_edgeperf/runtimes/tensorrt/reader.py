@@ -13,7 +13,7 @@ from pytest_edgeperf.runtimes.tensorrt.layers import layer_ops
 _PREFIX = re.compile(r"^\[\d\d/\d\d/\d{4}-[\d:]{8}\] (?:\[[IWV]\] ?)?", re.MULTILINE)
 _TITLE = re.compile(r"=== Profile \((\d+) iterations ?\) ===")
 _SUMMARY = re.compile(r"(?<!Total )GPU Compute(?: Time: (min = .*)|\s*\n((?:.*\n){1,6}))")
-_LAYERS, _TIMES = r'\[\s*\{\s*"count"\s*:', r'\[\s*\{\s*"(startEnq|startIn|computeMs|startCompute)'
+_LAYERS, _TIMES = r'\[\s*\{\s*"count"\s*:', r'\[\s*\{[^{}]{0,999}"computeMs"'
 _FIGURES = r"((?:\s+\d+\.\d+){%d})"
 _SEPARATE = "The total is GPU compute time, without the copies to and from the GPU."
 _NO_TOTAL = "With its profiler on, trtexec gives no total: add --separateProfileRun for one."
@@ -49,7 +49,7 @@ def read_output(text: str, name: str, graph: Graph | None) -> Profile:
         )
     times, exported = (next(iter(own), None) for own in exports)
     total = _summary(summaries[0], text, name) if summaries else None
-    total = Samples.of([1000 * own["computeMs"] for own in times]) if times else total
+    total = Samples.of([1000 * float(own["computeMs"]) for own in times]) if times else total
     layers = (
         _exported(exported, name) if exported else _table(text, tables[0], name) if tables else None
     )
@@ -110,19 +110,17 @@ def _table(text: str, title: re.Match[str], name: str) -> Layers:
 
 def _exported(document: list[dict[str, Any]], name: str) -> Layers:
     head, *layers = document
-    rows = []
+    rows, count = [], int(head["count"])
     for own in layers:
-        stated = {"median": 1000 * own["medianMs"]} if "medianMs" in own else {}
+        stated = {"median": 1000 * float(own["medianMs"])} if "medianMs" in own else {}
         rows.append(
-            (own["name"], Samples.average(1000 * own["averageMs"], n=head["count"], **stated))
+            (own["name"], Samples.average(1000 * float(own["averageMs"]), n=count, **stated))
         )
-    if abs(sum(own["percentage"] for own in layers) - 100) > 0.5:
+    if abs(sum(float(own["percentage"]) for own in layers) - 100) > 0.5:
         raise TraceError(
             f"the shares of the layers in {name} do not add up to 100%: some are missing"
         )
-    return Layers(
-        rows, Samples.average(sum(own.statistic("mean") for _, own in rows), n=head["count"])
-    )
+    return Layers(rows, Samples.average(sum(own.statistic("mean") for _, own in rows), n=count))
 
 
 def _check_sum(rows: Sequence[tuple[str, Samples]], total: float, name: str) -> None:

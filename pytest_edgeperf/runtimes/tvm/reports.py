@@ -9,6 +9,7 @@ from pytest_edgeperf.formats.sheet import Sheet
 from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 
+_REPORT = r'\{\s*"(calls|device_metrics)"\s*:|\{\s*"configuration"\s*:\s*\{\s*"(Executor|Number of)'
 _DURATION = "Duration (us)"
 # A CSV has no total and no end. Its rows are percentages of the total, and leave little over.
 _LEAST_COVERED = 80
@@ -30,7 +31,7 @@ Report = tuple[list[Row], float | None]
 def read_report(trace: TraceFile) -> Profile | None:
     text, name = trace.text, trace.path.name
     readers: dict[str, Callable[[], Report]] = {
-        r'\{\s*"calls"\s*:': lambda: _json(text, name),
+        _REPORT: lambda: _json(text, name),
         r'\{\s*"displayTimeUnit"\s*:\s*"ns",\s*"traceEvents"': lambda: _timeline(text, name),
         r"Name\s+Duration \(us\)\s+Percent": lambda: _table(text),
         r'Duration \(us\)"?[,;\t]': lambda: _csv(text),
@@ -71,17 +72,18 @@ def _lines_after(header: str, text: str) -> Iterable[list[str]]:
 
 
 def _json(text: str, name: str) -> Report:
-    report = next(documents(text, r'\{\s*"calls"', name))
+    report = next(documents(text, _REPORT, name))
     rows = [
         Row(
             call["Name"]["string"],
-            call[_DURATION]["microseconds"],
-            call["Count"]["count"],
+            float(call[_DURATION]["microseconds"]),
+            int(call["Count"]["count"]),
             call.get("Argument Shapes", {}).get("string", ""),
         )
         for call in report["calls"]
     ]
-    return rows, max(each[_DURATION]["microseconds"] for each in report["device_metrics"].values())
+    devices = report["device_metrics"].values()
+    return rows, max(float(each[_DURATION]["microseconds"]) for each in devices)
 
 
 def _csv(text: str) -> Report:

@@ -56,7 +56,7 @@ def timings(text: str) -> dict[str, Samples | None]:
     """The figures of the whole model, under their names in a Profile."""
     found: dict[str, Samples | None] = dict.fromkeys(_HEADLINES)
     for key, (old, new) in _HEADLINES.items():
-        if match := re.search(rf"{old}{_NUMBER}(?=[,\s])", text):
+        if match := re.search(rf"{old}{_NUMBER}(?=[,\s\0])", text):
             found[key] = Samples.of([float(match[1])])
         elif match := re.search(f"{new}{_NUMBER} ms", text):
             found[key] = Samples.of([round(1000 * float(match[1]), 6)])
@@ -88,7 +88,10 @@ def read_log(text: str, name: str, graph: Subgraph | None, table: Table | None =
     notes = lines_with(f"{IDLE_DELEGATE}|Unconsumed cmdline flags", text)
     if table is None and not has_table(text):
         if not traced or re.search(_PROFILING, text):
-            raise TraceError(f"{name} is cut short: it ends before its timings or its table of ops")
+            hint = " If its last line is whole, end it with a line break." * (text[-1:].isdigit())
+            raise TraceError(
+                f"{name} is cut short: it ends before its timings or its table of ops.{hint}"
+            )
         table, notes = Table(), [*notes, _NO_TABLE]
     runs = [own for own in _runs(text) if own]
     counts = [int(own.held("n") or 0) for own in runs] if len(runs) == 2 else []

@@ -30,6 +30,9 @@ def position(row: Row) -> int | None:
 def table_ops(table: Table, graph: Subgraph | None, delegate: str | None) -> list[Op]:
     """`delegate` names the one whose events are listed with no partition."""
     # Rows such as AllocateTensors/0 are not ops.
+    for row in table.rows:
+        if table.whole and not re.match(r"\[|Delegate/|.*/-?\d+$", row.name):
+            raise ValueError(f"its {row.type} is called {row.name!r}, unlike any op of the tool")
     rows = [row for row in table.rows if row.name.startswith(("[", "Delegate/"))]
     seen: Counter[str] = Counter()
     ops = []
