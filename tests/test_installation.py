@@ -17,7 +17,7 @@ def run(*argv, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_the_readmes_first_test_passes_in_a_new_environment(project, tmp_path, route):
     source, venv, uv = tmp_path / "source", tmp_path / "venv", find_uv_bin()
     plugin, pins = requirement(source, route), ROOT / "constraints.txt"

@@ -77,4 +77,4 @@ def test_the_tutorial_ends_in_a_red_test_that_names_the_layer(home, route):
     assert re.search(r"^::error file=export.py,line=17\b", printed, re.MULTILINE), printed
     assert "mix" in (home / "summary.md").read_text()
     (result,) = json.loads((home / "runner/report.json").read_text())["results"]
-    assert result["comparison"]["paired"]
+    assert result["paired"]

@@ -27,7 +27,7 @@ def both(make_profiler, tmp_path):
     return both
 
 
-@pytest.mark.parametrize("turns", [None, False])
+@pytest.mark.parametrize("turns", [None, pytest.param(False, marks=pytest.mark.slow)])
 def test_more_memory_is_reported_always_and_fails_only_when_named(both, turns):
     old, new = both({"megabytes": 30}, {"megabytes": 60}, turns=turns)
     comparison = new.compare(old, **LENIENT)

@@ -83,6 +83,7 @@ def test_a_long_list_of_fallbacks_gets_a_line_for_each():
     scope["test_it"](SimpleNamespace(profile=lambda model: held(made(rows))))
 
 
+@pytest.mark.slow
 def test_a_compilers_estimate_gets_a_starter_too(project):
     shutil.copy(DATA / "litert" / "quantised.tflite", project.path)
     assert main(["init", "quantised.tflite", "--runtime=vela"]) == 0

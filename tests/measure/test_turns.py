@@ -50,9 +50,14 @@ def test_fresh_pairs_of_processes_take_turns_and_name_the_layer(spin, tmp_path, 
     ("details", "env", "why"),
     [
         ({}, {"THREAD": "1"}, "starts a thread"),
-        ({"no_fork": True}, {}, "context is of another process"),
+        pytest.param({"no_fork": True}, {}, "context is of another", marks=pytest.mark.slow),
         ({"device": True, "waits": False}, {}, "BlockingIOError"),
-        ({"device": True, "waits": True}, {}, "does not load while the other is loaded"),
+        pytest.param(
+            {"device": True, "waits": True},
+            {},
+            "does not load while the other is loaded",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_models_that_cannot_share_a_board_run_in_whole_rounds(spin, tmp_path, details, env, why):
@@ -84,6 +89,7 @@ def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     assert len(started) == 1
 
 
+@pytest.mark.slow
 def test_the_setting_forces_either_way(spin, tmp_path):
     profile = spin(turns=False)
     comparison = profile("new").compare(profile("old"), **LENIENT)

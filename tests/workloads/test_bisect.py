@@ -57,6 +57,7 @@ def test_it_finds_the_commit_and_the_layer_and_leaves_the_checkout_alone(reposit
     assert (status, "No commit is to blame" in text) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_build_that_fails_is_skipped_and_several_steps_are_said(repository):
     def built(b):
         return f"echo '{json.dumps({'name': 'net', 'layers': {'a': 400, 'b': b}})}' >net.spin"

@@ -78,6 +78,7 @@ def test_wrong_arguments_are_named(profiler):
         profiler.scenario("steps.py", models={"m": MODELS / "cnn.onnx"}, inputs=[[1.0]])
 
 
+@pytest.mark.slow
 def test_the_old_script_and_models_are_the_reference(project):
     script = (
         "import numpy as np\n"

@@ -25,6 +25,7 @@ def test_a_board_that_heats_up_is_measured_and_not_waited_for(make_profiler, tmp
         hot.sustained.assert_budget(median="2 ms")
 
 
+@pytest.mark.slow
 def test_a_generation_can_be_sustained_and_paired(profiler):
     old, new = (
         profiler.generate(
