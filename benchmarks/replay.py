@@ -56,7 +56,7 @@ class Replay:
     def paired(self, old, new):
         sides = (RunningStats(), old), (RunningStats(), new)
         for start, end in itertools.pairwise((0, *LOOKS)):
-            before, after = (so_far.add(self.profile(own[start:end])) for so_far, own in sides)
+            before, after = (so_far.add([self.profile(own[start:end])]) for so_far, own in sides)
             comparison = judge(before, after, Tolerances(), True)
             if comparison.settled:
                 break
