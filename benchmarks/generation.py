@@ -10,17 +10,19 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.neighbours import neighbours
 from benchmarks.rig import ROOT, own_board
+from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.measure.managed import install
 
 MODELS, TRAINED = ROOT / "build" / "decoders", ROOT / "build" / "trained"
-PROMPT, NEW, REPEATS = list(range(3, 19)), 24, 9
+PROMPT, NEW = list(range(3, 19)), 24
 _GENAI = """
 import sys, time, onnxruntime_genai as og
 og.disable_telemetry_events()
@@ -42,50 +44,42 @@ print(sorted(rates[1:])[1])
 
 
 def rates():
-    models = {
-        "executorch": TRAINED / "distilgpt2.pte",
-        "onnxruntime": TRAINED / "genai" / "model.onnx",
-        "litert": MODELS / "large.tflite",
+    cases = {
+        "executorch": (TRAINED / "distilgpt2.pte", 9, {"a plain loop": _plain}),
+        "onnxruntime": (TRAINED / "genai/model.onnx", 9, {"a plain loop": _plain, "genai": _genai}),
+        "litert": (
+            MODELS / "large.tflite",
+            25,
+            {"a plain loop": partial(_plain, BUFFERS="1"), "a loop that copies": _plain},
+        ),
     }
-    print("| Runtime | Tokens a second | Of a plain loop's | Of genai's |\n|---|---|---|---|")
+    print_row("Runtime", "Tokens a second", "Beside", "Ratio")
     with own_board() as (project, board):
-        for name, model in models.items():
+        for name, (model, repeats, loops) in cases.items():
             arguments = {"prompt": PROMPT, "new_tokens": NEW, "rounds": 1, "iterations": 3}
             executor = Profiler(project, board, "", ROOT).generate(model, **arguments)._executor
             with board.hold():
-                site = install(
-                    board, project.registry.runtimes[name], board.settings.runtimes[name]
-                )
-            env = os.environ | {"PYTHONPATH": site, "REPEATS": "4", "OPENBLAS_NUM_THREADS": "1"}
-            loop = [
-                sys.executable,
-                "-S",
-                ROOT / "tests/support/plain_loops.py",
-                model,
-                NEW,
-                *PROMPT,
-            ]
-            ours, plain, genai = [], [], []
-            for _ in range(REPEATS):
+                version = board.settings.runtimes[name]
+                site = install(board, project.registry.runtimes[name], version)
+            ours, theirs = [], {title: [] for title in loops}
+            for _ in range(repeats):
                 ours.append(executor.round(False, 3).decode_rate.statistic("median"))
-                printed = subprocess.check_output(list(map(str, loop)), env=env)
-                plain.append(np.median(json.loads(printed)["rates"][1:]))
-                if name == "onnxruntime":
-                    argv = [ROOT / "build/peers/genai/bin/python", "-c", _GENAI, model.parent]
-                    genai.append(
-                        float(
-                            subprocess.check_output(
-                                argv, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
-                            )
-                        )
-                    )
-            cells = (_ratio(ours, other) if other else "" for other in (plain, genai))
-            print(f"| {name} | {np.median(ours):.0f} | {' | '.join(cells)} |", flush=True)
+                for title, loop in loops.items():
+                    theirs[title].append(loop(model, site))
+            for title, own in theirs.items():
+                print_row(name, f"{np.median(ours):.0f}", title, median_ratio(ours, own))
 
 
-def _ratio(ours, theirs):
-    ratios = np.sort(np.divide(ours, theirs))
-    return f"{np.median(ratios):.3f} ({ratios[1]:.3f} to {ratios[-2]:.3f})"
+def _plain(model, site, **more):
+    env = os.environ | {"PYTHONPATH": site, "REPEATS": "4", "OPENBLAS_NUM_THREADS": "1"} | more
+    argv = [sys.executable, "-S", ROOT / "tests/support/plain_loops.py", model, NEW, *PROMPT]
+    done = subprocess.run(list(map(str, argv)), env=env, capture_output=True, check=True)
+    return np.median(json.loads(done.stdout)["rates"][1:])
+
+
+def _genai(model, site):
+    argv = [ROOT / "build/peers/genai/bin/python", "-c", _GENAI, model.parent]
+    return float(subprocess.check_output(argv, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"}))
 
 
 def _trials(job):

@@ -7,10 +7,11 @@ import sys
 import numpy as np
 
 from benchmarks.rig import ROOT, own_board
+from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
 from tests.support.vulkan import software_gpu
 
-REPEATS, ITERATIONS = 15, 20
+REPEATS, ITERATIONS = 41, 20
 _TIMED = f"""
 times = []
 for _ in range({ITERATIONS + 6}):
@@ -42,7 +43,7 @@ def infer():
 }
 
 if __name__ == "__main__":
-    print("| Back end | Total | Of a plain loop's |\n|---|---|---|")
+    print_row("Back end", "Total", "Of a plain loop's")
     with own_board(runtimes={"litert": "2.4.1", "onnxruntime": "1.27.0"}) as (project, board):
         for delegate, suffix in ("gpu", "tflite"), ("webgpu", "onnx"):
             model, env = ROOT / f"tests/data/gpu/heavy.{suffix}", software_gpu()
@@ -51,15 +52,10 @@ if __name__ == "__main__":
             site = f"{board.workdir}/trees/{executor.deployment.needs()[1][0]}"
             env |= {"PYTHONPATH": site, "OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
             script = f"import os, sys, time, numpy as np{_LOOPS[delegate]}{_TIMED}"
-            ours, ratios = [], []
+            ours, theirs = [], []
             for _ in range(REPEATS):
                 ours.append(executor.round(False, ITERATIONS).total.statistic("median"))
                 argv = [sys.executable, "-S", "-c", script, model]
                 done = subprocess.run(argv, env=os.environ | env, capture_output=True, check=True)
-                ratios.append(ours[-1] / float(done.stdout.split()[-1]))
-            low, middle, high = np.sort(ratios)[[3, REPEATS // 2, -4]]
-            print(
-                f"| {delegate} | {np.median(ours) / 1000:.1f} ms | "
-                f"{middle:.3f} ({low:.3f} to {high:.3f}) |",
-                flush=True,
-            )
+                theirs.append(float(done.stdout.split()[-1]))
+            print_row(delegate, f"{np.median(ours) / 1000:.1f} ms", median_ratio(ours, theirs))

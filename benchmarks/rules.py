@@ -33,3 +33,10 @@ def rate(hits):
 
 def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def median_ratio(ours, theirs):
+    """With its 95% interval, from the order of the ratios alone."""
+    ratios = np.sort(np.divide(ours, theirs))
+    left_out = int(stats.binom.ppf(0.025, len(ratios), 0.5)) - 1
+    return f"{np.median(ratios):.3f} ({ratios[left_out]:.3f} to {ratios[-1 - left_out]:.3f})"

@@ -77,6 +77,31 @@ def litert(path):
     return step
 
 
+def litert_buffers(path):
+    """The signature runner copies each cache in and out. Here they stay in their buffers."""
+    from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator
+
+    model = CompiledModel.from_file(path, HardwareAccelerator.CPU)
+    inputs, outputs = (
+        getattr(model, f"get_{end}_tensor_details")("decode") for end in ("input", "output")
+    )
+    feed = {name: model.create_input_buffer_by_name("decode", name) for name in inputs}
+    for name, own in inputs.items():
+        feed[name].write(np.zeros(own["shape"], own["dtype"]))
+    got = {name: feed.get(name) for name in outputs}
+    got["logits"] = model.create_output_buffer_by_name("decode", "logits")
+    places = np.arange(inputs["mask"]["shape"][-1])
+
+    def step(token, position):
+        feed["tokens"].write(np.array([token], "int32"))
+        feed["input_pos"].write(np.array([position], "int32"))
+        feed["mask"].write(np.where(places <= position, 0, -1e30).astype("float32"))
+        model.run_by_name("decode", feed, got)
+        return got["logits"].read(outputs["logits"]["shape"][-1], np.float32)
+
+    return step
+
+
 def generate(step, prompt, count):
     """The prompt goes in one token at a time, so this shares no mistake with a prefill."""
     for position, token in enumerate(prompt):
@@ -89,7 +114,8 @@ def generate(step, prompt, count):
 
 if __name__ == "__main__":
     model, count, *prompt = sys.argv[1:]
-    step = {".pte": executorch, ".onnx": onnxruntime, ".tflite": litert}[Path(model).suffix](model)
+    loops = {".pte": executorch, ".onnx": onnxruntime, ".tflite": litert}
+    step = (litert_buffers if os.getenv("BUFFERS") else loops[Path(model).suffix])(model)
     runs = [
         generate(step, list(map(int, prompt)), int(count))
         for _ in range(int(os.getenv("REPEATS", "1")))
