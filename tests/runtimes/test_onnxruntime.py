@@ -165,3 +165,14 @@ def test_hundreds_of_samples_reach_a_board(make_profiler, sshd):
     )
     assert len(one.total.samples[0]) == 700
     assert two.compare(one, tolerance="200%", op_tolerance=None).turns
+
+
+def test_the_reshapes_around_a_product_that_became_a_gemm_get_its_layer():
+    profile = rows(
+        ("gemm_input_reshape_token_2", "Reshape"),
+        ("/narrow/fc/MatMul/MatMulAddFusion", "Gemm"),
+        ("gemm_output_reshape_token_5", "Reshape"),
+        ("gemm_input_reshape", "Reshape"),
+        ("/wide/fc/MatMul", "MatMul"),
+    )
+    assert [op.layer for op in profile.select(op="Reshape")] == ["/narrow/fc", "/narrow/fc", None]

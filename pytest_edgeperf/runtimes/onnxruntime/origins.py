@@ -27,7 +27,8 @@ _MADE_FROM = {
     r"\w*(MatMul|Gemm)\w*": {"MatMul", "Gemm"},
     r"\w*Conv": {"Conv"},
 }
-_OWN_RESHAPES = ("gemm_input_reshape", "gemm_output_reshape")
+# A product that becomes a Gemm gets these two. Each has the distance to that Gemm's row.
+_OWN_RESHAPES = {"gemm_input_reshape": 1, "gemm_output_reshape": -1}
 HEAVY = ("conv", "matmul")
 
 
@@ -65,7 +66,15 @@ def origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> list
     for own in found:
         if own.nodes and own.nodes[0].id in graph.unplaced:
             own.candidates = _placed_neighbours(graph, readers, own.nodes[0].id)
+    for index, row in enumerate(rows):
+        gemm = index + _to_gemm(row)
+        if gemm != index and gemm in range(len(rows)) and "/MatMulAddFusion" in rows[gemm].name:
+            found[index].candidates = found[gemm].candidates or found[gemm].nodes[:1]
     return found
+
+
+def _to_gemm(row: Row) -> int:
+    return _OWN_RESHAPES.get(row.name.partition("_token_")[0], 0)
 
 
 def _by_name(graph: Graph, name: str, op: str, ran: set[str]) -> Node | None:
@@ -103,7 +112,7 @@ def _place_by_order(
     nameless = [
         index
         for index, row in enumerate(rows)
-        if row.on_cpu and not (found[index].nodes or row.name.startswith(_OWN_RESHAPES))
+        if row.on_cpu and not (found[index].nodes or _to_gemm(row))
     ]
     windows = _windows(graph, timed, len(rows)) if nameless else {}
     missing = [graph.nodes[key] for key in windows if key not in skipped]
