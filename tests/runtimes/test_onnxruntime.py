@@ -114,7 +114,7 @@ def test_the_exporters_modules_and_lines_name_layers_and_nodes_still_select(prof
     profile = profiler.profile(DATA / "transformer" / "transformer_base.onnx")
     (op,) = profile.select(layer="blocks.1.value", category="matmul").ops
     assert op.source.file == "export_transformer.py"
-    assert profile.select(layer=op.nodes[0].id).ops == [op]
+    assert profile.select(layer=op.nodes[0].id, category="matmul").ops == [op]
     profile.select(layer="blocks.0").assert_budget(share="99%")
 
 
@@ -175,4 +175,5 @@ def test_the_reshapes_around_a_product_that_became_a_gemm_get_its_layer():
         ("gemm_input_reshape", "Reshape"),
         ("/wide/fc/MatMul", "MatMul"),
     )
-    assert [op.layer for op in profile.select(op="Reshape")] == ["/narrow/fc", "/narrow/fc", None]
+    layers = [op.layer for op in profile.select(op="Reshape")]
+    assert layers == ["/narrow/fc/MatMul", "/narrow/fc/MatMul", None]
