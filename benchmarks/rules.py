@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from pytest_edgeperf.compare.ranking import around_median
+
 
 def pytest_benchmark(old, new):
     """--benchmark-compare-fail=median:5%, which has no default of its own."""
@@ -37,6 +39,6 @@ def print_row(*cells):
 
 def median_ratio(ours, theirs):
     """With its 95% interval, from the order of the ratios alone."""
-    ratios = np.sort(np.divide(ours, theirs))
-    left_out = int(stats.binom.ppf(0.025, len(ratios), 0.5)) - 1
-    return f"{np.median(ratios):.3f} ({ratios[left_out]:.3f} to {ratios[-1 - left_out]:.3f})"
+    ratios = np.divide(ours, theirs)
+    low, high = around_median(ratios)
+    return f"{np.median(ratios):.3f} ({low:.3f} to {high:.3f})"

@@ -95,7 +95,8 @@ class Reference:
             raise ValueError("its reference has no model")
         types = {name: ARGUMENT_TYPES[kind] for name, kind in _KINDS.items()}
         types |= {name: File for name, value in data.items() if _is_file(value, name)}
-        own = {name: msgspec.convert(v, (types | _MORE).get(name, Any)) for name, v in data.items()}
+        types |= _MORE
+        own = {name: msgspec.convert(v, types.get(name, Any)) for name, v in data.items()}
         parts = {name: cls.checked(part).data for name, part in own.get(_MODELS, {}).items()}
         return cls(own | ({_MODELS: parts} if parts else {}))
 

@@ -70,7 +70,7 @@ def places(
                 place=order.index(leaders[index]) + 1,
                 tied=list(leaders.values()).count(leaders[index]) > 1,
                 latency=typical(medians[index]),
-                interval=_around_median(medians[index]),
+                interval=around_median(medians[index]),
                 change=change,
                 change_interval=(low, high),
             )
@@ -78,7 +78,7 @@ def places(
     return found, settled
 
 
-def _around_median(values: Floats) -> tuple[float, float]:
+def around_median(values: Floats) -> tuple[float, float]:
     """By the sign test, which holds for any noise."""
     count, ordered = len(values), np.sort(values).round(3).tolist()
     tails = np.cumsum([math.comb(count, k) / 2**count for k in range(count // 2)])

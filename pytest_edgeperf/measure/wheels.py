@@ -74,7 +74,7 @@ def _release_dates(requirement: str, platform: Platform) -> list[str]:
 
 def _unfit(folder: Path, platform: Platform) -> list[str]:
     """Requirements that rule out each wheel that needs a newer glibc."""
-    infos = (path for path in folder.glob("*.dist-info"))
+    infos = folder.glob("*.dist-info")
     unfit = (info for info in infos if not platform.takes((info / "WHEEL").read_text("utf-8")))
     return ["<".join(info.stem.rsplit("-", 1)) for info in unfit]
 
