@@ -56,6 +56,16 @@ def test_a_budget_says_how_far_it_is_from_its_limit(show, limit, outcome):
         assert (cells[1], cells[3]) == (f"600 us, limit {limit}", outcome)
 
 
+@pytest.mark.parametrize(("width", "shown"), [(1280, 2), (360, 1)])
+def test_the_label_of_a_partition_is_whole_or_left_out(show, width, shown):
+    with show(result(slow=4), width=width) as page:
+        parts = page.locator(".strip span:has(b)").all()
+        boxes = [(part.bounding_box(), part.locator("b").bounding_box()) for part in parts]
+        seen = [(part, label) for part, label in boxes if label["y"] < part["y"] + part["height"]]
+        assert (len(parts), len(seen)) == (2, shown)
+        assert all(label["width"] <= part["width"] for part, label in seen)
+
+
 def test_the_op_table_sorts_filters_and_pages(show):
     with show(result(slow=3, more=40)) as page:
         assert layers(page)[:4] == ["-", "block.conv", "stem", "head"]
