@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pytest_edgeperf.errors import TraceError
+from pytest_edgeperf.profile.table import printable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
@@ -36,9 +37,14 @@ def lines_with(pattern: str, text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if wanted.search(line)]
 
 
+def quoted(lines: Iterable[str]) -> str:
+    """Lines of a log, to end a message with."""
+    return "".join(f"\n  | {printable(line[:300].expandtabs())}" for line in lines)
+
+
 def failed_run(name: str, complaints: list[str]) -> TraceError:
-    quoted = "".join(f"\n  | {line[:300]}" for line in list(dict.fromkeys(complaints))[:6])
-    return TraceError(f"{name} is of a run that failed:{quoted}")
+    first = list(dict.fromkeys(complaints))[:6]
+    return TraceError(f"{name} is of a run that failed:{quoted(first)}")
 
 
 def documents(

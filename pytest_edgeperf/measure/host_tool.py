@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.formats.text import cleaned
+from pytest_edgeperf.formats.text import cleaned, quoted
 from pytest_edgeperf.masking import long_values, masked
 
 
@@ -46,6 +46,5 @@ def run_tool(
         text = cleaned(log.read().decode(errors="replace"))
     if status:
         lines = masked(text, long_values(env)).strip().splitlines()
-        quoted = "".join(f"\n  | {line[:300]}" for line in lines[-8:])
-        raise RunnerError(f"{name} exited with status {status}{quoted}")
+        raise RunnerError(f"{name} exited with status {status}{quoted(lines[-8:])}")
     return text

@@ -129,6 +129,15 @@ def test_an_etdump_that_is_printed_once_at_the_start_is_read(make_profiler, repl
     assert (profile.total.mean.cycles, profile.select("DELEGATE_CALL").count) == (175_019.7, 3)
 
 
+def test_a_quoted_log_cannot_move_the_cursor(make_profiler, replaying):
+    script = r"printf 'no\tprobe\033c\b found'; exit 4"
+    with pytest.raises(BoardError) as raised:
+        make_profiler(**replaying | {"flash": ["sh", "-c", script, "{firmware}"]}).profile(
+            MODEL, runner=MODEL
+        )
+    assert str(raised.value).endswith("\n  | no      probe\\x1bc\\x08 found")
+
+
 def test_a_failed_flash_a_missing_port_and_wrong_arguments_are_named(make_profiler, replaying):
     failing = replaying | {"flash": ["sh", "-c", "echo no probe found; exit 4", "{firmware}"]}
     with pytest.raises(BoardError, match=r"(?s)flashing unit failed.*status 4.*no probe found"):

@@ -21,7 +21,7 @@ from pytest_edgeperf.boards.posix.health import Health
 from pytest_edgeperf.boards.serial.port import Port
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.errors import BoardError, UsageError
-from pytest_edgeperf.formats.text import without_colour
+from pytest_edgeperf.formats.text import quoted, without_colour
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
 
@@ -141,16 +141,12 @@ class SerialBoard(Board):
             early, status = self.port.listen(start), started[0].poll()
             if status != 0:
                 log.seek(0)
-                lines = (
-                    masked(without_colour(log.read().decode(errors="replace")), {})
-                    .strip()
-                    .splitlines()
-                )
+                text = masked(without_colour(log.read().decode(errors="replace")), {})
                 how = (
                     f"took over {timeout:g} s" if status is None else f"exited with status {status}"
                 )
-                quoted = "".join(f"\n  | {line[:300]}" for line in lines[-6:])
-                raise BoardError(f"flashing {self.name} failed: {argv[0]} {how}{quoted}")
+                last = quoted(text.strip().splitlines()[-6:])
+                raise BoardError(f"flashing {self.name} failed: {argv[0]} {how}{last}")
         return early
 
     def _command(self, values: Mapping[str, str]) -> list[str]:

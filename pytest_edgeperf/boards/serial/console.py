@@ -7,8 +7,7 @@ from collections import Counter
 from pytest_edgeperf.boards.serial.port import Port
 from pytest_edgeperf.errors import BoardError, RunnerError
 from pytest_edgeperf.formats.limits import MAX_LOG_BYTES
-from pytest_edgeperf.formats.text import cleaned
-from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.formats.text import cleaned, quoted
 
 _CRASH = re.compile(
     r"(?i)\b(hard|bus|usage|secure)[ _]?fault|MemManage|Guru Meditation|FATAL ERROR|"
@@ -58,9 +57,8 @@ class Console:
         port, seconds = self._port, time.monotonic() - self.started
         late = self.quiet or seconds > timeout
         tail = self.data[-_MOST_GARBLED:]
-        garbled = sum(not (32 <= byte < 127 or byte in b"\t\r\n\x1b") for byte in tail) > 0.3 * len(
-            tail
-        )
+        odd = sum(not (32 <= byte < 127 or byte in b"\t\r\n\x1b") for byte in tail)
+        garbled = odd > 0.3 * len(tail)
         if garbled and (late or len(tail) == _MOST_GARBLED or seconds > self.patience):
             raise BoardError(
                 f"{port.device} gives bytes that are not text: the firmware probably does not use "
@@ -87,5 +85,4 @@ class Console:
 
     def failure(self, what: str) -> RunnerError:
         lines = cleaned(self.data[-2000:].decode(errors="replace")).strip().splitlines()[-6:]
-        quoted = "".join(f"\n  | {printable(line[:200])}" for line in lines)
-        return RunnerError(f"{self._title} {what}{quoted}")
+        return RunnerError(f"{self._title} {what}{quoted(lines)}")

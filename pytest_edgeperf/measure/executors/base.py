@@ -8,7 +8,7 @@ from dataclasses import replace
 from pytest_edgeperf.boards.board import Board, Measured
 from pytest_edgeperf.boards.posix.shell import Result, Timeout
 from pytest_edgeperf.errors import BoardError, RunnerError
-from pytest_edgeperf.formats.text import without_colour
+from pytest_edgeperf.formats.text import quoted, without_colour
 from pytest_edgeperf.masking import long_values, masked
 from pytest_edgeperf.measure.plans import HostPlan
 from pytest_edgeperf.measure.request import Request
@@ -140,4 +140,4 @@ class ProcessExecutor(Executor):
         lines = log.strip().splitlines()
         # A tool's complaint may be followed by many lines of shutting down.
         lines = [*filter(_COMPLAINT.match, lines[:-6]), *lines[-6:]][-9:]
-        return RunnerError(text[:1500] + "".join(f"\n  | {line[:300]}" for line in lines))
+        return RunnerError(text[:1500] + quoted(lines))

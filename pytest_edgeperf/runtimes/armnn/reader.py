@@ -18,7 +18,7 @@ from pytest_edgeperf.extend import (
     after_warmup,
     categorise,
 )
-from pytest_edgeperf.formats.text import documents, failed_run, lines_with
+from pytest_edgeperf.formats.text import documents, failed_run, lines_with, quoted
 from pytest_edgeperf.formats.tflite import Model
 from pytest_edgeperf.runtimes.armnn.workloads import Event, children, wall_clock, workloads
 
@@ -62,7 +62,7 @@ def read_output(text: str, name: str, model: Model | None, warmup: int) -> Profi
     else:
         raise TraceError(
             f"{name} holds no profile. It is cut short, or ExecuteNetwork ran without -e."
-            + "".join(f"\n  | {line[:200]}" for line in lines_with("ERROR|Error", text)[:3])
+            + quoted(lines_with("ERROR|Error", text)[:3])
         )
     loads = [wall_clock(e) for root in roots for e in children(root, "loaded_network_measurements")]
     notes = [] if warmup else ["The first inference is Arm NN's warm-up: warmup=1 leaves it out."]
