@@ -79,7 +79,7 @@ def _load(sides: list[_Side], job: Job, timed: bool, together: bool) -> None:
     first.await_load()
     for side in others:
         if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
-            raise NoTurns("the board has too little memory for both models")
+            raise NoTurns("the board has too little memory to load the models together")
         side.start(timed)
         # An accelerator that serves one process may keep the other waiting for ever.
         side.await_load(patience=5 + 10 * (time.monotonic() - start))
@@ -144,14 +144,14 @@ class _Side:
 
     def answer(self, patience: float | None = None) -> Reply:
         if patience and not select.select([self._answers.descriptor], [], [], patience)[0]:
-            raise NoTurns("one model does not load while the other is loaded")
+            raise NoTurns("one model does not load while another is loaded")
         try:
             facts, blobs = self._answers.receive()
         except EOFError:
             raise NoTurns("its runtime did not start") from None
         for key in {"missing", "refusal", "error", "ended"} & set(facts):
             why = f"a process ended with status {facts[key]}" if key == "ended" else facts[key]
-            raise NoTurns(f"with both models loaded, {why}")
+            raise NoTurns(f"with the models loaded together, {why}")
         return facts, blobs
 
     def end(self) -> None:

@@ -36,7 +36,7 @@ def measure_places(
                 try:
                     rounds += _in_turns(executors, look - len(rounds))
                 except (NoTurns, Throttled) as obstacle:
-                    why = str(obstacle).rstrip(".").replace("both", "all")
+                    why = str(obstacle).rstrip(".")
                     notes.append(f"The variants ran in whole rounds, not in turns: {why}.")
                     rounds.clear()
             rounds += [_one_by_one(executors) for _ in range(look - len(rounds))]

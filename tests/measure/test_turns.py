@@ -55,7 +55,7 @@ def test_fresh_pairs_of_processes_take_turns_and_name_the_layer(spin, tmp_path, 
         pytest.param(
             {"device": True, "waits": True},
             {},
-            "does not load while the other is loaded",
+            "does not load while another is loaded",
             marks=pytest.mark.slow,
         ),
     ],

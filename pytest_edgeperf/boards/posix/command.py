@@ -95,7 +95,7 @@ class Command:
             text = f"{script}\n".encode(errors="surrogateescape")
             script = f"lines={text.count(10)}; {_READ_SCRIPT}"
         self._process = transport.start(f"mark={mark}; script={shlex.quote(script)}; {_FRAME}")
-        self._script_sent = _thread(lambda: self._send_script(text))
+        self._script_sent = _thread(lambda: self._send_script(text)) if text else None
         self._heard = heard
         ending = re.compile(rf"edgeperf-end-{mark} (\d+)\n".encode())
         self._stdout, self._stderr = _Stream(ending), _Stream(ending)
@@ -139,7 +139,8 @@ class Command:
             # A script that stops reading says why in its exit status.
             with contextlib.suppress(OSError, ValueError):
                 try:
-                    self._script_sent.join()
+                    if self._script_sent:
+                        self._script_sent.join()
                     for chunk in chunks:
                         self._process.write(chunk)
                         self._activity.put(True)
@@ -161,8 +162,7 @@ class Command:
 
     def _send_script(self, text: bytes) -> None:
         with contextlib.suppress(OSError, ValueError):
-            if text:
-                self._process.write(text)
+            self._process.write(text)
 
     def _drain(self, read: Callable[[], bytes], into: _Stream) -> None:
         with contextlib.suppress(OSError, ValueError):

@@ -44,7 +44,7 @@ class FirmwareExecutor(Executor):
         self.image = "+".join(file.sha256 for file in self._files.values())
         self._read, self._name = runtime.firmware(request), f"{request.runner.name} on {board.name}"
         self._console: Console | None = None
-        self._epoch = self._seen = 0
+        self._epoch = self._seen = self._bytes_read = 0
         self._waiting: deque[Profile] = deque()
 
     @property
@@ -108,6 +108,7 @@ class FirmwareExecutor(Executor):
 
     def _start(self, console: Console, skipped: int) -> None:
         self._console, self._seen, self._epoch = console, skipped, self.board.epoch
+        self._bytes_read = 0
         self._waiting.clear()
 
     def _flash(self) -> Profile:
@@ -140,7 +141,8 @@ class FirmwareExecutor(Executor):
         return self._waiting.popleft() if self._waiting else None
 
     def _take(self, console: Console) -> bool:
-        if not self._waiting:
+        if not self._waiting and len(console.data) > self._bytes_read:
+            self._bytes_read = len(console.data)
             console.check_running()
             try:
                 found = self._read(console.text)
