@@ -40,7 +40,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
+# Takes two hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
 # have a log in build/ go on from where it ends.
 benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
 		$(foreach folder,models public decoders trained,build/$(folder)/exported)
