@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.boards.posix.shell import Shell
 from pytest_edgeperf.errors import BoardError
 
@@ -15,7 +16,7 @@ mkdir -p "${workdir:=$usual/edgeperf}/tmp" && cd "$workdir" && [ -w tmp ] || exi
 pwd; uname -s; uname -m; uname -r
 echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/dev/null)"
 echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
-echo : >tmp/$$ && chmod +x tmp/$$ && ! tmp/$$ 2>/dev/null && echo noexec || echo; rm -f tmp/$$
+echo : >$probe && chmod +x $probe && ! $probe 2>/dev/null && echo noexec || echo; rm -f $probe
 cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
 """
 
@@ -54,7 +55,8 @@ def survey(shell: Shell, workdir: str | None) -> Survey:
     place = shlex.quote(workdir or "")
     if workdir and workdir.startswith("~/"):
         place = f'"$HOME"/{shlex.quote(workdir[2:])}'
-    result = shell.run(f"workdir={place}; {_SURVEY}", "introducing itself")
+    script = f"workdir={place}; probe=tmp/{temporary_name()}; {_SURVEY}"
+    result = shell.run(script, "introducing itself")
     lines = result.stdout.replace("\0", "").split("\n", 7)
     if len(lines) < 8:
         raise BoardError(

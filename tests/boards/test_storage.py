@@ -132,3 +132,27 @@ def test_copies_count_where_hard_links_are_forbidden(make_board, toybox, file):
         board.deploy(file(name, 300_000))
     kept = (path for path in toybox.folder.glob("tmp/work*/**/*") if path.is_file())
     assert sum(path.stat().st_size for path in kept) <= 1_000_000
+
+
+def test_only_the_plugins_own_files_are_deleted_from_a_shared_folder(make_board, file, tmp_path):
+    home, same = tmp_path / "home", file("same", 3_000_000)
+    digest = artifact.Artifact.from_path(same).sha256
+    names = ["tmp/notes", "tmp/old/data", "tmp/edgeperf-results", "trees/oak/leaf", "sets/a/b"]
+    names += ["blobs/photo", f"blobs/{'a' * 64}", "checked/oak", "checked/photo"]
+    names += ["holder", "beat", "job", "pid", "governors"]
+    theirs = {home / name: name.encode() for name in names}
+    theirs[home / "blobs" / digest] = same.read_bytes()
+    abandoned = home / "tmp" / "edgeperf-0123456789abcdef.tar"
+    for path, content in (theirs | {abandoned: b""}).items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    for path in home.rglob("*"):
+        os.utime(path, (1, 1))
+
+    board = make_board(workdir=str(home), lock=str(home), cache_mb=1)
+    board.deploy(same)
+    first, second = (board.deploy(file(name, 700_000)) for name in "ab")
+
+    assert {path: path.read_bytes() for path in theirs} == theirs
+    assert not abandoned.exists()
+    assert (os.path.exists(first), os.path.exists(second)) == (False, True)

@@ -3,6 +3,10 @@
 Everything is written under a temporary name, checked and then renamed, so what has its final name
 was whole. blobs/ holds the content, sets/ links to it under the files' names, and trees/ unpacked
 archives. Android forbids hard links, so there sets/ holds copies.
+
+The work folder may hold other people's files, under any of those names. So an entry is deleted only
+if it proves to be the plugin's: a blob by its file in checked/, a tree by its seal, a set by its
+.has- marks, and a temporary file by its name.
 """
 
 import hashlib
@@ -19,6 +23,9 @@ from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.progress import Progress
 
 _SMALL = 2_000_000
+_HEX_DIGIT = "[0-9a-f]"
+# Globs for what `temporary_name` gives, with any ending, and for a blob's name.
+_GLOBS = f"temporary='edgeperf-{_HEX_DIGIT * 16}*'; sha256='{_HEX_DIGIT * 64}'"
 # A small file is hashed whenever it is looked for. A large one is hashed again only if its stamp
 # differs from that in checked/, as it does after any write to it and after a reboot.
 _FUNCTIONS = """
@@ -28,7 +35,7 @@ command -v sha256sum >/dev/null || { command -v shasum >/dev/null && hasher="sha
   hasher=
 sized() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }
 stamp() { stat -c "$boot %i %s %y %z" "$1" || stat -f "%i %z %Fm %Fc" "$1"; } 2>/dev/null
-remember() { [ $2 -le $small ] || stamp "$3" >checked/$1 || :; }
+remember() { [ $2 -le $small ] || [ ! -f checked/$1 ] || stamp "$3" >checked/$1 || :; }
 # whole SHA256 SIZE FILE
 whole() {
   [ -f "$3" ] || return
@@ -67,10 +74,19 @@ receive() {
 """
 # Most recently used first. What a killed upload left behind goes as well.
 _LIST = """
-find tmp -mindepth 1 -maxdepth 1 -mmin +60 -exec rm -rf {} ';' 2>/dev/null
-ls -dt blobs/* trees/* 2>/dev/null; echo; du -sk blobs/* trees/* 2>/dev/null; echo
+find tmp -mindepth 1 -maxdepth 1 -name "$temporary" -mmin +60 -exec rm -rf {} ';' 2>/dev/null
+set --
+for blob in blobs/$sha256; do [ -f "checked/${blob#*/}" ] && set -- "$@" "$blob"; done
+for tree in trees/*; do [ -f "$tree/.sum" ] && set -- "$@" "$tree"; done
+[ $# = 0 ] || ls -dt "$@" 2>/dev/null; echo
+[ $# = 0 ] || du -sk "$@" 2>/dev/null; echo
 find sets -name '.copy-*' 2>/dev/null; :
 """
+
+
+def temporary_name() -> str:
+    """Make a name for a file in tmp/. Only a file that starts like this is ever swept away."""
+    return f"edgeperf-{secrets.token_hex(8)}"
 
 
 class Cache:
@@ -112,8 +128,8 @@ class Cache:
             for file in uploads:
                 blob = f"blobs/{file.sha256}"
                 script = (
-                    f"receive $part {file.size}; chmod 555 $part && mv -f $part {blob} && "
-                    f"remember {file.sha256} {file.size} {blob}"
+                    f"receive $part {file.size}; chmod 555 $part && : >checked/{file.sha256} && "
+                    f"mv -f $part {blob} && remember {file.sha256} {file.size} {blob}"
                 )
                 self._send(script, file)
             if self._place({folder: missing}):
@@ -145,7 +161,7 @@ class Cache:
         folder = shlex.quote(self._workdir)
         folders = " ".join(f"{folder}/{name}" for name in ("blobs", "trees", "checked", "tmp"))
         enter = f"umask 077; mkdir -p {folders} && cd {folder} || exit"
-        return f"small={_SMALL}{_FUNCTIONS}{enter}; part=tmp/{secrets.token_hex(8)}\n{body}"
+        return f"small={_SMALL}{_FUNCTIONS}{enter}; part=tmp/{temporary_name()}\n{body}"
 
     def _place(self, entries: Mapping[str, Sequence[Artifact]]) -> str:
         """Name the files that the board has. Returns the hashes and the trees that it lacks."""
@@ -174,7 +190,7 @@ class Cache:
 
     def _make_room(self, size: int) -> None:
         """Drop what was used longest ago, but nothing that this hold needs."""
-        listing = self._shell.output(self._script(_LIST), "measuring its cache").stdout
+        listing = self._shell.output(self._script(_GLOBS + _LIST), "measuring its cache").stdout
         recent, usage, marks = re.split(r"^\n", listing, flags=re.MULTILINE)
         copies = Counter(f"blobs/{mark.rpartition('-')[2]}" for mark in marks.split())
         rows = re.findall(r"^(\d+)\t(.+)$", usage, re.MULTILINE)
@@ -190,7 +206,8 @@ class Cache:
                 f"for entry in {shlex.join(victims)}; do "
                 'for mark in sets/*/.has-"${entry#*/}"; do '
                 '[ -f "$mark" ] && rm -rf "${mark%/*}"; done; '
-                'rm -f checked/"${entry#*/}"; mv "$entry" $part && rm -rf $part; done'
+                'mv "$entry" $part && rm -rf $part && '
+                'case $entry in blobs/*) rm -f checked/"${entry#*/}";; esac; done'
             )
             self._shell.output(self._script(script), "making room in its cache")
 

@@ -19,7 +19,8 @@ from pytest_edgeperf.progress import Progress
 
 # flock works on the folder itself, which any user can open. Without flock, a link to the holder's
 # process id stands in, and is broken once that process is gone. Ids are used again after a reboot,
-# so the link also names a token that only the holder's command line has.
+# so the link also names a token that only the holder's command line has. The folder may hold other
+# people's files, so ours are named for the plugin, and the link is told by what it points to.
 _TAKE = """
 [ -n "$lock" ] || { [ -d /data/local/tmp ] && lock=/data/local; lock=$lock/tmp/edgeperf.lock; }
 mkdir -m 777 "$lock" 2>/dev/null
@@ -29,6 +30,9 @@ if command -v flock >/dev/null; then
   flock -n 9 9<&9 || busy=1
 else
   old=$(readlink pid)
+  case $old in [0-9]*-????????????????) ;; *) old=;; esac
+  [ -L pid ] || [ ! -e pid ] ||
+    { echo "$lock/pid is somebody else's file: set another lock folder" >&2; exit 1; }
   if [ -n "$old" ] && ! grep -q "token[=]${old#*-}" "/proc/${old%-*}/cmdline" 2>/dev/null &&
       { [ -d /proc/self ] || ! ps -p "${old%-*}" >/dev/null; } && mkdir breaking; then
     [ "$(readlink pid)" != "$old" ] || rm -f pid
@@ -36,25 +40,27 @@ else
   fi
   ln -s $$-$token pid 2>/dev/null || busy=1
 fi
-if [ -n "$busy" ]; then cat holder 2>/dev/null; exit 75; fi
-rm -f holder beat job
-printf %s "$holder" >holder
+if [ -n "$busy" ]; then cat edgeperf-holder 2>/dev/null; exit 75; fi
+rm -f edgeperf-holder edgeperf-beat edgeperf-job
+printf %s "$holder" >edgeperf-holder
 """
 # The old governors are kept in a file, so that the next holder undoes what a killed one did.
 _GOVERN = """
 put() { { echo "$1" >"$2"; } 2>/dev/null || echo "$1" | sudo -n tee "$2" >/dev/null 2>&1; }
 policies=/sys/devices/system/cpu/cpufreq
 restore() {
-  [ -f governors ] || return 0
-  while read policy was; do put "$was" "$policies/${policy##*/}/scaling_governor"; done <governors
-  rm -f governors
+  [ -f edgeperf-governors ] || return 0
+  while read policy was; do put "$was" "$policies/${policy##*/}/scaling_governor"; done \\
+    <edgeperf-governors
+  rm -f edgeperf-governors
 }
-release() { restore; rm -f pid; }
+release() { restore; [ "$(readlink pid 2>/dev/null)" != $$-$token ] || rm -f pid; }
 restore
 trap 'kill $watchdog 2>/dev/null; release' EXIT
 trap 'exit 1' HUP TERM PIPE
 for policy in ${governor:+"$policies"/policy*}; do
-  { read was <"$policy/scaling_governor"; } 2>/dev/null && echo "$policy $was" >>governors &&
+  { read was <"$policy/scaling_governor"; } 2>/dev/null &&
+    echo "$policy $was" >>edgeperf-governors &&
     put "$governor" "$policy/scaling_governor" ||
     { echo "cannot set the governor to $governor: that takes cpufreq, and root" >&2; exit 1; }
 done
@@ -67,15 +73,15 @@ _HOLD = """
   while :; do
     sleep "$patience" & nap=$!
     wait $nap
-    [ -e beat ] || break
-    rm -f beat
+    [ -e edgeperf-beat ] || break
+    rm -f edgeperf-beat
   done
-  read job frame <job && { kill_group "$job"; kill -s KILL "$frame"; }
+  read job frame <edgeperf-job && { kill_group "$job"; kill -s KILL "$frame"; }
   kill -0 $$ && release && kill -s KILL $$
 ) >/dev/null 2>&1 9<&- &
 watchdog=$!
 echo "held $PWD"
-while read x; do : >beat; echo; done
+while read x; do : >edgeperf-beat; echo; done
 """
 _BUSY = 75
 
@@ -118,7 +124,7 @@ class Lock:
         self._command = command
         self._released = threading.Event()
         folder = command.stdout.decode().removeprefix("held ").strip("\n")
-        shell.job_file = f"{folder}/job"
+        shell.job_file = f"{folder}/edgeperf-job"
         command.feed(self._heartbeats())
         threading.Thread(target=self._listen, daemon=True).start()
 

@@ -1,7 +1,6 @@
 """The agent, the drivers and the files of one request, put on a board."""
 
 import json
-import secrets
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, exported
+from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.boards.posix.health import READING
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.measure.generation import checked_prompt
@@ -109,7 +109,7 @@ class Deployment:
 
     def fresh_job(self) -> dict[str, Any]:
         def fresh(job: dict[str, Any]) -> dict[str, Any]:
-            return job | {"scratch": f"{self._board.workdir}/tmp/{secrets.token_hex(8)}"}
+            return job | {"scratch": f"{self._board.workdir}/tmp/{temporary_name()}"}
 
         models = {name: fresh(own) for name, own in self.job.get("models", {}).items()}
         return fresh(self.job) | ({"models": models} if models else {})

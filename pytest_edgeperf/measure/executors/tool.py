@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import secrets
 import shlex
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from pytest_edgeperf.agent.dissect import next_cuts
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board, Measured, exported
+from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.formats.limits import MAX_LOG_BYTES
 from pytest_edgeperf.formats.machine import machine_of
@@ -55,7 +55,7 @@ class ToolExecutor(ProcessExecutor):
         self._plan = plan
         self._program = local_name(request.runner)
         self._name = PurePosixPath(self._program).name
-        self._output = f"edgeperf-{secrets.token_hex(8)}"
+        self._output = temporary_name()
         #: The start of a script that runs among the deployed files.
         self._setup = ""
         self._help: str | None = None if plan.wants_help else ""
