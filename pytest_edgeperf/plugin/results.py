@@ -20,6 +20,15 @@ if TYPE_CHECKING:
 
 #: The attribute of a test report that carries results, from a worker too.
 ATTRIBUTE = "edgeperf_results"
+# pytest's options with which it only lists things, as for an editor, and runs no test.
+_LISTING_OPTIONS = (
+    "collectonly",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setuponly",
+    "setupplan",
+    "cacheshow",
+)
 
 
 @dataclass
@@ -173,6 +182,8 @@ class Results:
         return False
 
     def _report_paths(self) -> list[Path]:
+        if any(self._config.getoption(option, None) for option in _LISTING_OPTIONS):
+            return []
         folders = sorted(self._folders | {self._plugin.main.folder})
         settings = (self._plugin.suite_in(folder).settings for folder in folders)
         return list(dict.fromkeys(own.root / path for own in settings for path in own.report))

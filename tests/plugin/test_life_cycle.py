@@ -94,6 +94,18 @@ def test_a_run_that_is_killed_leaves_no_earlier_report(declared):
     assert not (declared.path / "report.json").exists()
 
 
+@pytest.mark.parametrize(
+    "option", ["--co", "--fixtures", "--fixtures-per-test", "--setup-plan", "--setup-only"]
+)
+def test_listing_tests_leaves_the_last_report_alone(declared, monkeypatch, option):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
+    declared.configure('report = "last.json"', local={})
+    declared.run("--edgeperf-update").assert_outcomes(passed=1)
+    last = (declared.path / "last.json").read_bytes()
+    assert declared.run(option).ret == 0
+    assert (declared.path / "last.json").read_bytes() == last
+
+
 def test_a_rerun_measures_again_and_only_the_last_attempt_is_reported(declared, monkeypatch):
     write_model(declared.path / "net.times", log=declared.path / "log")
     declared.write("""
