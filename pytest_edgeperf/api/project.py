@@ -13,9 +13,10 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.against import Against
 from pytest_edgeperf.baselines.git import Checkout, Git
 from pytest_edgeperf.baselines.history import History
+from pytest_edgeperf.baselines.ownership import origin_of
 from pytest_edgeperf.baselines.recovery import Recovery
 from pytest_edgeperf.baselines.reference import Reference
-from pytest_edgeperf.baselines.schema import File
+from pytest_edgeperf.baselines.schema import File, Origin
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.serial.board import SerialBoard
@@ -55,6 +56,10 @@ class Project:
     def checkout(self) -> Checkout:
         root = self.settings.root
         return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
+
+    @functools.cached_property
+    def origin(self) -> Origin:
+        return origin_of(self.settings.root)
 
     @functools.cached_property
     def against(self) -> Against | None:

@@ -107,5 +107,9 @@ class Checkout:
         return cls(commit, branch, int(seconds), bool(changes))
 
 
+def checked_out_by_ci() -> bool:
+    return _first_set(_COMMIT_VARIABLES) is not None
+
+
 def _first_set(names: Iterable[str]) -> str | None:
     return next(filter(None, map(os.getenv, names)), None)

@@ -15,7 +15,13 @@ from pytest_edgeperf.baselines.ancestry import SHORT
 from pytest_edgeperf.baselines.baseline import Baseline
 from pytest_edgeperf.baselines.git import Checkout
 from pytest_edgeperf.baselines.key import Key
-from pytest_edgeperf.baselines.schema import DAMAGE, RECORD_FORMAT, PairedChange, StoredRecord
+from pytest_edgeperf.baselines.schema import (
+    DAMAGE,
+    RECORD_FORMAT,
+    Origin,
+    PairedChange,
+    StoredRecord,
+)
 from pytest_edgeperf.baselines.store import Store
 
 HISTORY = "history"
@@ -36,6 +42,7 @@ class Record:
     #: What --edgeperf-against was in that run.
     against: str | None = None
     paired: PairedChange | None = None
+    origin: Origin | None = None
 
     def to_text(self, root: Path) -> str:
         stored = StoredRecord(
@@ -45,6 +52,7 @@ class Record:
             verdict=self.verdict,
             against=self.against,
             paired=self.paired,
+            origin=self.origin,
             run=self.baseline.to_stored(root),
         )
         return json.dumps(msgspec.to_builtins(stored) | {"time": self.time.isoformat()})
@@ -64,6 +72,7 @@ class Record:
             run,
             stored.against,
             stored.paired,
+            stored.origin,
         )
 
 
@@ -87,12 +96,16 @@ class History:
                 yield records
 
     def read(self, names: Sequence[str]) -> Iterator[Record]:
+        for _, record in self.read_named(names):
+            yield record
+
+    def read_named(self, names: Sequence[str]) -> Iterator[tuple[str, Record]]:
         for name, text in self._store.read(names):
             try:
                 digest = name_part(name, "digest")
                 if not hashlib.sha256(text).hexdigest().startswith(digest):
                     raise ValueError("it is not as it was written")
-                yield Record.from_text(text)
+                yield name, Record.from_text(text)
             except DAMAGE as error:
                 why = f"{type(error).__name__}: {error}"[:200]
                 self.damage.append(f"skipped the record {name}, which cannot be read ({why})")

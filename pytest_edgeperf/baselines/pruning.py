@@ -1,132 +1,123 @@
-"""What a store no longer needs."""
+"""What a project no longer needs of a store, and can prove to be its own."""
 
-import os
 import re
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NoReturn
 
-from pytest_edgeperf.baselines.ancestry import SHORT, Ancestry
 from pytest_edgeperf.baselines.git import Git, GitError, top_of
-from pytest_edgeperf.baselines.history import HISTORY, RECORD_NAME, History, by_commit, name_part
+from pytest_edgeperf.baselines.history import HISTORY, RECORD_NAME, History, name_part
+from pytest_edgeperf.baselines.needs import (
+    SHA256,
+    all_tips,
+    hashes_in,
+    named_by_baselines,
+    runs_of_tips,
+)
+from pytest_edgeperf.baselines.ownership import Ownership
 from pytest_edgeperf.baselines.store import REFERENCES, Store
-from pytest_edgeperf.errors import UsageError
 
-# Files are searched and not parsed, so that one which is damaged or newer keeps what it names.
-_HASH = "[0-9a-f]{64}"
-_REFERENCE_NAME = re.compile(f"{REFERENCES}/{_HASH}")
+_REFERENCE_NAME = re.compile(f"{REFERENCES}/({SHA256})")
 _PART_NAME = re.compile(r"(.*)\.[0-9a-f]{8}\.part")
+_ABANDONED_AFTER = timedelta(days=1)
 
 
-def unneeded(store: Store, root: Path, baselines: Path, cutoff: datetime) -> list[str]:
-    """Records from before `cutoff` that no ref needs, then old references that nothing names."""
-    git, history = Git(root), History(store, root)
-    needed, files = _in_working_tree(baselines), store.names(REFERENCES)
-    for top in {top_of(root), top_of(baselines)}:
-        needed |= _at_refs(Git(top)) if top else set()
+@dataclass(frozen=True)
+class Pruning:
+    """The names of the files to remove."""
+
+    records: list[str]
+    #: Files of references, and what killed jobs left half written.
+    references: list[str]
+    #: How many old records stay because they may be another project's, or of unseen work.
+    unproven: int
+
+
+def plan_pruning(store: Store, root: Path, baselines: Path, cutoff: datetime) -> Pruning:
+    """Choose the project's records from before `cutoff` that no ref needs, and their files."""
+    git = Git(root)
+    history = History(store, root)
+    tops = set(filter(None, [top_of(root), top_of(baselines)]))
+    tips_by_checkout = {top: all_tips(Git(top)) for top in tops}
+    in_baselines = named_by_baselines(baselines, tips_by_checkout)
+    files = store.names(REFERENCES)
     series = list(history.series())
-    wanted = _runs_of_refs(git, history, series)
-    old = {
-        name
-        for names in series
-        for name in names
-        if name_part(name, "time") < f"{cutoff:%Y%m%dT%H%M%S.%f}" and name not in wanted
-    }
+    _check_has_git(git, series)
+
+    tips = tips_by_checkout.get(top_of(root) or root, [])
+    commits = set(git.run("rev-list", *tips, "--").split()) if tips else set()
+    ownership = Ownership(root, baselines, commits, store.is_in_project)
+    old = _older_than(cutoff, series) - runs_of_tips(git, tips, history, series)
+    expired = set()
+    for name, record in history.read_named(sorted(old)):
+        if ownership.owns(record):
+            expired.add(name)
+
     # Listed again, for what other jobs have added meanwhile.
     records = store.names(HISTORY)
-    needed |= _named_by(store, [name for name in records if name not in old])
-    unnamed = [n for n in filter(_REFERENCE_NAME.fullmatch, files) if n[-64:] not in needed]
-    times = {name: store.modified(name) for name in unnamed}
-    # Where the store keeps no times, a file is as old as the records that name it.
-    aged = set() if all(times.values()) else _named_by(store, sorted(old))
-    unused = [n for n, time in times.items() if (time < cutoff if time else n[-64:] in aged)]
-    return sorted(old) + unused + _left_by_killed_jobs(store, files + records)
+    claims = _claims(store, records)
+    stored = {found[1]: found[0] for found in map(_REFERENCE_NAME.fullmatch, files) if found}
+    written = {}
+    for sha256, name in stored.items():
+        if expired.issuperset(claims[sha256]):
+            written[sha256] = store.modified(name)
+    recent = {sha256 for sha256, time in written.items() if time and time >= cutoff}
+    in_use = (in_baselines & stored.keys()) | recent
+
+    # One record stays with each file in use. It tells other projects that the file is needed, and
+    # later proves whose the file is.
+    removable = set(expired)
+    for sha256 in sorted(in_use):
+        staying = history.read([name for name in claims[sha256] if name not in removable])
+        leaving = [name for name in claims[sha256] if name in removable]
+        if leaving and not any(map(ownership.owns, staying)):
+            removable.remove(leaving[0])
+
+    # A file that no record names is of an update without history, by any user of the store.
+    sole_user = store.is_in_project and old == expired
+    unused = []
+    for sha256, time in written.items():
+        is_ours = bool(claims[sha256]) or (sole_user and time is not None)
+        if is_ours and sha256 not in in_use and removable.issuperset(claims[sha256]):
+            unused.append(stored[sha256])
+    return Pruning(
+        records=sorted(removable),
+        references=unused + _left_by_killed_jobs(store, files + records),
+        unproven=len(old - expired),
+    )
 
 
-def _named_by(store: Store, records: list[str]) -> set[str]:
-    texts = (text.decode("latin-1") for _, text in store.read(records))
-    return {digest for text in texts for digest in re.findall(_HASH, text)}
+def _claims(store: Store, records: list[str]) -> defaultdict[str, list[str]]:
+    """Map each file's hash to the records that name it, the newest first."""
+    newest_first = sorted(records, key=lambda name: name_part(name, "time"), reverse=True)
+    claims = defaultdict(list)
+    for name, text in store.read(newest_first):
+        for sha256 in hashes_in(text):
+            claims[sha256].append(name)
+    return claims
+
+
+def _check_has_git(git: Git, series: list[list[str]]) -> None:
+    if not git.present and any(name_part(name, "commit") for names in series for name in names):
+        raise GitError(
+            f"the store has runs of commits, but {git.folder} is no git checkout, so it cannot "
+            "tell what tags and branches need. Prune in a full clone. Nothing was removed."
+        )
+
+
+def _older_than(cutoff: datetime, series: list[list[str]]) -> set[str]:
+    stamp = f"{cutoff:%Y%m%dT%H%M%S.%f}"
+    return {name for names in series for name in names if name_part(name, "time") < stamp}
 
 
 def _left_by_killed_jobs(store: Store, names: list[str]) -> list[str]:
-    wholes = {name: found[1] for name in names if (found := _PART_NAME.fullmatch(name))}
-    ours = (
-        n for n, w in wholes.items() if _REFERENCE_NAME.fullmatch(w) or RECORD_NAME.fullmatch(w)
-    )
     now = datetime.now(UTC)
-    return [name for name in ours if now - (store.modified(name) or now) > timedelta(days=1)]
-
-
-def _in_working_tree(folder: Path) -> set[str]:
-    def unreadable(error: OSError) -> NoReturn:
-        raise UsageError(f"cannot read {error.filename}: {error.strerror}")
-
-    if not folder.is_dir():
-        raise UsageError(
-            f"there is no {folder}, so nothing says which references are in use. Run this in the "
-            "project, pass --baselines, or make the folder if the project has no baselines."
-        )
-    walk = os.walk(folder, onerror=unreadable, followlinks=True)
-    paths = [Path(parent, name) for parent, _, names in walk for name in names]
-    try:
-        return {found for path in paths for found in re.findall(_HASH, path.read_text("latin-1"))}
-    except OSError as error:
-        unreadable(error)
-
-
-def _at_refs(git: Git) -> set[str]:
-    """In any JSON file of each branch and tag, since the folder of baselines may have moved."""
-    _check_whole(git)
-    found: set[str] = set()
-    for tip in _tips(git):
-        words = "grep", "--no-color", "--no-line-number", "--no-column", "-ahoE", _HASH, tip
-        found.update(git.run(*words, "--", ":/*.json", may_be_empty=True).split())
-    return found
-
-
-def _check_whole(git: Git) -> None:
-    fetched = git.setting(r"^remote\..*\.fetch$")
-    for lacking, why in (
-        (git.shallow, "is shallow"),
-        (fetched and "*" not in fetched, "has a single branch"),
-        ("--no-tags" in git.setting(r"^remote\..*\.tagopt$"), "has no tags"),
-    ):
-        if lacking:
-            raise GitError(
-                f"this clone {why}, so it cannot tell what all tags and branches need. "
-                "Prune in a full clone. Nothing was removed."
-            )
-
-
-def _tips(git: Git) -> list[str]:
-    return git.run("rev-list", "--no-walk", "--all").split()
-
-
-def _runs_of_refs(git: Git, history: History, series: list[list[str]]) -> set[str]:
-    """What --edgeperf-against would choose for each ref, its parent, and any merge base."""
-    if not git.present:
-        if any(name_part(name, "commit") for names in series for name in names):
-            raise GitError(
-                f"the store has runs of commits, but {git.folder} is no git checkout, so it cannot "
-                "tell what tags and branches need. Prune in a full clone. Nothing was removed."
-            )
-        return set()
-    tips = [tip[:SHORT] for tip in _tips(git)]
-    ancestry = Ancestry.of(git, "--all")
-    points = ancestry.meeting_points(tips) | {p for tip in tips for p in ancestry.parents[tip][:1]}
-    nearest: dict[frozenset[str], set[str]] = {}
-    wanted: set[str] = set()
-    for names in series:
-        runs, clean = by_commit(names), set[str]()
-        while True:
-            if (among := frozenset(runs)) not in nearest:
-                nearest[among] = set(filter(None, (ancestry.nearest(p, among) for p in points)))
-            if not (unread := nearest[among] - clean):
-                break
-            for commit in unread:
-                wanted.update(runs[commit])
-                if any(not record.checkout.dirty for record in history.read(runs[commit])):
-                    clean.add(commit)
-                else:
-                    del runs[commit]
-    return wanted
+    abandoned = []
+    for name in names:
+        part = _PART_NAME.fullmatch(name)
+        if part and (_REFERENCE_NAME.fullmatch(part[1]) or RECORD_NAME.fullmatch(part[1])):
+            written = store.modified(name)
+            if written and now - written > _ABANDONED_AFTER:
+                abandoned.append(name)
+    return abandoned

@@ -130,6 +130,15 @@ class PairedChange(Struct, kw_only=True, frozen=True):
     layers: Mapping[str, float] = {}
 
 
+class Origin(Struct, kw_only=True, frozen=True):
+    """Where a run was made. It tells a project's records from others' in a shared store."""
+
+    #: The project's folder, from the top of its git checkout.
+    folder: str
+    #: A digest of the checkout's remote in CI, and elsewhere of the machine and the folder.
+    place: str
+
+
 class StoredRecord(Struct, kw_only=True):
     format: int
     time: datetime
@@ -140,4 +149,5 @@ class StoredRecord(Struct, kw_only=True):
     verdict: str | None
     against: str | None = None
     paired: PairedChange | None = None
+    origin: Origin | None = None
     run: StoredBaseline

@@ -36,7 +36,7 @@ class Store:
 
     def __init__(self, url: str, root: Path) -> None:
         self._url = url if "://" in url else str(root / Path(url).expanduser())
-        self._in_project = url == STORE
+        self.is_in_project = url == STORE
         self._verified: set[str] = set()
 
     @functools.cached_property
@@ -89,7 +89,7 @@ class Store:
             protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
             if _BUCKETS.isdisjoint(protocols):
                 system.makedirs(top + name.rpartition("/")[0], exist_ok=True)
-            if self._in_project and not system.exists(f"{top}.gitignore"):
+            if self.is_in_project and not system.exists(f"{top}.gitignore"):
                 system.pipe_file(f"{top}.gitignore", b"*\n")
             part = f"{top}{name}.{secrets.token_hex(4)}.part"
             try:

@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pytest_edgeperf.baselines.history import RECORD_NAME
-from pytest_edgeperf.baselines.pruning import unneeded
+from pytest_edgeperf.baselines.pruning import plan_pruning
 from pytest_edgeperf.cli.project import chosen_store, nearest_settings
 from pytest_edgeperf.errors import UsageError
 
@@ -24,10 +23,18 @@ def run(given: Namespace) -> int:
     store = chosen_store(given.store, settings)
     baselines = Path(given.baselines or settings.root / settings.baselines).absolute()
     cutoff = datetime.now(UTC) - timedelta(days=given.older_than)
-    names = unneeded(store, settings.root, baselines, cutoff)
-    for name in () if given.dry_run else names:
-        store.remove(name)
-    records = len(list(filter(RECORD_NAME.fullmatch, names)))
+    pruning = plan_pruning(store, settings.root, baselines, cutoff)
+    if not given.dry_run:
+        # The records go last, as they are the proof that the files are this project's.
+        for name in pruning.references + pruning.records:
+            store.remove(name)
     verb = "Would remove" if given.dry_run else "Removed"
-    print(f"{verb} {records} records and {len(names) - records} files of references.")
+    print(
+        f"{verb} {len(pruning.records)} records and {len(pruning.references)} files of references."
+    )
+    if pruning.unproven:
+        print(
+            f"Kept {pruning.unproven} older records that may be another project's, or of work "
+            "that was never pushed."
+        )
     return 0

@@ -56,7 +56,9 @@ class Recorder:
         try:
             against = project.settings.against
             now, paired = datetime.now(UTC), paired_change(result.comparison, entry.today.stats.ops)
-            record = Record(now, project.checkout, result.verdict, entry.today, against, paired)
+            record = Record(
+                now, project.checkout, result.verdict, entry.today, against, paired, project.origin
+            )
         except CheckFailed:
             return None
         except GitError as error:

@@ -12,6 +12,7 @@ from pytest_edgeperf.baselines.against import Against
 from pytest_edgeperf.baselines.ancestry import Ancestry
 from pytest_edgeperf.baselines.git import Checkout, Git, GitError
 from pytest_edgeperf.baselines.history import History
+from pytest_edgeperf.baselines.ownership import origin_of
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.cli import main
 from tests.support.minio import Minio
@@ -149,7 +150,7 @@ def test_pruning_keeps_tags_recent_runs_and_what_any_branch_needs(store, tmp_pat
     baseline.write_text(files["new"].sha256)
     history = History(store, tmp_path)
     for own in (record(0, commit=released), record(1), replace(record(2), time=datetime.now(UTC))):
-        history.add(own)
+        history.add(replace(own, origin=origin_of(tmp_path)))
     before = store.names("")
     assert main(["prune", "--older-than", "30", "--dry-run"]) == 0
     assert store.names("") == before
