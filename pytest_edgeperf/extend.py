@@ -1,5 +1,6 @@
 """With `formats`, all that a runtime or a board is built from, be it built in or not."""
 
+from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.kinds import BoardKind, Setting
 from pytest_edgeperf.boards.local import ChildProcess
@@ -67,6 +68,7 @@ __all__ = [
     "EdgeperfError",
     "Floats",
     "HostPlan",
+    "InputSpec",
     "LanguageModel",
     "LinkLost",
     "NativeProfile",

@@ -4,10 +4,13 @@ A runtime's driver may import the names below.
 """
 
 from .elf import functions
+from .job import InputSpec, Job
 from .protocol import Refusal
 from .software import installed_version, loaded, loaded_from, need_version, numbers_in
 
 __all__ = [
+    "InputSpec",
+    "Job",
     "Refusal",
     "functions",
     "installed_version",

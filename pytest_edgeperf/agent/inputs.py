@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from .protocol import Refusal
 if TYPE_CHECKING:
     from .protocol import Array
 
-    Spec = dict[str, Any]
+    Spec = Mapping[str, Any]
 
 
-def input_sets(specs: list[Spec], job: dict[str, Any]) -> list[list[Array]]:
+def input_sets(specs: Sequence[Spec], job: dict[str, Any]) -> list[list[Array]]:
     """One list of arrays for each inference of a cycle."""
     for index, spec in enumerate(specs):
         if spec["dtype"] is None:
@@ -37,7 +37,7 @@ def _title(index: int, spec: Spec) -> str:
     return f"input {spec['name']!r}" if spec["name"] else f"input {index}"
 
 
-def _given(specs: list[Spec], path: str) -> list[Array]:
+def _given(specs: Sequence[Spec], path: str) -> list[Array]:
     with np.load(path, allow_pickle=False) as archive:
         given = dict(archive)
     keys = [s["name"] if s["name"] in given else f"arr_{i}" for i, s in enumerate(specs)]
@@ -48,7 +48,7 @@ def _given(specs: list[Spec], path: str) -> list[Array]:
     return check_arrays(specs, [given[key] for key in keys])
 
 
-def check_arrays(specs: list[Spec], arrays: list[Array]) -> list[Array]:
+def check_arrays(specs: Sequence[Spec], arrays: list[Array]) -> list[Array]:
     if len(arrays) != len(specs):
         wanted = ", ".join(_title(index, spec) for index, spec in enumerate(specs)) or "no input"
         raise Refusal(f"the model takes {wanted}, but was given {len(arrays)}")
@@ -64,7 +64,7 @@ def check_arrays(specs: list[Spec], arrays: list[Array]) -> list[Array]:
     return arrays
 
 
-def shapes_of(specs: list[Spec], sizes: dict[str, Any]) -> list[list[int]]:
+def shapes_of(specs: Sequence[Spec], sizes: dict[str, Any]) -> list[list[int]]:
     used: set[Any] = set()
     shapes = []
     for index, spec in enumerate(specs):

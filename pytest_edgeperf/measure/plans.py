@@ -62,7 +62,7 @@ class Plan:
     #: More Python files, which the driver imports from beside itself.
     modules: Sequence[Path] = ()
     #: The name and shape of each input, if the host knows them: they are then checked at once.
-    inputs: Sequence[dict[str, Any]] = ()
+    inputs: Sequence[Mapping[str, Any]] = ()
     #: The names and the quantisation of the model's inputs and outputs, for comparing outputs.
     input_tensors: Sequence[Tensor] = ()
     output_tensors: Sequence[Tensor] = ()

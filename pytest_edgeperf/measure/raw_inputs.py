@@ -1,6 +1,6 @@
 """A request's inputs, for a tool that reads them from files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from pytest_edgeperf.measure.request import Request
 class RawInputs:
     """The user's arrays, checked against the model, or the seeded ones that the agent would use."""
 
-    def __init__(self, request: Request, specs: Sequence[dict[str, Any]], who: str) -> None:
+    def __init__(self, request: Request, specs: Sequence[Mapping[str, Any]], who: str) -> None:
         if request.samples[1:]:
             raise UsageError(f"{who} takes one set of inputs: pass inputs= and not samples=")
         job = {"samples": [file.open() for file in request.samples], "shapes": request.shapes}
