@@ -11,8 +11,8 @@ from scipy import stats
 
 from benchmarks.rig import ROOT, capturing
 from benchmarks.rules import print_row
-from pytest_edgeperf.measure.managed import install
-from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.install.runtimes import install
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
 

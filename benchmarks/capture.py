@@ -11,8 +11,8 @@ from unittest import mock
 
 from benchmarks.rig import ROOT, over
 from benchmarks.rules import print_row
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.settings import load_settings
 from tests.support.sshd import Sshd
 from tests.support.wire import Wire

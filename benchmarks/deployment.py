@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.rules import print_row
 from pytest_edgeperf import artifact
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.settings import Settings
 from tests.support.fixtures import board_settings
 from tests.support.sshd import Sshd

@@ -19,7 +19,7 @@ from benchmarks.neighbours import neighbours
 from benchmarks.rig import ROOT, own_board
 from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
-from pytest_edgeperf.measure.managed import install
+from pytest_edgeperf.install.runtimes import install
 
 MODELS, TRAINED = ROOT / "build" / "decoders", ROOT / "build" / "trained"
 PROMPT, NEW = list(range(3, 19)), 24

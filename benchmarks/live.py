@@ -19,11 +19,11 @@ from pytest_edgeperf import hookimpl
 from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.extend import Argument
-from pytest_edgeperf.measure import pairing
-from pytest_edgeperf.measure.arguments import build_request
-from pytest_edgeperf.measure.pairing import Side
+from pytest_edgeperf.request.building import build_request
 from pytest_edgeperf.runtimes.executorch import ExecuTorch
 from pytest_edgeperf.runtimes.litert import LiteRT
+from pytest_edgeperf.schedule import pairing
+from pytest_edgeperf.schedule.pairing import Side
 
 MODELS = ROOT / "build" / "models"
 BOTH = (".pte", ".tflite")

@@ -5,8 +5,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.settings import load_settings
 
 ROOT = Path(__file__).parents[1]

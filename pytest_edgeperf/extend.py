@@ -6,17 +6,8 @@ from pytest_edgeperf.boards.kinds import BoardKind, Setting
 from pytest_edgeperf.boards.local import ChildProcess
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import LinkLost, Process, Transport
-from pytest_edgeperf.errors import (
-    BoardError,
-    EdgeperfError,
-    RunnerError,
-    TraceError,
-    UsageError,
-    suggest,
-)
-from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.measure.host_tool import find_tool, run_tool
-from pytest_edgeperf.measure.plans import (
+from pytest_edgeperf.contract.host_tool import find_tool, run_tool
+from pytest_edgeperf.contract.plans import (
     ITERATIONS,
     WARMUP,
     Call,
@@ -30,9 +21,17 @@ from pytest_edgeperf.measure.plans import (
     ToolPlan,
     ToolRound,
 )
-from pytest_edgeperf.measure.raw_inputs import RawInputs
-from pytest_edgeperf.measure.request import DEFAULT, Argument, Request, local_name
-from pytest_edgeperf.measure.trace import TraceFile, after_warmup
+from pytest_edgeperf.contract.raw_inputs import RawInputs
+from pytest_edgeperf.contract.trace import TraceFile, after_warmup
+from pytest_edgeperf.errors import (
+    BoardError,
+    EdgeperfError,
+    RunnerError,
+    TraceError,
+    UsageError,
+    suggest,
+)
+from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.layers import among, common_layer
 from pytest_edgeperf.profile.native import NativeProfile
@@ -50,6 +49,7 @@ from pytest_edgeperf.profile.op import (
 from pytest_edgeperf.profile.profile import Profile, join_rounds
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.tensor import Tensor
+from pytest_edgeperf.request.request import DEFAULT, Argument, Request, local_name
 
 __all__ = [
     "DEFAULT",

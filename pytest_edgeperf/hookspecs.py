@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from pytest_edgeperf.boards.kinds import BoardKind
     from pytest_edgeperf.boards.settings import BoardSettings
     from pytest_edgeperf.boards.transport import Transport
-    from pytest_edgeperf.measure.plans import Runtime
-    from pytest_edgeperf.measure.trace import TraceFile
+    from pytest_edgeperf.contract.plans import Runtime
+    from pytest_edgeperf.contract.trace import TraceFile
     from pytest_edgeperf.profile.profile import Profile
 
 PROJECT = "edgeperf"

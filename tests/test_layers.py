@@ -10,8 +10,8 @@ import pytest
 import pytest_edgeperf
 from pytest_edgeperf import cli, extend, settings
 from pytest_edgeperf.boards.kinds import BoardKinds
-from pytest_edgeperf.measure.registry import Registry
-from pytest_edgeperf.measure.request import ARGUMENTS
+from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.request.request import ARGUMENTS
 from tests.support.tools import ROOT
 
 PACKAGE = ROOT / "pytest_edgeperf"
@@ -21,8 +21,14 @@ ORDER = [
     "compare",
     "formats",
     "boards",
-    "measure",
+    "request",
+    "contract",
+    "install",
+    "executors",
+    "schedule",
     "baselines",
+    "project",
+    "regression",
     "api",
     "reports",
 ]

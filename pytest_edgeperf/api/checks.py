@@ -4,14 +4,14 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-from pytest_edgeperf.api.baseline import BaselineEntry
-from pytest_edgeperf.api.comparer import SlowBoard
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.errors import BoardError, CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.regression.comparer import SlowBoard
+from pytest_edgeperf.regression.entry import BaselineEntry
 
 
 class Checks:

@@ -8,9 +8,9 @@ from typing import Any
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.contract.loading import check_profile
+from pytest_edgeperf.contract.registry import PathLike
 from pytest_edgeperf.errors import BoardError, CheckFailed
-from pytest_edgeperf.measure.loading import check_profile
-from pytest_edgeperf.measure.registry import PathLike
 from pytest_edgeperf.profile.category import CATEGORIES
 from pytest_edgeperf.profile.op import DELEGATE_CALL, KINDS, OPERATOR_CALL
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.serial.board import SerialBoard
+from pytest_edgeperf.contract.plans import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
-from pytest_edgeperf.measure.executors.agent import MissingRuntime
-from pytest_edgeperf.measure.managed import install
-from pytest_edgeperf.measure.plans import PythonRuntime
+from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.install.runtimes import install
+from pytest_edgeperf.project import Project
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 _NOISE_ROUNDS = 12

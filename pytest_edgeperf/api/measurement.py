@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.outputs import Other, check_errors, measure_errors, warn_of_nan
 from pytest_edgeperf.api.part import Part
 from pytest_edgeperf.api.selection import Distribution
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, ComparedWith, Comparison
@@ -25,13 +23,11 @@ from pytest_edgeperf.compare.judge import (
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.contract.loading import Traces, load_traces
+from pytest_edgeperf.contract.registry import PathLike, Registry
 from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, suggest
-from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
-from pytest_edgeperf.measure.loading import Traces, load_traces
-from pytest_edgeperf.measure.outputs import NO_OUTPUTS, with_outputs
-from pytest_edgeperf.measure.pairing import Side, pair
-from pytest_edgeperf.measure.registry import PathLike, Registry
+from pytest_edgeperf.executors.base import Executor, HostExecutor
 from pytest_edgeperf.profile.budget import Budget, Outcome
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL
@@ -41,6 +37,10 @@ from pytest_edgeperf.profile.selector import Globs, as_globs, named_by
 from pytest_edgeperf.profile.subjects import WholeModel
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.profile.table import costliest, printable, slowest
+from pytest_edgeperf.regression.entry import BaselineEntry
+from pytest_edgeperf.regression.outputs import Other, check_errors, measure_errors, warn_of_nan
+from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS, with_outputs
+from pytest_edgeperf.schedule.pairing import Side, pair
 
 if TYPE_CHECKING:
     import pandas as pd

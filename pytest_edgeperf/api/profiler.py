@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_edgeperf.api.baseline import BaselineEntry, BaselineFiles
 from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.comparer import Candidate
 from pytest_edgeperf.api.measurement import Measurement
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.api.ranking import TIE, Ranking, rank
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.contract.loading import Traces, load_traces
+from pytest_edgeperf.contract.registry import PathLike
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.measure.arguments import read_generation
-from pytest_edgeperf.measure.executors.base import Executor, HostExecutor
-from pytest_edgeperf.measure.loading import Traces, load_traces
-from pytest_edgeperf.measure.registry import PathLike
-from pytest_edgeperf.measure.request import ARGUMENTS, DEFAULT
+from pytest_edgeperf.executors.base import Executor, HostExecutor
+from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.comparer import Candidate
+from pytest_edgeperf.regression.entry import BaselineEntry, BaselineFiles
+from pytest_edgeperf.request.building import read_generation
+from pytest_edgeperf.request.request import ARGUMENTS, DEFAULT
 
 
 class Profiler:

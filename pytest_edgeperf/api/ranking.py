@@ -10,10 +10,10 @@ from pytest_edgeperf.compare.outputs import Closeness, Outputs, output_errors
 from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.errors import CheckFailed, RunnerError, UsageError
-from pytest_edgeperf.measure.outputs import on_same_inputs, with_outputs
-from pytest_edgeperf.measure.ranking import measure_places
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
+from pytest_edgeperf.regression.same_inputs import on_same_inputs, with_outputs
+from pytest_edgeperf.schedule.ranking import measure_places
 
 if TYPE_CHECKING:
     import pandas as pd

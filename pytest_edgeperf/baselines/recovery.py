@@ -12,7 +12,7 @@ from pytest_edgeperf.baselines.schema import File
 from pytest_edgeperf.baselines.store import Store, StoreError
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.measure.pairing import CannotPair
+from pytest_edgeperf.schedule.pairing import CannotPair
 
 
 class Recovery:

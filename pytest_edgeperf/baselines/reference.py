@@ -13,8 +13,8 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.schema import ARGUMENT_TYPES, File
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.masking import flags, is_credential, secrets_in
-from pytest_edgeperf.measure.pairing import CannotPair
-from pytest_edgeperf.measure.request import ARGUMENTS, Generation, Request, size_of
+from pytest_edgeperf.request.request import ARGUMENTS, Generation, Request, size_of
+from pytest_edgeperf.schedule.pairing import CannotPair
 
 #: The kind of each field of a Request, but for the runtimes' own arguments.
 _KINDS = {"model": "file", "managed": "text", "runner_libraries": "files"}

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Container, Iterable
 from typing import Any
 
+from pytest_edgeperf.contract.loading import trace_arguments
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import UsageError, suggest
-from pytest_edgeperf.measure.arguments import read_generation
-from pytest_edgeperf.measure.loading import trace_arguments
-from pytest_edgeperf.measure.registry import Registry
-from pytest_edgeperf.measure.request import ARGUMENTS, Argument, Generation
+from pytest_edgeperf.request.building import read_generation
+from pytest_edgeperf.request.request import ARGUMENTS, Argument, Generation
 
 _FORMS: dict[str, dict[str, Any]] = {
     "switch": {"action": "store_true", "default": None},

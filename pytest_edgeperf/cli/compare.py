@@ -21,9 +21,9 @@ from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.contract.loading import load_traces, trace_arguments
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.measure.loading import load_traces, trace_arguments
-from pytest_edgeperf.measure.registry import Registry
 from pytest_edgeperf.profile.profile import Profile
 
 

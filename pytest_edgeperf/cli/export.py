@@ -14,9 +14,9 @@ from pytest_edgeperf.cli.arguments import (
 from pytest_edgeperf.cli.output import damage_to, write
 from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.contract.loading import load_traces
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.measure.loading import load_traces
-from pytest_edgeperf.measure.registry import Registry
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.reports import document, exports
 

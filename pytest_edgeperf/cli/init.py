@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.atomic import write_text
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
@@ -25,18 +24,19 @@ from pytest_edgeperf.cli.arguments import (
     profile_arguments,
 )
 from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.contract.plans import ITERATIONS, NoLanguageModel, PythonRuntime
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import RunnerError, UsageError
-from pytest_edgeperf.measure.arguments import build_request
-from pytest_edgeperf.measure.executors.agent import MissingRuntime
-from pytest_edgeperf.measure.managed import installable, none_for
-from pytest_edgeperf.measure.plans import ITERATIONS, NoLanguageModel, PythonRuntime
-from pytest_edgeperf.measure.platforms import platform_of
-from pytest_edgeperf.measure.registry import Registry
-from pytest_edgeperf.measure.request import Generation
+from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.install.platforms import platform_of
+from pytest_edgeperf.install.runtimes import installable, none_for
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.reports.starter import MOST_MARGIN, Variable, margin, starter
+from pytest_edgeperf.request.building import build_request
+from pytest_edgeperf.request.request import Generation
 from pytest_edgeperf.settings import Settings
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30

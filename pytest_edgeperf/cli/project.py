@@ -9,13 +9,13 @@ from typing import Any
 
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.measurement import Measurement
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.cli.arguments import generation_of, with_options
 from pytest_edgeperf.errors import EdgeperfError, UsageError
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.pyproject import configured_folder
 from pytest_edgeperf.settings import Settings, load_settings
 

@@ -10,8 +10,8 @@ from pytest_edgeperf.cli.arguments import (
     load_arguments,
 )
 from pytest_edgeperf.cli.output import print_profile
-from pytest_edgeperf.measure.loading import load_traces
-from pytest_edgeperf.measure.registry import Registry
+from pytest_edgeperf.contract.loading import load_traces
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.profile.profile import CUT_SHORT
 
 

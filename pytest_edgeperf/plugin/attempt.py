@@ -7,13 +7,13 @@ from typing import Any
 
 import pytest
 
-from pytest_edgeperf.api.baseline import BaselineFiles
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.plugin.benchmark import series_of
 from pytest_edgeperf.plugin.suite import Suite
+from pytest_edgeperf.regression.entry import BaselineFiles
 from pytest_edgeperf.reports.junit import properties
 from pytest_edgeperf.reports.result import Result, Trouble
 

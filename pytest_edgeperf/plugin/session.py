@@ -23,7 +23,7 @@ from pytest_edgeperf.pyproject import table_in
 if TYPE_CHECKING:
     from pytest_edgeperf.api.profiler import Profiler
     from pytest_edgeperf.boards.board import Board
-    from pytest_edgeperf.measure.executors.base import Executor
+    from pytest_edgeperf.executors.base import Executor
     from pytest_edgeperf.plugin.attempt import Attempt
 
 PLUGIN: pytest.StashKey[Plugin] = pytest.StashKey()

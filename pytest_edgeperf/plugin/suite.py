@@ -22,9 +22,9 @@ from pytest_edgeperf.hookspecs import PROJECT
 from pytest_edgeperf.plugin.options import read_settings
 
 if TYPE_CHECKING:
-    from pytest_edgeperf.api.project import Project
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.boards.settings import BoardSettings
+    from pytest_edgeperf.project import Project
     from pytest_edgeperf.reports.recorder import Recorder
     from pytest_edgeperf.settings import Settings
 
@@ -48,8 +48,8 @@ class Suite:
 
     @functools.cached_property
     def project(self) -> Project:
-        from pytest_edgeperf.api.project import Project
         from pytest_edgeperf.progress import Progress
+        from pytest_edgeperf.project import Project
 
         # Collection has loaded every conftest.py by now.
         project = Project(replace(self.settings, plugins=self._extensions()), Progress(self._say))

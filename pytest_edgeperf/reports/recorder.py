@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from pytest_edgeperf.api.baseline import BaselineEntry
 from pytest_edgeperf.api.profiler import Profiler
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.baselines.git import GitError
 from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.baselines.levels import name_of, paired_change
@@ -14,6 +12,8 @@ from pytest_edgeperf.baselines.store import StoreError, StoreRefused
 from pytest_edgeperf.baselines.trends import Trend, trend
 from pytest_edgeperf.defaults import STORE
 from pytest_edgeperf.errors import CheckFailed, EdgeperfError
+from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.entry import BaselineEntry
 from pytest_edgeperf.reports.result import Result
 from pytest_edgeperf.reports.sources import Sources
 

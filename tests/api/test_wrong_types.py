@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_edgeperf import CheckFailed, UsageError, read_trace
-from pytest_edgeperf.measure.request import ARGUMENTS
+from pytest_edgeperf.request.request import ARGUMENTS
 from tests.support.tools import DATA, MODELS
 
 TRACE = DATA / "executorch/split_xnnpack.etdp"

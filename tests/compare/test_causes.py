@@ -13,7 +13,7 @@ from pytest_edgeperf.compare.judge import Tolerances, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.extend import Artifact, Request, Samples, join_rounds
-from pytest_edgeperf.measure.setup_changes import setup_changes
+from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.result import Result
 from tests.support.made import cpu, held, inner, made, node, partition

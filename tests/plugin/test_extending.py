@@ -8,8 +8,8 @@ import pytest
 from pytest_edgeperf import CheckFailed, UsageError, check_board, check_runtime, hookimpl
 from pytest_edgeperf.boards.kinds import BoardKinds
 from pytest_edgeperf.cli import main
+from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.extend import Argument, BoardKind, ChildProcess, HostPlan, Setting
-from pytest_edgeperf.measure.registry import Registry
 from tests.support.made import cpu, made, node
 from tests.support.native import compile_program
 from tests.support.tools import DATA, ROOT

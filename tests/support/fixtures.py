@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, settings
 from uv import find_uv_bin
 
 from pytest_edgeperf.api.profiler import Profiler
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.settings import Settings
 from tests.support.adbd import Adbd
 from tests.support.declared import write_model

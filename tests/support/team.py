@@ -23,11 +23,11 @@ from unittest import mock
 
 from pytest_edgeperf import CheckFailed, EdgeperfError, hookimpl
 from pytest_edgeperf.api.profiler import Profiler
-from pytest_edgeperf.api.project import Project
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.cli import main
 from pytest_edgeperf.extend import ToolPlan
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.reports.recorder import Recorder
 from pytest_edgeperf.reports.result import Result
 from pytest_edgeperf.settings import Settings

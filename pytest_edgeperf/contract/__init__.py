@@ -1,0 +1,1 @@
+"""What a runtime implements, and the registry of those that are installed."""

@@ -1,0 +1,1 @@
+"""Where and how one round runs: in the agent, in a native tool, in firmware or on the host."""

@@ -1,0 +1,1 @@
+"""Runtimes for a board's Python, fetched on the host and sent there."""

@@ -1,1 +1,0 @@
-"""From the arguments of a test to rounds on a board, alone or in pairs."""

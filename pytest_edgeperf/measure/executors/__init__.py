@@ -1,1 +1,0 @@
-"""Where and how rounds run: in the Python agent, in a native tool, or from the host."""

@@ -1,0 +1,1 @@
+"""How any number of sides share a board, and when they stop."""
