@@ -25,7 +25,9 @@ def capture(board_settings, model):
     with contextlib.closing(Project(SETTINGS, Progress())) as project:
         start = time.perf_counter()
         board = project.board(board_settings)
-        with mock.patch.object(board.shell, "start", wraps=board.shell.start) as commands:
+        with mock.patch.object(
+            board.shell.commands, "start", wraps=board.shell.commands.start
+        ) as commands:
             _, profile = project.capture(board, model, {}, ROOT / "benchmarks" / "models")
         return time.perf_counter() - start, commands.call_count, profile.total.statistic("median")
 

@@ -19,7 +19,6 @@ from pytest_edgeperf.baselines.reference import Reference
 from pytest_edgeperf.baselines.schema import File, Origin
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.boards.serial.board import SerialBoard
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.contract.plans import HostPlan, Plan, PythonRuntime, ToolPlan, ToolRuntime
 from pytest_edgeperf.contract.registry import PathLike, Registry
@@ -132,7 +131,7 @@ class Project:
         return recovery.find([*today.request.artifacts(), *whole], today.board)
 
     def _executor(self, board: Board, request: Request) -> Executor:
-        if isinstance(board, SerialBoard):
+        if board.firmware:
             return FirmwareExecutor(board, request, self.registry.runtimes[request.runtime])
         if request.models:
             parts = {name: self._planned(own) for name, own in request.models.items()}

@@ -89,7 +89,7 @@ def check_board(board: Board) -> None:
             board.run(["sleep", "60"], timeout=0.5)
             rules["a command that outlasts its time-out must be an error"] = False
         except BoardError:
-            board.shell.give_up_link()
+            board.need_shell().commands.give_up_link()
     rules["start() must connect again after disconnect()"] = not board.run(["true"]).returncode
     _hold(f"the board {board.name}", rules)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.boards.serial.board import SerialBoard
 from pytest_edgeperf.contract.plans import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.executors.agent import MissingRuntime
@@ -39,15 +38,17 @@ class Observation:
 
 def examine(project: Project, board: Board) -> Iterator[Observation]:
     try:
-        if isinstance(board, SerialBoard):
-            yield Observation("connection", OK, board.check())
+        if board.firmware:
+            yield Observation("connection", OK, board.firmware.check())
             return
         with board.hold():
             yield from _connection(board)
             yield from _health(board)
-            if board.run([board.python, "-c", ""]).returncode:
+            if board.run([board.need_shell().python, "-c", ""]).returncode:
                 advice = "Set python for the board, or profile with a native runner=."
-                yield Observation("python", NOTE, f"{board.python} does not run", advice)
+                yield Observation(
+                    "python", NOTE, f"{board.need_shell().python} does not run", advice
+                )
                 return
             for runtime in project.registry.runtimes.values():
                 if isinstance(runtime, PythonRuntime):
@@ -66,12 +67,15 @@ def _connection(board: Board) -> Iterator[Observation]:
     yield Observation(
         "connection", OK, f"{what}; {1000 * (time.monotonic() - start):.0f} ms a command"
     )
-    if board.survey.noexec:
+    if board.need_shell().survey.noexec:
         yield Observation(
-            "workdir", PROBLEM, f"{board.workdir} is mounted noexec", "Set another workdir."
+            "workdir",
+            PROBLEM,
+            f"{board.need_shell().workdir} is mounted noexec",
+            "Set another workdir.",
         )
     else:
-        yield Observation("workdir", OK, board.workdir)
+        yield Observation("workdir", OK, board.need_shell().workdir)
 
 
 def _health(board: Board) -> Iterator[Observation]:
@@ -108,7 +112,7 @@ def _runtime(project: Project, board: Board, runtime: PythonRuntime) -> Observat
         env = {"PYTHONPATH": install(board, runtime, managed)} if managed else {}
         module = runtime.sample
         result = board.run(
-            [board.python, "-c", f"import {module}; print({module}.__version__)"],
+            [board.need_shell().python, "-c", f"import {module}; print({module}.__version__)"],
             env=env,
             timeout=300,
         )
@@ -122,9 +126,11 @@ def _runtime(project: Project, board: Board, runtime: PythonRuntime) -> Observat
 
 
 def _noise(board: Board) -> Observation:
-    script = shlex.join([board.python, "-Sc", _WORKLOAD, *map(str, board.settings.cpus)])
+    script = shlex.join(
+        [board.need_shell().python, "-Sc", _WORKLOAD, *map(str, board.settings.cpus)]
+    )
     times = [
-        float(board.shell.output(script, "measuring its noise").stdout)
+        float(board.need_shell().commands.output(script, "measuring its noise").stdout)
         for _ in range(_NOISE_ROUNDS)
     ]
     noise = float(np.diff(np.log(times)).std())

@@ -53,9 +53,9 @@ class Recovery:
         yield from self._noting_failure(self._in_store)
         yield from self._in_tree()
         yield from self._noting_failure(self._in_git)
-        if not board.has_shell:
+        if not board.shell:
             return
-        blob = board.cache.blob_path(self._wanted.sha256)
+        blob = board.shell.cache.blob_path(self._wanted.sha256)
         if not board.run(["test", "-f", blob]).returncode:
             yield board.pull(blob, self._copy)
 

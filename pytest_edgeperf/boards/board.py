@@ -1,92 +1,96 @@
 """A board, as tests and captures use it."""
 
-import functools
 import os
-import shlex
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.atomic import replacing
-from pytest_edgeperf.boards.info import BoardInfo, Survey, survey
-from pytest_edgeperf.boards.posix.cache import Cache
-from pytest_edgeperf.boards.posix.health import Health, split_health, watched
-from pytest_edgeperf.boards.posix.lock import Link
+from pytest_edgeperf.boards.firmware.access import FirmwareAccess
+from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.boards.posix.access import ShellAccess
+from pytest_edgeperf.boards.posix.health import Health
 from pytest_edgeperf.boards.posix.shell import Result
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.boards.transport import Transport
-from pytest_edgeperf.errors import BoardError, UsageError
+from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.progress import Progress
 
-#: How often a throttled round is repeated.
-COOLDOWNS = 3
 
-
-@dataclass(frozen=True)
-class Measured:
-    result: Result
-    #: At the end of each round.
-    readings: Sequence[Health]
-    incidents: tuple[str, ...]
+class Access(Protocol):
+    """What every board offers, however it is reached."""
 
     @property
-    def health(self) -> Health:
-        return self.readings[-1]
+    def info(self) -> BoardInfo: ...
 
+    def hold(self) -> AbstractContextManager[None]: ...
 
-class Throttled(Exception):
-    """Some of a command's rounds were throttled, and the board has cooled down since."""
+    def health(self) -> Health: ...
+
+    def close(self) -> None: ...
 
 
 class Board:
-    """Nothing is connected until it is needed."""
+    """A machine that is measured. Nothing is connected until it is needed.
 
-    #: Without one, a board has only its `info`, its `health()` and `hold()`.
-    has_shell = True
+    What a board can do is told by its capabilities, `shell` and `firmware`. It may have neither.
+    """
 
     def __init__(
-        self, settings: BoardSettings, pool: Sequence[Transport], progress: Progress
+        self,
+        settings: BoardSettings,
+        progress: Progress,
+        access: Access,
+        *,
+        shell: ShellAccess | None = None,
+        firmware: FirmwareAccess | None = None,
     ) -> None:
         self.name = settings.name
         self.settings = settings
-        self.python = settings.python or pool[0].default_python
         self.progress = progress
-        self.link = Link(settings, pool, progress)
-        self.shell = self.link.shell
+        #: Runs scripts and keeps files, on a board that has a POSIX shell.
+        self.shell = shell
+        #: Flashes firmware and reads what it prints, on a board that allows that.
+        self.firmware = firmware
+        self._access = access
 
     def __repr__(self) -> str:
         return f"<Board {self.name}>"
 
-    def hold(self) -> AbstractContextManager[None]:
-        """Keep every other measurement off the board. Holds nest."""
-        return self.link.hold()
-
-    def close(self) -> None:
-        self.link.close()
-
-    @functools.cached_property
-    def survey(self) -> Survey:
-        return self.link.persist(lambda: survey(self.shell, self.settings.workdir))
-
-    @property
-    def workdir(self) -> str:
-        return self.survey.workdir
-
     @property
     def info(self) -> BoardInfo:
-        return self.survey.info
+        """The board's system and hardware."""
+        return self._access.info
 
-    @functools.cached_property
-    def cache(self) -> Cache:
-        return Cache(self.link, self.workdir, self.settings.cache_mb, self.progress)
+    def hold(self) -> AbstractContextManager[None]:
+        """Keep every other measurement off the board, within a `with` block. Holds nest."""
+        return self._access.hold()
+
+    def health(self) -> Health:
+        """Read the board's clock, temperature, load and throttling, as far as it tells them."""
+        return self._access.health()
+
+    def close(self) -> None:
+        """Let go of the connection to the board."""
+        self._access.close()
+
+    def need_shell(self) -> ShellAccess:
+        """Return the board's shell, or raise UsageError if it has none."""
+        if self.shell is not None:
+            return self.shell
+        problem = f"{self.name} has no shell, so it cannot run programs or keep files"
+        if self.firmware is not None:
+            raise UsageError(f"{problem}: it runs only the firmware that profile() gets as runner=")
+        raise UsageError(problem)
 
     def deploy(self, path: str | os.PathLike[str]) -> str:
-        """Send a file, unless the board has its content, and return its path there."""
-        artifact = Artifact.from_path(Path(path))
-        return f"{self.link.persist(lambda: self.cache.deploy([artifact]))}/{artifact.name}"
+        """Send a file, unless the board has its content, and return its path there.
+
+        Raises UsageError on a board without a shell.
+
+        Args:
+            path: The file on the host. It keeps its name on the board.
+        """
+        return self.need_shell().deploy(Path(path))
 
     def run(
         self,
@@ -95,64 +99,28 @@ class Board:
         timeout: float = 60,
         env: Mapping[str, str] | None = None,
     ) -> Result:
-        """Run a program, once. Each argument reaches it as it is: no shell expands it."""
+        """Run a program once, and return its `returncode`, `stdout` and `stderr`.
+
+        Raises UsageError on a board without a shell.
+
+        Args:
+            argv: The program and its arguments. Each reaches it as it is: no shell expands it.
+            timeout: Seconds after which the program is killed, and BoardError is raised.
+            env: Environment variables to set, besides those of the board's own shell.
+        """
         if isinstance(argv, str) or not argv:
             raise UsageError('run() takes a list, such as ["uname", "-a"] or ["sh", "-c", script]')
         words = [os.fspath(word) for word in argv]
-        script, doing = exported(env or {}) + shlex.join(words), f"running {words[0]}"
-        return self.link.persist(lambda: self.shell.run(script, doing, timeout), attempts=1)
+        return self.need_shell().run(words, timeout, env or {})
 
     def pull(self, remote: str, local: str | os.PathLike[str]) -> Path:
-        """Copy a file from the board. `local` is untouched unless all of it came."""
-        script, doing = f"cat <{shlex.quote(remote)}", f"fetching {remote}"
+        """Copy a file from the board, and return its path on the host.
 
-        def attempt() -> None:
-            with replacing(Path(local)) as file:
-                self.shell.fetch(script, doing, file)
+        Raises UsageError on a board without a shell.
 
-        self.link.persist(attempt)
-        return Path(local)
-
-    def health(self) -> Health:
-        result = self.link.persist(lambda: self.shell.run(watched(":"), "reading its health"))
-        return split_health(result)[1][-1]
-
-    def measure(
-        self, script: str, timeout: float, several: bool = False, hot: bool = False
-    ) -> Measured:
-        """Run a script whose timing matters, and again after a cool-down if it was throttled.
-
-        A script of `several` rounds has the timeout for each output. It is not repeated: it raises
-        Throttled, so that the rounds can be run one by one. If the board is meant to run `hot`,
-        throttling is no fault.
+        Args:
+            remote: The file's path on the board.
+            local: Where to write it on the host. It is untouched unless the whole file came.
         """
-        notes, cooldown = [], self.settings.cooldown
-        for repeats in range(COOLDOWNS + 1):
-            result, readings = split_health(
-                self.shell.measure(watched(script), timeout, sliding=several)
-            )
-            if hot:
-                return Measured(result, readings, ())
-            if throttled := next(filter(None, (each.throttled for each in readings)), None):
-                outcome = "repeated after a cool-down" if cooldown else "kept"
-                notes.append(f"A throttled round was {outcome}: {throttled}.")
-            if not (throttled and cooldown) or result.returncode:
-                return Measured(result, readings, tuple(notes))
-            if repeats < COOLDOWNS:
-                with self.progress.doing("cooling down"):
-                    time.sleep(cooldown)
-            if several:
-                raise Throttled(notes[0])
-        raise BoardError(
-            f"{self.name} is still throttled after {COOLDOWNS} cool-downs of {cooldown} s: "
-            f"{throttled}. Improve its cooling or power, or set cooldown = 0 to measure "
-            "anyway."
-        )
-
-
-def exported(env: Mapping[str, str]) -> str:
-    """The start of a script that sets environment variables."""
-    for name in env:
-        if not (name.isascii() and name.isidentifier()):
-            raise UsageError(f"{name!r} cannot be the name of an environment variable")
-    return "".join(f"export {name}={shlex.quote(value)}; " for name, value in env.items())
+        self.need_shell().pull(remote, Path(local))
+        return Path(local)

@@ -86,11 +86,13 @@ class BoardKinds:
         """A pool starts at its member `first`."""
         # It takes time to import, and collecting tests needs only the settings.
         from pytest_edgeperf.boards.board import Board
+        from pytest_edgeperf.boards.posix.access import ShellAccess
 
         members, kind = settings.members(first), self._kinds.get(settings.scheme)
         if kind and kind.board:
             return kind.board(self._complete(members[0], root), root, progress)
-        return Board(settings, [self.transport(own, root) for own in members], progress)
+        shell = ShellAccess(settings, [self.transport(own, root) for own in members], progress)
+        return Board(settings, progress, shell, shell=shell)
 
     def transport(self, board: BoardSettings, root: Path) -> Transport:
         board, scheme = self._complete(board, root), board.scheme

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from pytest_edgeperf.agent.inputs import shapes_of
 from pytest_edgeperf.agent.protocol import Refusal, read_replies
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.board import Board, Measured, Throttled
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.posix.access import Measured, Throttled
 from pytest_edgeperf.contract.plans import PythonRuntime
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.executors.base import ProcessExecutor, RoundTimeout
@@ -181,7 +182,7 @@ class AgentExecutor(ProcessExecutor):
             why = facts["error"].strip()[:1200] + _GENERATED * (facts["running"] and generated)
             raise self._failed(f"{name} failed on {self.title}: {why}", result.stderr)
         if result.returncode or not replies:
-            if result.returncode in (126, 127) and self.board.python in result.stderr:
+            if result.returncode in (126, 127) and self.board.need_shell().python in result.stderr:
                 raise no_python(self.board)
             raise self._died(name, result)
         return replies, measured

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_edgeperf.boards.board import Board, Measured
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.posix.access import Measured
 from pytest_edgeperf.boards.posix.shell import Result, Timeout
 from pytest_edgeperf.contract.plans import HostPlan
 from pytest_edgeperf.errors import BoardError, RunnerError
@@ -88,7 +89,7 @@ class ProcessExecutor(Executor):
         """Called once in each hold of the board, before any script is made."""
 
     def _run(self, script: Callable[[], str], several: bool = False, longer: float = 0) -> Measured:
-        link, timeout = self.board.link, self.request.timeout + longer
+        link, timeout = self.board.need_shell().link, self.request.timeout + longer
         hot = bool(longer or self.request.duration)
 
         def attempt() -> Measured:
@@ -96,7 +97,9 @@ class ProcessExecutor(Executor):
                 self._deploy()
                 self._deployed_in = link.holds
             try:
-                return self.board.measure(f"ulimit -c 0; {script()}", timeout, several, hot)
+                return self.board.need_shell().measure(
+                    f"ulimit -c 0; {script()}", timeout, several, hot
+                )
             except Timeout as error:
                 raise RoundTimeout(
                     f"a round of {self.title} took over {timeout:g} s and was "
@@ -113,9 +116,10 @@ class ProcessExecutor(Executor):
         return measured
 
     def _need_exec(self) -> None:
-        if self.board.survey.noexec:
+        shell = self.board.need_shell()
+        if shell.survey.noexec:
             raise BoardError(
-                f"{self.board.workdir} on {self.board.name} is mounted noexec, so no library or "
+                f"{shell.workdir} on {self.board.name} is mounted noexec, so no library or "
                 "program can run from it: set another workdir for the board"
             )
 
@@ -134,7 +138,8 @@ class ProcessExecutor(Executor):
         """An error that ends with the last lines of the log, and holds no secret."""
         if "No space left on device" in text + log:
             return BoardError(
-                f"the disk of {self.board.name} is full: free some space in {self.board.workdir}"
+                f"the disk of {self.board.name} is full: free some space in "
+                f"{self.board.need_shell().workdir}"
             )
         text, log = (self._masked(without_colour(own)) for own in (text, log))
         lines = log.strip().splitlines()

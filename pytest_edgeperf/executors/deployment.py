@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.board import Board, exported
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.posix.access import exported
 from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.boards.posix.health import READING
 from pytest_edgeperf.contract.plans import Plan, PythonRuntime
@@ -84,15 +85,15 @@ class Deployment:
                     f"{board.name} is {board.info.machine}: compile it for that target"
                 )
         sets, trees = self.needs()
-        board.cache.look_for(sets, trees)
-        agent, *folders = map(board.cache.deploy, sets)
+        board.need_shell().cache.look_for(sets, trees)
+        agent, *folders = map(board.need_shell().cache.deploy, sets)
         places = zip(self._models.items(), folders[-len(self._models) :], strict=True)
         jobs = {name: self._job(own, folder, agent) for (name, own), folder in places}
         self.job = next(iter(jobs.values()))
         if self._request.models:
             script = f"{folders[0]}/{self._request.model.name}"
             self.job = self.job | {"models": jobs, "folder": folders[0], "model": script}
-        python = [board.python, "-m", PACKAGE]
+        python = [board.need_shell().python, "-m", PACKAGE]
         path = shlex.quote(":".join([agent, *(install(board, *own) for own in self._managed())]))
         # For 32 bits there is no numpy but the board's.
         if (
@@ -109,7 +110,7 @@ class Deployment:
 
     def fresh_job(self) -> dict[str, Any]:
         def fresh(job: dict[str, Any]) -> dict[str, Any]:
-            return job | {"scratch": f"{self._board.workdir}/tmp/{temporary_name()}"}
+            return job | {"scratch": f"{self._board.need_shell().workdir}/tmp/{temporary_name()}"}
 
         models = {name: fresh(own) for name, own in self.job.get("models", {}).items()}
         return fresh(self.job) | ({"models": models} if models else {})
@@ -149,7 +150,7 @@ class Deployment:
             "generation": self._generation,
             "driver": self._module(own),
             "options": dict(own.plan.options),
-            "workdir": self._board.workdir,
+            "workdir": self._board.need_shell().workdir,
             "folder": folder,
             "agent": agent,
             "health": f". {shlex.quote(f'{agent}/health.sh')}",

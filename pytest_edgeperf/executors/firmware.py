@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import replace
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.serial.board import SerialBoard
+from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.serial.console import Console
 from pytest_edgeperf.contract.plans import FirmwareRuntime, Runtime
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
@@ -26,10 +26,10 @@ _UNUSED = (
 
 
 class FirmwareExecutor(Executor):
-    board: SerialBoard
-
-    def __init__(self, board: SerialBoard, request: Request, runtime: Runtime) -> None:
+    def __init__(self, board: Board, request: Request, runtime: Runtime) -> None:
         super().__init__(board, request)
+        assert board.firmware
+        self._firmware = board.firmware
         if request.workload != "inference" or not isinstance(runtime, FirmwareRuntime):
             raise UsageError(
                 f"{board.name} is a microcontroller, which takes profile() of a .tflite or a .pte"
@@ -39,7 +39,7 @@ class FirmwareExecutor(Executor):
             raise UsageError(f"{board.name} needs its firmware's file as runner={missing}")
         request.refuse("firmware, which is built with its own settings,", *_UNUSED)
         self._files = {"firmware": request.runner} | (
-            {"model": request.model} if board.takes("model") else {}
+            {"model": request.model} if self._firmware.takes("model") else {}
         )
         self.image = "+".join(file.sha256 for file in self._files.values())
         self._read, self._name = runtime.firmware(request), f"{request.runner.name} on {board.name}"
@@ -49,15 +49,15 @@ class FirmwareExecutor(Executor):
 
     @property
     def is_flashed(self) -> bool:
-        return self.board.flashed.startswith(f"{self.image} ")
+        return self._firmware.flashed.startswith(f"{self.image} ")
 
     def capture(self) -> Profile:
         with self.board.progress.doing(f"profiling {self.title}"), self.board.hold():
             return self.sized(self._recognised() or self._capture())
 
     def round(self, first: bool, iterations: int | None) -> Profile:
-        ours = self.board.flashed.startswith(f"{self.image} {os.getpid()} ")
-        if ours and self._epoch != self.board.epoch:
+        ours = self._firmware.flashed.startswith(f"{self.image} {os.getpid()} ")
+        if ours and self._epoch != self._firmware.epoch:
             self._listen()
         if not (ours and (profile := self._next())):
             profile = self._flash()
@@ -71,7 +71,7 @@ class FirmwareExecutor(Executor):
 
     def _recognised(self) -> Profile | None:
         """Somebody may have flashed the board since, so it has to print the very same figures."""
-        image, _, signature = [*self.board.flashed.split(" "), "", ""][:3]
+        image, _, signature = [*self._firmware.flashed.split(" "), "", ""][:3]
         if image != self.image or not signature:
             return None
         self._listen()
@@ -82,7 +82,7 @@ class FirmwareExecutor(Executor):
         if profile and profile.exact and Samples.of([_total(profile), float(signature)]).repeats:
             self._note(signature)
             return profile
-        self.board.flashed = ""
+        self._firmware.flashed = ""
         return None
 
     def _gathered(self, first: Profile) -> Profile:
@@ -97,24 +97,25 @@ class FirmwareExecutor(Executor):
             rounds.append(more)
 
     def _note(self, signature: str) -> None:
-        self.board.flashed = f"{self.image} {os.getpid()} {signature}"
+        self._firmware.flashed = f"{self.image} {os.getpid()} {signature}"
 
     def _listen(self) -> None:
         """To firmware that is running already."""
-        self.board.port.close()
+        self._firmware.port.close()
         self._start(
-            Console(self.board.port, self._name, min(self.board.settings.link_timeout, _PAUSE)), 0
+            Console(self._firmware.port, self._name, min(self.board.settings.link_timeout, _PAUSE)),
+            0,
         )
 
     def _start(self, console: Console, skipped: int) -> None:
-        self._console, self._seen, self._epoch = console, skipped, self.board.epoch
+        self._console, self._seen, self._epoch = console, skipped, self._firmware.epoch
         self._bytes_read = 0
         self._waiting.clear()
 
     def _flash(self) -> Profile:
         board, warmup = self.board, self.request.warmup or 0
-        early = board.flash(self._files, self.request.timeout)
-        console = Console(board.port, self._name, board.settings.link_timeout)
+        early = self._firmware.flash(self._files, self.request.timeout)
+        console = Console(self._firmware.port, self._name, board.settings.link_timeout)
         self._start(console, warmup)
         while not self._take(console):
             if early and console.silence > _PAUSE:

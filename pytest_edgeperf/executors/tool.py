@@ -11,7 +11,8 @@ from typing import Any
 
 from pytest_edgeperf.agent.dissect import next_cuts
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.board import Board, Measured, exported
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.posix.access import Measured, exported
 from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.contract.plans import ToolOutput, ToolPlan, ToolRound
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
@@ -93,7 +94,9 @@ class ToolExecutor(ProcessExecutor):
             for cut in wanted:
                 if cut in details["cuts"] or time.monotonic() < deadline:
                     prefix = dissector.prefix(cut)
-                    folder = self.board.link.persist(lambda: self.board.cache.deploy([prefix]))  # noqa: B023
+                    folder = self.board.need_shell().link.persist(
+                        lambda: self.board.need_shell().cache.deploy([prefix])  # noqa: B023
+                    )
                     run = self._round_of(f"{folder}/{prefix.name}", self.request.iterations)
                     with contextlib.suppress(RunnerError, TraceError):
                         cost = dissector.time(run, self._call, cut, details["delegated"])
@@ -106,7 +109,9 @@ class ToolExecutor(ProcessExecutor):
     def _round_of(self, model: str, iterations: int | None) -> ToolRound:
         if self._help is None:
             self._help = self._execute(["--help"], {})[1].log
-        return ToolRound(model, iterations, f"{self.board.workdir}/tmp/{self._output}", self._help)
+        return ToolRound(
+            model, iterations, f"{self.board.need_shell().workdir}/tmp/{self._output}", self._help
+        )
 
     def _call(
         self, arguments: Sequence[str], env: Mapping[str, str], untimed: float = 0
@@ -134,7 +139,7 @@ class ToolExecutor(ProcessExecutor):
     ) -> tuple[Measured, ToolOutput]:
         cpus = self.board.settings.cpus
         pin = ["taskset", f"{sum(1 << cpu for cpu in set(cpus)):x}"] if cpus else []
-        file = shlex.quote(f"{self.board.workdir}/tmp/{self._output}")
+        file = shlex.quote(f"{self.board.need_shell().workdir}/tmp/{self._output}")
         script = (
             f"{exported(env)}rm -f {file}; {shlex.join([*pin, self._program, *arguments])} 2>&1; "
             f"s=$?; echo {self._output}:; cat {file} 2>/dev/null; rm -f {file}; exit $s"
@@ -159,7 +164,7 @@ class ToolExecutor(ProcessExecutor):
                     f"{board.info.machine}"
                 )
         files = [file for file in request.deployed() if file not in request.samples]
-        folder = shlex.quote(board.cache.deploy([*files, *self._plan.files]))
+        folder = shlex.quote(board.need_shell().cache.deploy([*files, *self._plan.files]))
         libraries = 'export LD_LIBRARY_PATH="$PWD${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
         self._setup = f"{exported(request.env)}cd {folder} || exit; {libraries}; "
 

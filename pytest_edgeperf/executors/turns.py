@@ -95,7 +95,7 @@ class TurnsExecutor(AgentExecutor):
 
     def _deploy(self) -> None:
         sets, trees = zip(*(side.deployment.needs() for side in self._sides), strict=True)
-        self.board.cache.look_for(itertools.chain(*sets), itertools.chain(*trees))
+        self.board.need_shell().cache.look_for(itertools.chain(*sets), itertools.chain(*trees))
         for side in self._sides:
             side._deploy()
 
@@ -108,7 +108,7 @@ class TurnsExecutor(AgentExecutor):
             command, job = sides[-1].command, last | job
         else:
             # Each side gets its own environment, so none may be in that of the conductor.
-            python = shlex.join([self.board.python, "-S", "-m", PACKAGE])
+            python = shlex.join([self.board.need_shell().python, "-S", "-m", PACKAGE])
             command = (
                 f"unset PYTHONDONTWRITEBYTECODE; cd {shlex.quote(last['agent'])} && exec {python}"
             )

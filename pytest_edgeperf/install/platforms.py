@@ -66,7 +66,9 @@ class Platform:
 
 def platform_of(board: Board) -> Platform:
     if board not in _KNOWN:
-        result = board.shell.run(shlex.join([board.python, "-Sc", _PROBE]), "describing its Python")
+        result = board.need_shell().commands.run(
+            shlex.join([board.need_shell().python, "-Sc", _PROBE]), "describing its Python"
+        )
         if result.returncode:
             raise no_python(board)
         python, bits, system = json.loads(result.stdout.splitlines()[-1])
@@ -82,6 +84,6 @@ def platform_of(board: Board) -> Platform:
 
 def no_python(board: Board) -> RunnerError:
     return RunnerError(
-        f"{board.name} cannot run {board.python!r}: install Python there, or set python for it. "
-        "A board without Python takes a native runner=."
+        f"{board.name} cannot run {board.need_shell().python!r}: install Python there, or set "
+        "python for it. A board without Python takes a native runner=."
     )

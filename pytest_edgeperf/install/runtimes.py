@@ -28,7 +28,7 @@ def tree_key(board: Board, runtime: PythonRuntime, version: str, packages: Choic
 def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
     """The folder on the board that holds this version, which is installed if it is not there."""
     key, platform = tree_key(board, runtime, version, packages), platform_of(board)
-    if folder := board.cache.find_tree(key):
+    if folder := board.need_shell().cache.find_tree(key):
         return folder
     title = f"{runtime.name} {version}"
     with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
@@ -45,7 +45,7 @@ def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice
         with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
             # A board's clock may be behind, and a file from its future would seem changed.
             tar.add(site, ".", filter=_dated_1970)
-        return board.cache.deploy_tree(key, Artifact.from_path(archive))
+        return board.need_shell().cache.deploy_tree(key, Artifact.from_path(archive))
 
 
 def installable(runtime: PythonRuntime, platform: Platform) -> str | None:

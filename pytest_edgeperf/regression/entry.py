@@ -90,12 +90,12 @@ class BaselineEntry:
             self.keep_reference()
             if (
                 self.executor
-                and self.executor.board.has_shell
+                and self.executor.board.shell
                 and (files := self._intact(self.executor.request.undeployed()))
             ):
                 # The board has no use for them, but its cache is a place to recover them from.
-                board = self.executor.board
-                board.link.persist(lambda: board.cache.deploy(files))
+                shell = self.executor.board.shell
+                shell.link.persist(lambda: shell.cache.deploy(files))
             self.recorded = self.comparer.accepted(tolerances)
             self._files.staged.setdefault(self.path, text)
         elif self.recorded.accepted and tolerances.metrics:

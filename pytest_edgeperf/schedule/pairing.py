@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_edgeperf.boards.board import Throttled
+from pytest_edgeperf.boards.posix.access import Throttled
 from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.findings import with_estimates

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pytest_edgeperf.boards.board import Throttled
+from pytest_edgeperf.boards.posix.access import Throttled
 from pytest_edgeperf.compare.ranking import Place, places
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.turns import paired_totals

@@ -39,7 +39,7 @@ def test_either_copy_names_the_layers_of_the_reference(record, make_profiler, tm
     profiler = make_profiler()
     if kept != "in the store":
         (store / reduced["sha256"]).unlink()
-        profiler._board.run(["rm", "-f", profiler._board.cache.blob_path(reduced["sha256"])])
+        profiler._board.run(["rm", "-f", profiler._board.shell.cache.blob_path(reduced["sha256"])])
         shutil.copy(FOLDER / "branches.etrecord", tmp_path / "old.etrecord")
     use("branches_int8")
     profile = profiler.profile("model.pte", rounds=2)

@@ -40,7 +40,7 @@ def inode(board, path):
 
 def test_it_conforms(board):
     check_board(board)
-    assert board.link.drops == 0
+    assert board.shell.link.drops == 0
 
 
 def test_a_command_gives_its_status_and_both_outputs(board):
@@ -78,8 +78,8 @@ def test_a_half_sent_file_is_never_used(board, model, tmp_path):
     for changed in (whole[:1_500_000], whole[::-1]):
         model.write_bytes(changed)
         with pytest.raises(BoardError, match="cut short, or changed"):
-            board.cache.deploy([artifact])
-        assert board.run(["find", board.workdir, "-type", "f"]).stdout == ""
+            board.shell.cache.deploy([artifact])
+        assert board.run(["find", board.shell.workdir, "-type", "f"]).stdout == ""
     model.write_bytes(whole)
     assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == whole
 
@@ -97,7 +97,7 @@ def test_pulling_a_missing_file_leaves_the_local_one_alone(board, model):
 
 
 def test_a_deadline_kills_the_command_and_its_children(board):
-    nap, flag = f"600.{secrets.randbelow(10**9)}", f"{board.workdir}/started"
+    nap, flag = f"600.{secrets.randbelow(10**9)}", f"{board.shell.workdir}/started"
     with pytest.raises(BoardError, match="timed out after 3 s"):
         board.run(["sh", "-c", f'sleep {nap} & touch "$0"; wait', flag], timeout=3)
     assert board.run(["test", "-e", flag]).returncode == 0
@@ -131,7 +131,7 @@ def test_a_command_ends_without_its_children_and_only_those_of_a_round_are_kille
     result = board.run(["sh", "-c", f"sleep {spared} & echo $!"])
     try:
         with board.hold():
-            assert board.measure(f"sleep {killed} & echo hi", 60).result.stdout == "hi\n"
+            assert board.shell.measure(f"sleep {killed} & echo hi", 60).result.stdout == "hi\n"
         eventually(lambda: not processes_with(killed), "the round's child is gone")
     finally:
         board.run(["sh", "-c", f"kill {int(result.stdout)}"])
@@ -141,5 +141,5 @@ def test_a_script_of_any_length_runs_and_many_files_are_deployed(board):
     words = [f"{index} !'\\\n" * 20 for index in range(400)]
     assert board.run(["sh", "-c", 'printf %s "$@"', "sh", *words]).stdout == "".join(words)
     files = [Artifact.from_bytes(f"sample-{index}.npz", b"%d" % (index % 3)) for index in range(90)]
-    folder = board.link.persist(lambda: board.cache.deploy(files))
+    folder = board.shell.link.persist(lambda: board.shell.cache.deploy(files))
     assert board.run(["cat", f"{folder}/sample-89.npz"]).stdout == "2"

@@ -21,7 +21,7 @@ def test_clocks_temperature_and_load_are_read_around_a_round(make_board, dropbea
     dropbear.put("/sys/class/thermal/thermal_zone1/temp", "61250\n")
     dropbear.put("/sys/class/thermal/thermal_zone2/temp", "100000\n")
     dropbear.put("/sys/class/thermal/thermal_zone2/type", "PMIC-Die\n")
-    measured = make_board(**dropbear.settings()).measure("echo out; echo err >&2", 60)
+    measured = make_board(**dropbear.settings()).shell.measure("echo out; echo err >&2", 60)
     assert measured.health.load >= 0
     assert measured.health == Health("ondemand", 1800, 61.25, measured.health.load, None)
     assert (measured.result.stdout, measured.result.stderr) == ("out\n", "err\n")
@@ -32,7 +32,7 @@ def test_a_throttled_round_is_repeated_and_that_is_reported(make_board, dropbear
     # Under-voltage at some time since boot says nothing of this round. A new bit does.
     dropbear.put("/flags", "0x10000")
     board = make_board(**dropbear.settings(), cooldown=1)
-    measured = board.measure("echo 0x50000 >/flags; echo run >>/runs; cat /runs", 60)
+    measured = board.shell.measure("echo 0x50000 >/flags; echo run >>/runs; cat /runs", 60)
     assert measured.result.stdout == "run\nrun\n"
     assert measured.incidents == (
         "A throttled round was repeated after a cool-down: the Pi reports throttling.",
@@ -42,8 +42,11 @@ def test_a_throttled_round_is_repeated_and_that_is_reported(make_board, dropbear
 def test_a_board_that_stays_hot_is_an_error_unless_cooling_is_off(make_board, dropbear):
     dropbear.put("/bin/dumpsys", "#!/bin/sh\necho 'Thermal Status: 2'", 0o755)
     with pytest.raises(BoardError, match=r"still throttled.*thermal status is 2"):
-        make_board(**dropbear.settings(), cooldown=1).measure(":", 60)
-    assert "was kept" in make_board(**dropbear.settings(), cooldown=0).measure(":", 60).incidents[0]
+        make_board(**dropbear.settings(), cooldown=1).shell.measure(":", 60)
+    assert (
+        "was kept"
+        in make_board(**dropbear.settings(), cooldown=0).shell.measure(":", 60).incidents[0]
+    )
 
 
 def test_the_kernels_own_throttling_counts_but_a_fan_does_not(make_board, dropbear):

@@ -87,12 +87,12 @@ def test_a_link_that_keeps_dropping_is_given_up(make_board, dropbear):
 
     def work():
         tries.append(None)
-        board.shell.run(
+        board.shell.commands.run(
             "kill -KILL $(pidof dropbear | tr ' ' '\\n' | grep -vx 1); sleep 9", "working"
         )
 
     with pytest.raises(BoardError, match="was lost"):
-        board.link.persist(work)
+        board.shell.link.persist(work)
     assert len(tries) == 3
 
 
@@ -154,4 +154,4 @@ def test_dropbear_takes_command_after_command_without_a_drop(make_board, dropbea
         assert [board.run(["echo", str(n)]).stdout for n in range(150)] == [
             f"{n}\n" for n in range(150)
         ]
-    assert board.link.drops == 0
+    assert board.shell.link.drops == 0

@@ -42,7 +42,7 @@ def test_the_cache_drops_what_was_used_longest_ago(make_board, dropbear, file):
     paths["c"] = board.deploy(files["c"])
     kept = [name for name, path in paths.items() if not board.run(["test", "-e", path]).returncode]
     assert kept == ["a", "c"]
-    assert int(board.run(["du", "-sk", board.workdir]).stdout.split()[0]) < 1000
+    assert int(board.run(["du", "-sk", board.shell.workdir]).stdout.split()[0]) < 1000
 
 
 def test_what_a_hold_needs_stays_even_past_the_limit(make_board, dropbear, file):
@@ -101,14 +101,16 @@ def test_an_installed_runtime_that_was_damaged_is_installed_again(
         tar.add(file("library.so", 1000), "library.so")
     board = make_board(**dropbear.settings())
     with board.hold():
-        folder = board.cache.deploy_tree("site", artifact.Artifact.from_path(tmp_path / "site.tar"))
+        folder = board.shell.cache.deploy_tree(
+            "site", artifact.Artifact.from_path(tmp_path / "site.tar")
+        )
     cached = "mkdir __pycache__; echo >__pycache__/a.pyc; touch -d '2099-01-01 00:00:00' *.so"
     zeroed = "head -c 1000 /dev/zero >library.so; touch -d '2099-01-01 00:00:00' *.so"
     for change, found in (cached, folder), (zeroed, None):
         board = make_board(**dropbear.settings())
         with board.hold():
             assert board.run(["sh", "-c", f'cd "$0"; {change}', folder]).returncode == 0
-            assert board.cache.find_tree("site") == found
+            assert board.shell.cache.find_tree("site") == found
 
 
 def test_a_round_may_log_without_end(make_board):
@@ -117,12 +119,12 @@ def test_a_round_may_log_without_end(make_board):
     try:
         with board.hold():
             script = "yes 'a line of a log' | head -c 120000000 >&2; echo last >&2; echo reply"
-            measured = board.measure(script, 600)
+            measured = board.shell.measure(script, 600)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert (measured.result.stdout, measured.result.stderr[-5:]) == ("reply\n", "last\n")
-    assert (peak < 30_000_000, board.link.drops) == (True, 0)
+    assert (peak < 30_000_000, board.shell.link.drops) == (True, 0)
 
 
 def test_copies_count_where_hard_links_are_forbidden(make_board, toybox, file):

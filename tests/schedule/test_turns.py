@@ -165,12 +165,12 @@ def test_an_identical_model_takes_no_pairs_whatever_its_etrecord(record, make_pr
     (renamed := tmp_path / "renamed.pte").write_bytes(affine.read_bytes())
     profiler = make_profiler()
     profile = profiler.profile(renamed, rounds=1, iterations=3)
-    holds, comparison = profiler._board.link.holds, profile.compare()
+    holds, comparison = profiler._board.shell.link.holds, profile.compare()
     assert (comparison.verdict, comparison.identical, comparison.paired) == (
         "unchanged",
         True,
         True,
     )
-    assert (comparison.rounds, profiler._board.link.holds) == (0, holds)
+    assert (comparison.rounds, profiler._board.shell.link.holds) == (0, holds)
     assert comparison.drift is not None
     assert not make_profiler().profile(affine, rounds=1, threads=2).compare(**LENIENT).identical

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 
 def _board(settings: BoardSettings, root: Path, progress: Progress) -> "Board":
-    from pytest_edgeperf.boards.serial.board import SerialBoard
+    from pytest_edgeperf.boards.board import Board
+    from pytest_edgeperf.boards.firmware.access import FirmwareAccess
 
-    return SerialBoard(settings, root, progress)
+    firmware = FirmwareAccess(settings, root, progress)
+    return Board(settings, progress, firmware, firmware=firmware)
 
 
 @hookimpl

@@ -10,12 +10,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.boards.posix.health import Health
 from pytest_edgeperf.boards.serial.port import Port
@@ -26,9 +24,7 @@ from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
 
 
-class SerialBoard(Board):
-    has_shell = False
-
+class FirmwareAccess:
     def __init__(self, settings: BoardSettings, root: Path, progress: Progress) -> None:
         self.name, self.settings, self.progress = settings.name, settings, progress
         self.port, self._root = Port(settings), root
@@ -38,13 +34,6 @@ class SerialBoard(Board):
         self._folder = Path(settings.lock or Path(tempfile.gettempdir(), "edgeperf.lock"))
         self._lock = filelock.FileLock(self._folder / f"serial-{place}", mode=0o666)
         self._record = self._folder / f"serial-{place}.flashed"
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("link", "shell", "python"):
-            raise UsageError(
-                f"{self.name} is a microcontroller: it runs firmware, and has no shell"
-            )
-        raise AttributeError(name)
 
     @property
     def info(self) -> BoardInfo:

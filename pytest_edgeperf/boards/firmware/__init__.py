@@ -1,0 +1,1 @@
+"""Boards that run firmware: flashing it, and reading what it prints."""
