@@ -12,7 +12,7 @@ from otava.analysis import compute_change_points
 from benchmarks.rules import print_row
 from pytest_edgeperf.baselines.trends import ALPHA
 from pytest_edgeperf.compare.changes import find_changes
-from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.tolerances import Tolerances
 
 
 def ours(times):

@@ -20,6 +20,7 @@ from benchmarks.rig import ROOT, own_board
 from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.install.runtimes import install
+from pytest_edgeperf.profile.metric import DECODE_RATE
 
 MODELS, TRAINED = ROOT / "build" / "decoders", ROOT / "build" / "trained"
 PROMPT, NEW = list(range(3, 19)), 24
@@ -63,7 +64,7 @@ def rates():
                 site = install(board, project.registry.runtimes[name], version)
             ours, theirs = [], {title: [] for title in loops}
             for _ in range(repeats):
-                ours.append(executor.round(False, 3).decode_rate.statistic("median"))
+                ours.append(executor.round(False, 3).metrics[DECODE_RATE].statistic("median"))
                 for title, loop in loops.items():
                     theirs[title].append(loop(model, site))
             for title, own in theirs.items():

@@ -16,8 +16,8 @@ from benchmarks.neighbours import neighbours
 from benchmarks.rig import ROOT, own_board
 from benchmarks.rules import print_row, rate
 from pytest_edgeperf import hookimpl
-from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.extend import Argument
 from pytest_edgeperf.request.building import build_request
 from pytest_edgeperf.runtimes.executorch import ExecuTorch

@@ -12,9 +12,10 @@ import sys
 import numpy as np
 
 from benchmarks.rules import PEERS, print_row, rate
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.compare.rounds import RoundStats, RunningStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples

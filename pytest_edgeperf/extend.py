@@ -33,7 +33,9 @@ from pytest_edgeperf.errors import (
 )
 from pytest_edgeperf.hookspecs import hookimpl
 from pytest_edgeperf.profile.category import categorise
+from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.layers import among, common_layer
+from pytest_edgeperf.profile.metric import FIRST_INFERENCE, LOAD_TIME, PEAK_MEMORY, Metric
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import (
     DELEGATE_CALL,
@@ -46,7 +48,7 @@ from pytest_edgeperf.profile.op import (
     Source,
     listed,
 )
-from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.tensor import Tensor
 from pytest_edgeperf.request.request import DEFAULT, Argument, Request, local_name
@@ -55,8 +57,11 @@ __all__ = [
     "DEFAULT",
     "DELEGATE_CALL",
     "DELEGATE_OP",
+    "FIRST_INFERENCE",
     "ITERATIONS",
+    "LOAD_TIME",
     "OPERATOR_CALL",
+    "PEAK_MEMORY",
     "WARMUP",
     "Argument",
     "Artifact",
@@ -71,6 +76,7 @@ __all__ = [
     "InputSpec",
     "LanguageModel",
     "LinkLost",
+    "Metric",
     "NativeProfile",
     "NoLanguageModel",
     "Node",

@@ -13,25 +13,21 @@ from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.part import Part
 from pytest_edgeperf.api.selection import Distribution
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, ComparedWith, Comparison
-from pytest_edgeperf.compare.judge import (
-    Tolerances,
-    check_comparable,
-    check_target,
-    identical,
-    judge,
-)
+from pytest_edgeperf.compare.judge import check_comparable, check_target, identical, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.contract.loading import Traces, load_traces
 from pytest_edgeperf.contract.registry import PathLike, Registry
 from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, suggest
 from pytest_edgeperf.executors.base import Executor, HostExecutor
 from pytest_edgeperf.profile.budget import Budget, Outcome
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import OPERATOR_CALL
-from pytest_edgeperf.profile.profile import CUT_SHORT, METRICS, OTHER_METRICS, Window
+from pytest_edgeperf.profile.profile import CUT_SHORT, Window
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.selector import Globs, as_globs, named_by
 from pytest_edgeperf.profile.subjects import WholeModel
@@ -71,14 +67,14 @@ class Measurement(Part):
 
     def __getattr__(self, name: str) -> Distribution:
         """Each metric, such as `total` or `load_time`."""
-        for metric in METRICS:
+        for metric in BUILT_IN_METRICS.values():
             if metric.name == name:
                 return Distribution(WholeModel(metric), self._checks)
         known = [key for key in dir(self) if not key.startswith("_")]
         raise AttributeError(f"a profile has no {name}. {suggest(name, known)}")
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(metric.name for metric in METRICS)]
+        return [*super().__dir__(), *BUILT_IN_METRICS]
 
     def __repr__(self) -> str:
         return f"<profile of {len(self.ops)} {self.runtime} ops on {self._checks.board}>"
@@ -146,8 +142,8 @@ class Measurement(Part):
     ) -> Comparison:
         """Compare with another profile, or by default with this test's baseline."""
         tolerances = Tolerances.parse(tolerance, op_tolerance, drift, metrics)
-        for name in tolerances.metrics:
-            WholeModel(OTHER_METRICS[name]).find(self._profile)
+        for metric in tolerances.check_names(self._profile.metrics):
+            WholeModel(metric).find(self._profile)
         other: Callable[[], Other]
         if against is not None:
             comparison = self._against(_checked(against), tolerances)

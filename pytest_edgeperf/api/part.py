@@ -2,7 +2,7 @@
 
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.selection import Distribution, Selection
-from pytest_edgeperf.profile.profile import TOTAL
+from pytest_edgeperf.profile.metric import TOTAL
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs
 from pytest_edgeperf.profile.subjects import Query, WholeModel
 

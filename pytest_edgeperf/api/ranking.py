@@ -10,6 +10,7 @@ from pytest_edgeperf.compare.outputs import Closeness, Outputs, output_errors
 from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.errors import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf.profile.metric import MODEL_SIZE, PEAK_MEMORY
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
 from pytest_edgeperf.regression.same_inputs import on_same_inputs, with_outputs
@@ -88,7 +89,7 @@ def _sizes(own: Measurement) -> object:
 def _completed(place: Place, own: Measurement, first: Measurement) -> Place:
     memory, size = (
         s.statistic("median") if s else None
-        for s in (own._profile.peak_memory, own._profile.model_size)
+        for s in map(own._profile.samples_of, (PEAK_MEMORY, MODEL_SIZE))
     )
     place = replace(place, peak_memory=memory, model_size=size)
     if own is first:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.compare.judge import Tolerances
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import (
     AT_LEAST,
@@ -15,8 +15,9 @@ from pytest_edgeperf.profile.budget import (
     Outcome,
     read_budgets,
 )
+from pytest_edgeperf.profile.metric import TOTAL
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import SPREAD, TOTAL
+from pytest_edgeperf.profile.profile import SPREAD
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.profile.selector import Selector
@@ -123,7 +124,7 @@ class Distribution:
             AT_LEAST: at_least,
         }
         with self._checks.checking():
-            is_rate = bool(self._metric and self._metric.more_is_better)
+            is_rate = bool(self._metric and self._metric.better == "higher")
             if any(own is not None for key, own in limits.items() if (key == AT_LEAST) != is_rate):
                 raise CheckFailed(
                     f"more is better for {self._title}, so its only limit is at_least="

@@ -27,8 +27,8 @@ from pytest_edgeperf.baselines.schema import (
 from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS
 from pytest_edgeperf.profile.op import Node, Op, Source
-from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.profile.samples import Floats
 
 _APART = ("nodes", "times")
@@ -79,7 +79,7 @@ class Baseline:
             total=Totals(**_rounded(stats.total)),
             traced_total=Totals(**_rounded(stats.traced_total)),
             quantiles=tuple(round(value, 2) for value in stats.quantiles),
-            metrics={name: own.round(2).tolist() for name, own in stats.metrics.items()},
+            metrics={m.name: own.round(2).tolist() for m, own in stats.metrics.items()},
             phases={name: Totals(**_rounded(own)) for name, own in stats.phases.items()},
             ops=[
                 StoredOp(
@@ -113,7 +113,7 @@ class Baseline:
         times = np.array(list(map(msgspec.structs.astuple, rows)), float).swapaxes(0, 1)
         times = np.concatenate([times, np.full_like(times[:2], np.nan)])
         reference = Reference.checked(stored.reference) if stored.reference else None
-        metrics = {name: own for name, own in stored.metrics.items() if name in OTHER_METRICS}
+        metrics = {name: own for name, own in stored.metrics.items() if name in BUILT_IN_METRICS}
         if reference:
             # Baselines that hold no metrics still have the sizes of their files.
             metrics.setdefault("model_size", [float(reference.model_size)])
@@ -127,7 +127,7 @@ class Baseline:
             traced_total=Series(*times[:, 1]),
             phases={name: Series(*times[:, row]) for row, name in enumerate(stored.phases, 2)},
             op_times=Series(*times[:, 2 + len(stored.phases) :]),
-            metrics={name: np.array(own) for name, own in metrics.items()},
+            metrics={BUILT_IN_METRICS[name]: np.array(own) for name, own in metrics.items()},
         )
         return cls(
             key=Key(stored.test, stored.board, stored.name),

@@ -1,5 +1,6 @@
 """One test's history: its runs, and where its total or a layer changed."""
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,11 @@ from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.baselines.levels import levels, name_of
 from pytest_edgeperf.baselines.schema import PairedChange
 from pytest_edgeperf.compare.comparison import REGRESSED
-from pytest_edgeperf.compare.effect import typical
-from pytest_edgeperf.compare.judge import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.compare.layers import LEAST_SHARE
+from pytest_edgeperf.compare.tolerances import OP_TOLERANCE, Tolerances
+from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.metric import significant
+from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats
 
 #: The error rate of a change in the total, at any one run.
@@ -66,6 +69,8 @@ class Trend:
     regressed_since: int | None
     #: The layer that the latest verdict blames.
     layer: str | None = None
+    #: By name, the unit of each of the runs' metrics.
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,7 @@ class _Entry:
     subject: object
     hardware: object
     paired: tuple[str | None, PairedChange | None]
+    metrics: Mapping[str, Quantity]
 
     @classmethod
     def of(cls, record: Record) -> "_Entry":
@@ -98,13 +104,26 @@ class _Entry:
             dirty=checkout.dirty,
             verdict=record.verdict,
             total=round(float(np.median(stats.total.low)), 2),
-            metrics={name: typical(own) for name, own in stats.metrics.items()},
         )
+        metrics = {
+            metric.name: Quantity(float(np.median(values)), metric.unit or stats.unit)
+            for metric, values in stats.metrics.items()
+        }
         subject = run.reference and (run.reference.data, run.software)
         hardware = run.board and run.board.hardware
         paired = run.reference.model.sha256 if run.reference else None, record.paired
         order = checkout.committed or time, time
-        return cls(point, order, stats.unit, stats.exact, layers, subject, hardware, paired)
+        return cls(
+            point, order, stats.unit, stats.exact, layers, subject, hardware, paired, metrics
+        )
+
+    def metrics_in(self, units: Mapping[str, str]) -> dict[str, float]:
+        """Give each metric in its latest unit, and leave out one that was of another kind."""
+        values = {}
+        for name, quantity in self.metrics.items():
+            with contextlib.suppress(CheckFailed):
+                values[name] = significant(quantity.to(units[name]))
+        return values
 
 
 def trend(records: Iterable[Record], branch: str | None, layer: str | None = None) -> Trend | None:
@@ -115,7 +134,10 @@ def trend(records: Iterable[Record], branch: str | None, layer: str | None = Non
     since, paired = len(runs), [run.paired for run in runs]
     while since and runs[since - 1].point.verdict == REGRESSED:
         since -= 1
+    units = {name: quantity.unit for run in runs for name, quantity in run.metrics.items()}
+    runs = [replace(run, point=replace(run.point, metrics=run.metrics_in(units))) for run in runs]
     return Trend(
+        units=units,
         unit=runs[-1].unit,
         runs=[
             replace(run.point, change=change, layer_change=own if layer else None)

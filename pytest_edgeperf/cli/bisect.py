@@ -20,8 +20,8 @@ from pytest_edgeperf.cli.arguments import (
     profile_arguments,
 )
 from pytest_edgeperf.cli.project import measured, project_with
-from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import RunnerError, TraceError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.masking import masked

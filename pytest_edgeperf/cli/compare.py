@@ -18,9 +18,10 @@ from pytest_edgeperf.cli.arguments import (
 )
 from pytest_edgeperf.cli.project import measured, project_with
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
-from pytest_edgeperf.compare.judge import Tolerances, check_target, judge
+from pytest_edgeperf.compare.judge import check_target, judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.contract.loading import load_traces, trace_arguments
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError

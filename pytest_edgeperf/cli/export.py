@@ -12,8 +12,9 @@ from pytest_edgeperf.cli.arguments import (
     refuse_all_but,
 )
 from pytest_edgeperf.cli.output import damage_to, write
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.contract.loading import load_traces
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError

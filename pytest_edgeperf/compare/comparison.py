@@ -35,6 +35,9 @@ class MetricChange:
     change: float
     interval: tuple[float, float] | None
     unit: str
+    #: Both are as the metric's definition has them.
+    better: str = "lower"
+    resolution: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

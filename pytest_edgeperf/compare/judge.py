@@ -1,7 +1,7 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,41 +28,13 @@ from pytest_edgeperf.compare.effect import (
 from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.layers import LEAST_SHARE, op_findings
 from pytest_edgeperf.compare.metrics import (
-    check_measured,
     metric_changes,
-    read_limits,
     with_metrics_judged,
 )
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.compare.tails import stalling_op, stalls_more, tail_finding
+from pytest_edgeperf.compare.tolerances import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.profile.quantity import Quantity
-
-OP_TOLERANCE = 0.10
-
-
-@dataclass(frozen=True)
-class Tolerances:
-    """Fractions: 0.05 is 5%."""
-
-    total: float = 0.05
-    #: None judges the total alone. Ops that changed by the default are still findings.
-    op: float | None = OP_TOLERANCE
-    #: For unpaired figures: the standard deviation of the total from one sitting to the next.
-    drift: float = risks.DRIFT
-    #: By name, the other metrics that can fail a test.
-    metrics: Mapping[str, float] = field(default_factory=dict)
-
-    @classmethod
-    def parse(
-        cls, total: str, op: str | None, drift: str | None = None, metrics: object = None
-    ) -> "Tolerances":
-        def fraction(text: str) -> float:
-            return Quantity.parse(text, "%").value / 100
-
-        drifting = risks.DRIFT if drift is None else fraction(drift)
-        limits = {} if metrics is None else read_limits(metrics)
-        return cls(fraction(total), None if op is None else fraction(op), drifting, limits)
 
 
 def check_comparable(before: RoundStats, after: RoundStats) -> None:
@@ -89,8 +61,7 @@ def judge(
 ) -> Comparison:
     """Compare round by round if `paired`, and otherwise allow for drift."""
     check_comparable(before, after)
-    check_measured(tolerances.metrics, after, "this profile")
-    check_measured(tolerances.metrics, before, "the other side")
+    metric_limits = tolerances.metric_limits(before, after)
     alignment, limit = align(before.ops, after.ops), np.log1p(tolerances.total)
     drift = None if paired else tolerances.drift
     exact = before.exact and after.exact
@@ -154,7 +125,7 @@ def judge(
         phases=phases,
         metrics=metric_changes(before, after, drift, phases),
     )
-    return with_metrics_judged(comparison, tolerances.metrics)
+    return with_metrics_judged(comparison, metric_limits)
 
 
 def within(total: Finding | None, tolerances: Tolerances) -> bool:

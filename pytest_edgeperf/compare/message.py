@@ -9,7 +9,7 @@ from pytest_edgeperf.compare.comparison import (
     Finding,
     MetricChange,
 )
-from pytest_edgeperf.profile.profile import OTHER_METRICS
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, metric_title, significant
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import placed, printable, remark, table
 
@@ -69,12 +69,8 @@ def change_in_words(finding: Finding | MetricChange) -> str:
     return f"{finding.change:{form}}{reach}"
 
 
-def metric_title(name: str) -> str:
-    return OTHER_METRICS[name].title if name in OTHER_METRICS else name
-
-
 def _of_phase(name: str) -> bool:
-    return name in OTHER_METRICS and OTHER_METRICS[name].phase is not None
+    return name in BUILT_IN_METRICS and BUILT_IN_METRICS[name].phase is not None
 
 
 def metric_in_words(own: MetricChange | Finding, unit: str = "") -> str:
@@ -83,10 +79,12 @@ def metric_in_words(own: MetricChange | Finding, unit: str = "") -> str:
     before, after = Quantity(own.before or 0, unit), Quantity(own.after or 0, unit)
     if not own.change and own.before == own.after:
         return str(after)
+    if own.before == 0:
+        return f"{before} -> {after} (up from nothing)"
     if own.interval is None or (own.interval[0] < 0 and own.interval[1] > 1):
         return f"{before} -> {after} (too noisy to give the change)"
     if abs(own.change or 0) < 0.0005 and own.interval[0] == own.interval[1]:
-        return f"{after} ({after.value - before.value:+.0f} {unit})"
+        return f"{after} ({significant(after.value - before.value):+.10g} {unit})"
     return f"{before} -> {after} ({change_in_words(own)})"
 
 
@@ -95,7 +93,12 @@ def other_metrics(comparison: Comparison) -> list[str]:
     deciding = comparison.decided_by
     said = [deciding.metric] if deciding else comparison.undecided[:1]
     judged = {*comparison.undecided, *(finding.metric for finding in comparison.findings)}
-    worse = {own.metric for own in comparison.findings if own.type in ("slower", "larger")}
+    worse = {
+        finding.metric
+        for finding in comparison.findings
+        if finding.metric in comparison.metrics
+        and ((finding.change or 0) > 0) == (comparison.metrics[finding.metric].better == "lower")
+    }
     lines = []
     for name, own in comparison.metrics.items():
         sure = own.interval is not None and own.interval[0] * own.interval[1] > 0

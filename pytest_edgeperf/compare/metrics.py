@@ -1,6 +1,6 @@
-"""The metrics beside the latency. All are compared, and those that a test names are judged."""
+"""The metrics beside the latency. All are compared, and those with a tolerance are judged."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,107 +19,124 @@ from pytest_edgeperf.compare.effect import (
     Effect,
     exact_effect,
     interleaved_effect,
-    log_times,
-    same_as_stored,
-    typical,
     unpaired_effect,
 )
 from pytest_edgeperf.compare.rounds import RoundStats
-from pytest_edgeperf.errors import CheckFailed, suggest
-from pytest_edgeperf.profile.profile import OTHER_METRICS, Metric
-from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.metric import Metric, report_order, significant
 from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.units import scale_of
 
-
-def read_limits(given: object) -> dict[str, float]:
-    """The argument `metrics`, as fractions."""
-    if not isinstance(given, Mapping):
-        raise CheckFailed('metrics= takes a tolerance for each, as in {"peak_memory": "10%"}')
-    limits = {}
-    for name, text in given.items():
-        if name not in OTHER_METRICS:
-            raise CheckFailed(f"{name!r} is no metric. {suggest(str(name), OTHER_METRICS)}")
-        limits[name] = Quantity.parse(text, "%").value / 100
-        if not limits[name] and not OTHER_METRICS[name].exact:
-            raise CheckFailed(f"a tolerance of 0% can never be ruled out: {name} always varies")
-    return limits
-
-
-def check_measured(names: Collection[str], stats: RoundStats, side: str) -> None:
-    for name in names:
-        if name not in stats.metrics:
-            raise CheckFailed(f"metrics= names {name}, which {side} does not hold")
+_FEWEST_PAIRS = 3
+# Zero has no logarithm, so it counts as this part of the largest value.
+_NEARLY_NOTHING = 1e-9
+# The kinds of unit in which a worse figure is called slower, and not larger or smaller.
+_OF_SPEED = ("us", "cycles", "ticks", "tokens/s")
 
 
 def metric_changes(
     before: RoundStats, after: RoundStats, drift: float | None, phases: Mapping[str, Finding]
 ) -> dict[str, MetricChange]:
-    """`drift` is None for paired rounds."""
+    """Work out the change of each metric that both sides hold. Paired rounds have no `drift`."""
     changes = {}
-    for name, metric in OTHER_METRICS.items():
-        if name in before.metrics and name in after.metrics:
-            old, new = before.metrics[name], after.metrics[name]
+    for metric in sorted(after.metrics, key=lambda metric: report_order(metric.name)):
+        old = before.values_of(metric)
+        new = after.metrics[metric]
+        if old is None:
+            continue
+        phase = phases.get(metric.phase or "")
+        if phase and phase.interval:
+            # It is that phase by another name, so it must not get a second estimate.
+            ratios = 1 + np.array([phase.change, *phase.interval])
+            if metric.better == "higher":
+                ratios = 1 / ratios
+            change, *ends = (ratios - 1).tolist()
+            low, high = sorted(ends)
+        else:
             effect = _effect(metric, old, new, drift, before.exact and after.exact)
             change, low, high = np.expm1([effect.estimate, effect.low, effect.high]).tolist()
-            if (phase := phases.get(metric.phase or "")) and phase.interval:
-                # It is that phase by another name, so it must not get a second estimate.
-                ratios = 1 + np.array([phase.change, *phase.interval])
-                change, *ends = (ratios ** (-1 if metric.more_is_better else 1) - 1).tolist()
-                low, high = sorted(ends)
-            changes[name] = MetricChange(
-                before=typical(old),
-                after=typical(new),
-                change=change,
-                interval=(low, high) if np.isfinite(high) else None,
-                unit=metric.unit or after.unit,
-            )
+        changes[metric.name] = MetricChange(
+            before=significant(float(np.median(old))),
+            after=significant(float(np.median(new))),
+            change=change,
+            interval=(low, high) if np.isfinite(high) else None,
+            unit=metric.unit or after.unit,
+            better=metric.better,
+            resolution=metric.resolution,
+        )
     return changes
 
 
 def _effect(metric: Metric, old: Floats, new: Floats, drift: float | None, exact: bool) -> Effect:
-    same = same_as_stored(old, new)
-    old, new = log_times(old), log_times(new)
+    floor = _NEARLY_NOTHING * max(old.max(), new.max()) or 1.0
+    old_logs = np.log(np.maximum(old, floor))
+    new_logs = np.log(np.maximum(new, floor))
     if metric.exact or exact:
-        return exact_effect(old, new)
-    if same:
-        return exact_effect(old, old)
+        return exact_effect(old_logs, new_logs)
+    if _are_one_capture(metric, old, new):
+        return exact_effect(old_logs, old_logs)
     if drift is not None:
-        own = drift if metric.unit is None else min(drift, risks.DRIFT_OF_MEMORY)
-        return unpaired_effect(old, new, risks.FALSE_ALARMS, own)
-    if len(old) != len(new) or len(old) < 3:
-        return Effect(np.array(np.median(new) - np.median(old)), np.array(np.inf))
-    return interleaved_effect(old, new, risks.ALPHA_METRIC)
+        if metric.steady:
+            drift = min(drift, risks.DRIFT_OF_MEMORY)
+        return unpaired_effect(old_logs, new_logs, risks.FALSE_ALARMS, drift)
+    if len(old) != len(new) or len(old) < _FEWEST_PAIRS:
+        return Effect(np.array(np.median(new_logs) - np.median(old_logs)), np.array(np.inf))
+    return interleaved_effect(old_logs, new_logs, risks.ALPHA_METRIC)
+
+
+def _are_one_capture(metric: Metric, old: Floats, new: Floats) -> bool:
+    """Tell whether the values differ only by the rounding of a baseline."""
+    rounding = 0.51 * metric.resolution
+    return old.shape == new.shape and np.allclose(old, new, rtol=1e-10, atol=rounding)
 
 
 def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> Comparison:
-    """By the same rules as the total."""
-    worse, better, undecided = [], [], []
+    """Hold metrics against their tolerances by the same rules as the total, and set the verdict."""
+    worse = []
+    better = []
+    undecided = []
     for name, limit in limits.items():
-        own = comparison.metrics[name]
-        change, (low, high) = own.change, own.interval or (-1, np.inf)
-        if OTHER_METRICS[name].more_is_better:
-            change, low, high = -change, -high, -low
-        words = ("larger", "smaller") if own.unit == "bytes" else ("slower", "faster")
-        figures = {key: value for key, value in vars(own).items() if key != "unit"}
-        if low > 0 and change > limit:
-            worse.append(Finding(type=words[0], metric=name, **figures))
-        elif high < 0 and (1 + change) * (1 + limit) < 1:
-            better.append(Finding(type=words[1], metric=name, **figures))
-        elif change > limit or high > 2 * limit:
+        figures = comparison.metrics[name]
+        if abs(figures.after - figures.before) < figures.resolution:
+            continue
+        worsening, least, most = _worsening(figures)
+        if least > 0 and worsening > limit:
+            worse.append(_finding(name, figures, is_worse=True))
+        elif most < 0 and (1 + worsening) * (1 + limit) < 1:
+            better.append(_finding(name, figures, is_worse=False))
+        elif worsening > limit or most > 2 * limit:
             undecided.append(name)
-    verdict, decided_by, settled = comparison.verdict, comparison.decided_by, comparison.settled
-    if verdict != REGRESSED:
-        if worse:
-            verdict, decided_by, settled = REGRESSED, worse[0], True
-        elif undecided:
-            verdict, decided_by, settled = INCONCLUSIVE, None, False
-        elif better and verdict == UNCHANGED:
-            verdict, decided_by = IMPROVED, better[0]
-    return replace(
-        comparison,
-        verdict=verdict,
-        decided_by=decided_by,
-        settled=settled,
-        findings=(*(f for f in comparison.findings if f.metric not in limits), *worse, *better),
-        undecided=tuple(undecided),
+
+    others = [finding for finding in comparison.findings if finding.metric not in limits]
+    judged = replace(comparison, findings=(*others, *worse, *better), undecided=tuple(undecided))
+    if comparison.verdict == REGRESSED:
+        return judged
+    if worse:
+        return replace(judged, verdict=REGRESSED, decided_by=worse[0], settled=True)
+    if undecided:
+        return replace(judged, verdict=INCONCLUSIVE, decided_by=None, settled=False)
+    if better and comparison.verdict == UNCHANGED:
+        return replace(judged, verdict=IMPROVED, decided_by=better[0])
+    return judged
+
+
+def _worsening(figures: MetricChange) -> tuple[float, float, float]:
+    """Return the change with its least and its most, signed so that more is worse."""
+    low, high = figures.interval or (-1, np.inf)
+    if figures.better == "higher":
+        return -figures.change, -high, -low
+    return figures.change, low, high
+
+
+def _finding(name: str, figures: MetricChange, is_worse: bool) -> Finding:
+    if scale_of(figures.unit).base in _OF_SPEED:
+        kind = "slower" if is_worse else "faster"
+    else:
+        kind = "larger" if figures.change > 0 else "smaller"
+    return Finding(
+        type=kind,
+        metric=name,
+        before=figures.before,
+        after=figures.after,
+        change=figures.change,
+        interval=figures.interval,
     )

@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.metric import Metric, report_order
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile, join_rounds
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.profile.units import converted, scale_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,8 @@ class RoundStats:
     exact: bool = False
     #: Of the total, over all rounds, in equal steps from the fastest inference to the slowest.
     quantiles: tuple[float, ...] = ()
-    #: By name, the other metrics: a value for each round that measured one.
-    metrics: Mapping[str, Floats] = field(default_factory=dict)
+    #: The other metrics: a value for each round that measured one.
+    metrics: Mapping[Metric, Floats] = field(default_factory=dict)
     phases: Mapping[str, Series] = field(default_factory=dict)
 
     @classmethod
@@ -71,6 +74,17 @@ class RoundStats:
     @property
     def rounds(self) -> int:
         return len(self.total.low)
+
+    def values_of(self, wanted: Metric) -> Floats | None:
+        """Return a metric's values in the unit of `wanted`, which may have changed since."""
+        for metric, values in self.metrics.items():
+            if metric != wanted:
+                continue
+            source = scale_of(metric.unit or self.unit)
+            target = scale_of(wanted.unit or self.unit)
+            if source.base == target.base:
+                return values * converted(1.0, source, target)
+        return None
 
 
 class RunningStats:
@@ -123,12 +137,13 @@ def _total(profile: Profile) -> Samples:
     return total
 
 
-def _metrics(profiles: Sequence[Profile]) -> dict[str, Floats]:
-    values = {
-        name: [np.median(own) for p in profiles if (held := metric.of(p)) for own in held.rounds]
-        for name, metric in OTHER_METRICS.items()
-    }
-    return {name: np.array(own) for name, own in values.items() if own}
+def _metrics(profiles: Sequence[Profile]) -> dict[Metric, Floats]:
+    figures: dict[Metric, list[float]] = {}
+    for profile in profiles:
+        for metric, samples in profile.metrics.items():
+            figures.setdefault(metric, []).extend(map(metric.sum_up, samples.rounds))
+    ordered = sorted(figures, key=lambda metric: report_order(metric.name))
+    return {metric: np.array(figures[metric]) for metric in ordered}
 
 
 def _joined(parts: Iterable[Series]) -> Series:

@@ -3,7 +3,6 @@
 import csv
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,9 @@ from pytest_edgeperf.contract.registry import PathLike, Registry, honoured
 from pytest_edgeperf.contract.trace import TraceFile
 from pytest_edgeperf.errors import TraceError, UsageError, suggest
 from pytest_edgeperf.formats.limits import MAX_TRACE_BYTES
-from pytest_edgeperf.profile.profile import METRICS, Profile, join_rounds
+from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.metric import MODEL_SIZE
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.building import check_path, read_own
 
@@ -48,7 +49,7 @@ def load_traces(
                 "rounds of one profile"
             )
     size = Samples.of([details["model"].size]) if details["model"] else None
-    return replace(join_rounds(rounds), model_size=size).at_clock(given.get("clock"))
+    return join_rounds(rounds).with_metrics({MODEL_SIZE: size}).at_clock(given.get("clock"))
 
 
 def trace_arguments(registry: Registry) -> list[str]:
@@ -126,7 +127,7 @@ def check_profile(profile: Profile) -> None:
     traced = [*timed, *filter(None, [profile.traced_total])]
     if len({samples.round_sizes for samples in traced}) > 1:
         raise ValueError("its ops were not all timed in the same inferences")
-    others = (*(metric.of(profile) for metric in METRICS), *profile.phases.values())
+    others = (profile.total, *profile.metrics.values(), *profile.phases.values())
     for samples in (*traced, *filter(None, others)):
         values = np.append(samples.present, list((samples.stated or {}).values()))
         if not (len(samples.present) and ((values >= 0) & (values < 1e18)).all()):

@@ -21,8 +21,9 @@ from pytest_edgeperf.executors.deployment import Deployment, Planned, with_job
 from pytest_edgeperf.executors.dissection import dissect
 from pytest_edgeperf.executors.phases import check_traced, read_phased
 from pytest_edgeperf.install.platforms import no_python
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, TIME_TO_FIRST_TOKEN
 from pytest_edgeperf.profile.native import NativeProfile
-from pytest_edgeperf.profile.profile import METRICS, Profile, Window
+from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.request import Request
 
@@ -95,14 +96,14 @@ class AgentExecutor(ProcessExecutor):
             return replace(Samples.of(values), of_all=of_all)
 
         whole, parts = facts.get("of_all", {}), facts.get("phases_of_all", {})
-        metrics: dict[str, Any] = {
-            m.name: samples(facts[m.name], whole.get(m.name)) if m.name in facts else None
-            for m in METRICS
+        metrics = {
+            metric: samples(facts[name], whole.get(name)) if name in facts else None
+            for name, metric in BUILT_IN_METRICS.items()
         }
         phases = {name: samples(own, parts.get(name)) for name, own in facts["phases"].items()}
         profile = replace(
-            traced,
-            **metrics,
+            traced.with_metrics(metrics),
+            total=samples(facts["total"], whole.get("total")),
             traced_total=traced.traced_total or samples(facts["traced_total"]),
             phases=phases,
             traced_phases={name: samples(own) for name, own in facts["traced_phases"].items()},
@@ -112,7 +113,7 @@ class AgentExecutor(ProcessExecutor):
         )
         if not (asked := self.request.generation):
             return profile
-        profile = replace(profile, time_to_first_token=phases["prefill"])
+        profile = profile.with_metrics({TIME_TO_FIRST_TOKEN: phases["prefill"]})
         return profile.with_rates(prefill=asked.prompt_tokens, decode=asked.new_tokens - 1)
 
     def _first_rounds(self, most: int) -> list[Profile]:

@@ -12,7 +12,9 @@ from pytest_edgeperf.contract.plans import HostPlan
 from pytest_edgeperf.errors import BoardError, RunnerError
 from pytest_edgeperf.formats.text import quoted, without_colour
 from pytest_edgeperf.masking import long_values, masked
-from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.metric import MODEL_SIZE
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.request import Request
 
@@ -44,7 +46,7 @@ class Executor(abc.ABC):
             return self.sized(self._completed(join_rounds(rounds)))
 
     def sized(self, profile: Profile) -> Profile:
-        return replace(profile, model_size=Samples.of([self.request.model_size]))
+        return profile.with_metrics({MODEL_SIZE: Samples.of([self.request.model_size])})
 
     @abc.abstractmethod
     def round(self, first: bool, iterations: int | None) -> Profile:

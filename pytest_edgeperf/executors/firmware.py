@@ -11,7 +11,8 @@ from pytest_edgeperf.boards.serial.console import Console
 from pytest_edgeperf.contract.plans import FirmwareRuntime, Runtime
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.base import Executor
-from pytest_edgeperf.profile.profile import Profile, join_rounds
+from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.request import Request
 

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pytest_edgeperf.errors import CheckFailed, TraceError, UsageError, suggest
+from pytest_edgeperf.profile.metric import DECODE_RATE, PREFILL_RATE, TOTAL, Metric
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
@@ -17,41 +18,9 @@ from pytest_edgeperf.profile.samples import Samples
 #: Statistics that an estimate does not have.
 SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
 CUT_SHORT = "This trace is cut short, so ops may be missing and it has no total."
+# Rows may add up to this multiple of what holds them before that is called a contradiction.
 _SLACK = 1.05
-_TOO_LONG = (
-    "The rows in {place} add up to {}, yet it takes {}. They ran at the same time, include the "
-    "warm-up, or are of another run, so their shares cannot be trusted."
-)
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A figure of the whole model. Each is a field of `Profile`."""
-
-    name: str
-    title: str
-    #: None for a time, which is in the profile's own unit.
-    unit: str | None = None
-    #: Whether it has a value for each inference, and not one for each round.
-    per_inference: bool = False
-    #: Whether every round gives the same value.
-    exact: bool = False
-    more_is_better: bool = False
-    #: The phase whose time it follows from.
-    phase: str | None = None
-
-    def of(self, profile: "Profile") -> Samples | None:
-        samples: Samples | None = getattr(profile, self.name)
-        return samples
-
-
-def metric(title: str, unit: str | None = None, **details: Any) -> dict[str, Any]:
-    """Makes a field a metric: it then takes budgets, and is compared, stored and reported."""
-    return {"title": title, "unit": unit, **details}
-
-
-def _of_phase(title: str, unit: str | None, phase: str) -> dict[str, Any]:
-    return metric(title, unit, per_inference=True, more_is_better=unit is not None, phase=phase)
+_MOST_CONTRADICTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -71,37 +40,19 @@ class Window:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Profile:
+    """What was measured of one model, in one round or in several."""
+
     runtime: str
+    #: The unit of its times: "us", "cycles" or "ticks".
     unit: str = "us"
     #: In running order, a parent before its children.
     ops: tuple[Op, ...] = field(repr=False)
     #: The whole inference; timed with tracing off in a live capture.
-    total: Samples | None = field(repr=False, metadata=metric("total", per_inference=True))
+    total: Samples | None = field(repr=False)
     #: The whole of the inferences that the ops' samples come from.
     traced_total: Samples | None = field(repr=False)
-    load_time: Samples | None = field(default=None, repr=False, metadata=metric("load time"))
-    first_inference: Samples | None = field(
-        default=None, repr=False, metadata=metric("first inference")
-    )
-    peak_memory: Samples | None = field(
-        default=None, repr=False, metadata=metric("peak memory", "bytes")
-    )
-    model_size: Samples | None = field(
-        default=None, repr=False, metadata=metric("model size", "bytes", exact=True)
-    )
-    time_to_first_token: Samples | None = field(
-        default=None, repr=False, metadata=_of_phase("time to first token", None, "prefill")
-    )
-    prefill_rate: Samples | None = field(
-        default=None, repr=False, metadata=_of_phase("prefill rate", "tokens/s", "prefill")
-    )
-    decode_rate: Samples | None = field(
-        default=None, repr=False, metadata=_of_phase("decode rate", "tokens/s", "decode")
-    )
-    #: The total in the last fifth of a sustained run.
-    sustained: Samples | None = field(
-        default=None, repr=False, metadata=metric("sustained total", per_inference=True)
-    )
+    #: The other figures of the whole model that were measured, such as its load time.
+    metrics: Mapping[Metric, Samples] = field(default_factory=dict, repr=False)
     timeline: tuple[Window, ...] = field(default=(), repr=False)
     #: By name, the parts of `total` and of `traced_total`.
     phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)
@@ -128,11 +79,16 @@ class Profile:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # Ops with no time at all need a note that says why.
-        excused = self.exact or (self.total and self.notes)
-        timed = any(op.samples for op in self.ops) or (excused if self.ops else self.total)
-        if not (timed or self.native):
+        if not self._holds_something():
             raise TraceError("the trace holds no timed op")
+
+    def _holds_something(self) -> bool:
+        if self.native or any(op.samples for op in self.ops):
+            return True
+        if not self.ops:
+            return self.total is not None
+        # Ops with no time at all need a note that says why.
+        return self.exact or (self.total is not None and bool(self.notes))
 
     @functools.cached_property
     def by_id(self) -> dict[str, Op]:
@@ -141,71 +97,104 @@ class Profile:
     @functools.cached_property
     def children(self) -> dict[str | None, list[Op]]:
         """The ops under each op's id, and under None the top level."""
-        children: dict[str | None, list[Op]] = {None: []} | {op.id: [] for op in self.ops}
+        children: dict[str | None, list[Op]] = {None: []}
+        for op in self.ops:
+            children[op.id] = []
         for op in self.ops:
             children[op.parent].append(op)
         return children
 
     @property
     def averaged(self) -> bool:
-        timed = [op.samples for op in self.ops] or [self.total]
-        return any(samples and samples.stated is not None for samples in timed)
+        """Whether the trace holds averages, and not the time of each inference."""
+        series = [op.samples for op in self.ops] or [self.total]
+        return any(samples and samples.stated is not None for samples in series)
 
     @property
     def iterations(self) -> int | None:
         """How many inferences the first round holds, unless it holds only their average."""
-        timed = (op.samples for op in self.ops if op.samples and op.samples.stated is None)
-        return next((samples.round_sizes[0] for samples in timed), None)
+        for op in self.ops:
+            if op.samples and op.samples.stated is None:
+                return op.samples.round_sizes[0]
+        return None
 
     @property
     def remarks(self) -> tuple[str, ...]:
         """What a reader of the figures has to know."""
-        standing = {
-            CUT_SHORT: self.cut_short,
-            **dict.fromkeys(self.contradictions, True),
-            "This trace holds averages, not the time of each inference.": self.averaged,
-            f"The total leaves out {self.left_out}.": self.left_out,
-        }
-        return (*(text for text, applies in standing.items() if applies), *self.notes)
+        remarks = []
+        if self.cut_short:
+            remarks.append(CUT_SHORT)
+        remarks += dict.fromkeys(self.contradictions)
+        if self.averaged:
+            remarks.append("This trace holds averages, not the time of each inference.")
+        if self.left_out:
+            remarks.append(f"The total leaves out {self.left_out}.")
+        return (*remarks, *self.notes)
 
     @functools.cached_property
     def contradictions(self) -> tuple[str, ...]:
-        """Where the trace's rows take longer than what holds them. A compiler's may overlap."""
-        found = []
-        for parent in (None, *(op for op in self.ops if self.children[op.id])):
-            whole = parent.samples if parent else self.traced_total
-            rows = [op for op in self.children[parent.id if parent else None] if op.samples]
-            if self.exact or not (whole and rows and len(whole.present)):
-                continue
-            # Tools round each call to a whole unit.
-            allowed = _SLACK * whole.statistic("mean") + sum(op.calls for op in rows)
-            added = sum(op.samples.present.sum() for op in rows if op.samples) / len(whole.present)
-            if added > allowed:
-                times = (Quantity(own, self.unit) for own in (added, whole.statistic("mean")))
-                place = parent.op if parent else "the whole inference"
-                found.append(_TOO_LONG.format(*times, place=place))
-        return tuple(found[:3])
+        """Where the trace's rows take longer than what holds them, in words."""
+        if self.exact:
+            # A compiler's estimates may overlap.
+            return ()
+        texts = [self._overrun("the whole inference", self.traced_total, self.children[None])]
+        for op in self.ops:
+            texts.append(self._overrun(op.op, op.samples, self.children[op.id]))
+        return tuple(filter(None, texts))[:_MOST_CONTRADICTIONS]
+
+    def _overrun(self, place: str, container: Samples | None, ops: Sequence[Op]) -> str | None:
+        """Say so if `ops` add up to more than the time of what contains them."""
+        if not (ops and container and len(container.present)):
+            return None
+        time_of_rows = 0.0
+        calls = 0.0
+        for op in ops:
+            if op.samples:
+                time_of_rows += op.samples.present.sum() / len(container.present)
+                calls += op.calls
+        mean = container.statistic("mean")
+        # Tools round each call to a whole unit.
+        if time_of_rows <= _SLACK * mean + calls:
+            return None
+        return (
+            f"The rows in {place} add up to {Quantity(time_of_rows, self.unit)}, yet it takes "
+            f"{Quantity(mean, self.unit)}. They ran at the same time, include the warm-up, or are "
+            "of another run, so their shares cannot be trusted."
+        )
+
+    def samples_of(self, metric: Metric) -> Samples | None:
+        """Return a metric's samples, or None if it was not measured."""
+        return self.total if metric == TOTAL else self.metrics.get(metric)
+
+    def with_metrics(self, metrics: Mapping[Metric, Samples | None]) -> "Profile":
+        """Return the profile with these metrics set. One that is None is taken away."""
+        merged = {**self.metrics, **metrics}
+        return replace(self, metrics={key: value for key, value in merged.items() if value})
+
+    def with_rates(self, **tokens: int) -> "Profile":
+        """Add the tokens per second of `prefill` and `decode`, given how many each handles."""
+        rates = {}
+        for phase, metric in (("prefill", PREFILL_RATE), ("decode", DECODE_RATE)):
+            if phase in tokens and phase in self.phases:
+                times = self.phases[phase]
+                rates[metric] = _like(times, 1e6 * tokens[phase] / times.values)
+        return self.with_metrics(rates)
 
     def in_phase(self, name: str | None) -> "Profile":
-        """One phase as a profile of its own, or the whole for None."""
+        """Return one phase as a profile of its own, or the whole for None."""
         if name is None:
             return self
         if name not in self.phases:
             known = suggest(str(name), self.phases) if self.phases else "It has none at all."
             raise CheckFailed(f"this profile has no phase {name!r}. {known}")
-        ops = tuple(op for op in self.ops if op.phase == name)
-        whole = {"total": self.phases[name], "traced_total": self.traced_phases.get(name)}
-        return replace(self, ops=ops, phases={}, traced_phases={}, **cast(dict[str, Any], whole))
-
-    def with_rates(self, **tokens: int) -> "Profile":
-        """Given how many tokens the phases `prefill` and `decode` handle."""
-        rates: dict[str, Any] = {}
-        for name, times in ((name, self.phases[name]) for name in tokens if name in self.phases):
-            stated = None if times.stated is None else dict[str, float]()
-            rates[f"{name}_rate"] = Samples(
-                1e6 * tokens[name] / times.values, times.round_sizes, stated
-            )
-        return replace(self, **rates)
+        return replace(
+            self,
+            ops=tuple(op for op in self.ops if op.phase == name),
+            total=self.phases[name],
+            traced_total=self.traced_phases.get(name),
+            phases={},
+            traced_phases={},
+        )
 
     def check_whole(self) -> None:
         if self.cut_short:
@@ -216,93 +205,63 @@ class Profile:
             raise CheckFailed(f"this trace holds no ops. {' '.join(self.notes)}".strip())
 
     def at_clock(self, clock: str | None) -> "Profile":
-        """The same figures in microseconds, if a clock rate is given."""
+        """Turn cycles or ticks into microseconds, if a clock rate such as "400 MHz" is given."""
         if clock is None:
             return self
         hertz = Quantity.parse(clock, "Hz").value
         if self.unit == "us" or not hertz:
             raise UsageError("clock is a rate above zero, and is for a profile in cycles or ticks")
 
-        def timed(samples: Samples | None) -> Samples | None:
-            return samples and samples.scaled(1e6 / hertz)
+        def in_microseconds(samples: Samples | None) -> Samples | None:
+            return samples.scaled(1e6 / hertz) if samples else None
 
-        times: dict[str, Any] = {m.name: timed(m.of(self)) for m in METRICS if m.unit is None}
+        times = {}
+        for metric, samples in self.metrics.items():
+            if metric.unit is None:
+                times[metric] = in_microseconds(samples)
         return replace(
-            self,
+            self.with_metrics(times),
             unit="us",
-            ops=tuple(replace(op, samples=timed(op.samples)) for op in self.ops),
-            traced_total=timed(self.traced_total),
-            **times,
+            ops=tuple(replace(op, samples=in_microseconds(op.samples)) for op in self.ops),
+            total=in_microseconds(self.total),
+            traced_total=in_microseconds(self.traced_total),
         )
 
     def ancestors(self, op: Op) -> Iterator[Op]:
+        """Yield the ops that hold an op, the innermost first."""
         while op.parent is not None:
             op = self.by_id[op.parent]
             yield op
 
     def leaves(self, ops: Iterable[Op]) -> Iterator[Op]:
-        """The finest rows at or under `ops`."""
+        """Yield the finest rows at or under `ops`."""
         for op in ops:
-            yield from self.leaves(self.children[op.id]) if self.children[op.id] else [op]
+            if self.children[op.id]:
+                yield from self.leaves(self.children[op.id])
+            else:
+                yield op
 
     def share(self, samples: Samples) -> float | None:
-        """The median percentage of a traced inference that `samples` took."""
+        """Return the median percentage of a traced inference that `samples` took."""
         if self.traced_total is None:
             return None
-        whole = self.traced_total.values
-        known = (whole > 0) & ~np.isnan(samples.values)
-        return float(100 * np.median(samples.values[known] / whole[known])) if known.any() else None
+        totals = self.traced_total.values
+        known = (totals > 0) & ~np.isnan(samples.values)
+        if not known.any():
+            return None
+        return float(100 * np.median(samples.values[known] / totals[known]))
 
     def unaccounted(self, parent: Op | None = None) -> Samples | None:
-        """The time of the inference, or of `parent`, that none of its ops accounts for."""
-        whole = parent.samples if parent else self.traced_total
-        parts = [op.samples for op in self.children[parent.id if parent else None] if op.samples]
-        if whole is None or not parts:
+        """Return the time of the inference, or of `parent`, that none of its ops accounts for."""
+        container = parent.samples if parent else self.traced_total
+        inside = self.children[parent.id if parent else None]
+        parts = [op.samples for op in inside if op.samples]
+        if container is None or not parts:
             return None
-        rest = whole.values - np.nan_to_num(Samples.summed(parts).values)
-        stated = None if whole.stated is None else dict[str, float]()
-        return Samples(np.maximum(rest, 0).round(6), whole.round_sizes, stated)
+        rest = container.values - np.nan_to_num(Samples.summed(parts).values)
+        return _like(container, np.maximum(rest, 0).round(6))
 
 
-METRICS = tuple(Metric(own.name, **own.metadata) for own in fields(Profile) if own.metadata)
-TOTAL = METRICS[0]
-#: Those beside the latency, by name.
-OTHER_METRICS = {own.name: own for own in METRICS[1:]}
-
-
-def join_rounds(rounds: Sequence[Profile]) -> Profile:
-    """One profile from several of the same model. An op may be missing from some of them."""
-
-    def joined(name: str) -> Samples | None:
-        parts = [getattr(profile, name) for profile in rounds]
-        return Samples.joined(parts) if all(parts) else None
-
-    def samples_in(profile: Profile, op: Op) -> Samples:
-        twin = profile.by_id.get(op.id)
-        if twin and twin.samples:
-            return twin.samples
-        like = next(other.samples for other in profile.ops if other.samples)
-        return Samples(np.full_like(like.values, np.nan), like.round_sizes, like.stated and {})
-
-    def phases(field: str) -> dict[str, Samples]:
-        held: list[Mapping[str, Samples]] = [getattr(profile, field) for profile in rounds]
-        names = (name for name in held[0] if all(name in own for own in held))
-        return {name: Samples.joined(own[name] for own in held) for name in names}
-
-    if not rounds[1:]:
-        return rounds[0]
-    ops = {op.id: op for profile in rounds for op in profile.ops}.values()
-    whole: dict[str, Any] = {n: joined(n) for n in ("traced_total", *(m.name for m in METRICS))}
-    return replace(
-        rounds[0],
-        ops=tuple(
-            replace(op, samples=op.samples and Samples.joined(samples_in(p, op) for p in rounds))
-            for op in ops
-        ),
-        health=tuple(reading for profile in rounds for reading in profile.health),
-        incidents=tuple(dict.fromkeys(text for profile in rounds for text in profile.incidents)),
-        cut_short=any(profile.cut_short for profile in rounds),
-        phases=phases("phases"),
-        traced_phases=phases("traced_phases"),
-        **whole,
-    )
+def _like(original: Samples, values: NDArray[np.float64]) -> Samples:
+    """Make samples that follow from others, and so are averages if those are."""
+    return Samples(values, original.round_sizes, None if original.stated is None else {})

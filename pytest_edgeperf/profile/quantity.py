@@ -1,46 +1,20 @@
 """Numbers that know their unit."""
 
-import contextlib
 import math
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Self
 
 from pytest_edgeperf.errors import CheckFailed, suggest
+from pytest_edgeperf.profile.units import (
+    COMMON_UNITS,
+    converted,
+    scale_of,
+    typed_scale,
+    units_to_show,
+)
 
-_SPELLINGS = {
-    "ns": ("us", 1e-3),
-    "us": ("us", 1.0),
-    "\N{GREEK SMALL LETTER MU}s": ("us", 1.0),
-    "ms": ("us", 1e3),
-    "s": ("us", 1e6),
-    "min": ("us", 6e7),
-    "h": ("us", 3.6e9),
-    "cycles": ("cycles", 1.0),
-    "ticks": ("ticks", 1.0),
-    "tokens/s": ("tokens/s", 1.0),
-    "b": ("bytes", 1.0),
-    "bytes": ("bytes", 1.0),
-    "kb": ("bytes", 1e3),
-    "mb": ("bytes", 1e6),
-    "gb": ("bytes", 1e9),
-    "kib": ("bytes", 2.0**10),
-    "mib": ("bytes", 2.0**20),
-    "gib": ("bytes", 2.0**30),
-    "%": ("%", 1.0),
-    "db": ("dB", 1.0),
-    "hz": ("Hz", 1.0),
-    "khz": ("Hz", 1e3),
-    "mhz": ("Hz", 1e6),
-    "ghz": ("Hz", 1e9),
-}
-_STEPS = {
-    "us": (("s", 1e6), ("ms", 1e3), ("us", 1.0)),
-    "tokens/s": (("tokens/s", 1.0),),
-    "bytes": (("GB", 1e9), ("MB", 1e6), ("kB", 1e3), ("B", 1.0)),
-}
-EXAMPLES = {
+_EXAMPLES = {
     "us": "9 ms",
     "cycles": "2.5e6 cycles",
     "ticks": "2.5e6 ticks",
@@ -50,43 +24,61 @@ EXAMPLES = {
     "Hz": "400 MHz",
     "dB": "30 dB",
 }
-_TEXT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([^\W\d]+(?:/s)?|%)")
+_NUMBER_AND_UNIT = re.compile(
+    r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?+)\s*(?P<unit>[^\s\d.,].*)"
+)
+# From here on a figure is a count, such as of cycles, and every digit of it is shown.
+_LEAST_COUNT = 1000
 
 
 @dataclass(frozen=True, repr=False)
 class Quantity:
-    """A value in `us`, `cycles`, `ticks`, `bytes`, `tokens/s` or `%`."""
+    """A value with its unit. It can be compared with another, or with text such as "9 ms"."""
 
     value: float
     unit: str
 
     @classmethod
     def parse(cls, text: object, unit: str) -> Self:
-        """Read a limit such as "9 ms", which must be of the same kind as `unit`."""
-        hint = f'write it like "{EXAMPLES.get(unit, unit)}"'
-        if isinstance(text, cls):
-            quantity = text
-        elif isinstance(text, str) and (match := _TEXT.fullmatch(text.strip().casefold())):
-            if match[2] not in _SPELLINGS:
-                raise CheckFailed(f"{text!r} has an unknown unit. {suggest(match[2], _SPELLINGS)}")
-            base, factor = _SPELLINGS[match[2]]
-            quantity = cls(_product(match[1], factor), base)
+        """Read a limit, and convert it to the unit of the figure that it is for.
+
+        Args:
+            text: A number with a unit, such as "9 ms", or a Quantity.
+            unit: The figure's unit. A limit of another kind raises CheckFailed.
+        """
+        hint = f'write it like "{_EXAMPLES.get(unit, f"2.5 {unit}")}"'
+        if isinstance(text, Quantity):
+            number = text.value
+            scale = scale_of(text.unit)
+        elif isinstance(text, str) and (match := _NUMBER_AND_UNIT.fullmatch(text.strip())):
+            number = float(match["number"])
+            known_scale = typed_scale(match["unit"], unit)
+            if known_scale is None:
+                near = suggest(match["unit"], [*COMMON_UNITS, unit])
+                raise CheckFailed(f"{text!r} has an unknown unit. {near}")
+            scale = known_scale
         else:
             raise CheckFailed(f"{text!r} is not a number with a unit: {hint}")
-        if quantity.unit != unit:
+        if scale.base != scale_of(unit).base:
             raise CheckFailed(f"{text!r} cannot be held against a figure in {unit}: {hint}")
-        if not math.isfinite(quantity.value):
+        value = converted(number, scale, scale_of(unit))
+        if not math.isfinite(value):
             raise CheckFailed(f"{text!r} is no limit at all: {hint}")
-        return quantity
+        return cls(value, unit)
 
-    def _in(self, unit: str) -> float:
-        if unit != self.unit:
+    def to(self, unit: str) -> float:
+        """Return the value in another unit of the same kind.
+
+        Args:
+            unit: Such as "ms" for a time, or "J" for a figure in "mJ".
+        """
+        if scale_of(unit).base != scale_of(self.unit).base:
             raise CheckFailed(f"{self} cannot be given in {unit}")
-        return self.value
+        return converted(self.value, scale_of(self.unit), scale_of(unit))
 
     @property
     def us(self) -> float:
-        return self._in("us")
+        return self.to("us")
 
     @property
     def ms(self) -> float:
@@ -98,19 +90,19 @@ class Quantity:
 
     @property
     def cycles(self) -> float:
-        return self._in("cycles")
+        return self.to("cycles")
 
     @property
     def ticks(self) -> float:
-        return self._in("ticks")
+        return self.to("ticks")
 
     @property
     def tokens_per_second(self) -> float:
-        return self._in("tokens/s")
+        return self.to("tokens/s")
 
     @property
     def bytes(self) -> float:
-        return self._in("bytes")
+        return self.to("bytes")
 
     @property
     def mb(self) -> float:
@@ -118,17 +110,22 @@ class Quantity:
 
     @property
     def percent(self) -> float:
-        return self._in("%")
+        return self.to("%")
 
     def _value_of(self, other: object) -> float:
         return Quantity.parse(other, self.unit).value
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, Quantity):
-            return (self.value, self.unit) == (other.value, other.unit)
-        with contextlib.suppress(CheckFailed):
+        if isinstance(other, Quantity) and other.unit == self.unit:
+            return self.value == other.value
+        try:
             return self.value == self._value_of(other)
-        return NotImplemented
+        except CheckFailed:
+            return NotImplemented
+
+    def __hash__(self) -> int:
+        base = scale_of(self.unit).base
+        return hash((self.to(base), base))
 
     def __lt__(self, other: "Quantity | str") -> bool:
         return self.value < self._value_of(other)
@@ -150,14 +147,15 @@ class Quantity:
     def __repr__(self) -> str:
         if self.unit == "%":
             return f"{self.value:.3g}%"
-        if self.unit not in _STEPS:
-            return f"{self.value:.10g} {self.unit}"
-        steps = _STEPS[self.unit]
-        name, size = next((step for step in steps if abs(self.value) >= step[1]), steps[-1])
-        return f"{float(f'{self.value / size:.3g}'):g} {name}"
-
-
-def _product(number: str, factor: float) -> float:
-    """In decimal, so that 1.1 ms is 1100 us and not a little more."""
-    value = float(number)
-    return float(Decimal(repr(value)) * Decimal(repr(factor)))
+        units = units_to_show(self.unit)
+        if not units:
+            digits = 10 if abs(self.value) >= _LEAST_COUNT else 4
+            return f"{self.value:.{digits}g} {self.unit}"
+        if self.value == 0 and self.unit in units:
+            return f"0 {self.unit}"
+        for unit in units:
+            value = self.to(unit)
+            if abs(value) >= 1:
+                break
+        three_digits = float(f"{value:.3g}")
+        return f"{three_digits:g} {unit}"

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.layers import common_layer
+from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.op import DELEGATE_CALL, Op, describe, listed
-from pytest_edgeperf.profile.profile import Metric, Profile
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
@@ -23,7 +24,7 @@ class WholeModel:
         return self.metric.name
 
     def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
-        if (samples := self.metric.of(profile)) is None:
+        if (samples := profile.samples_of(self.metric)) is None:
             why = " ".join(profile.remarks)
             raise CheckFailed(f"this trace does not hold the {self}. {why}".strip())
         return samples, ()

@@ -6,12 +6,14 @@ from typing import Any, Self
 
 import msgspec
 
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, TOTAL
 from pytest_edgeperf.profile.native import Function
 from pytest_edgeperf.profile.op import Op, Source
-from pytest_edgeperf.profile.profile import METRICS, Profile, Window
+from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.samples import Samples
 
 FORMAT = 1
+_KEYS = (TOTAL, *BUILT_IN_METRICS.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,13 @@ class OpSummary(Statistics, _OpFacts):
     """One op, with the statistics of its time."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class MetricSummary(Statistics):
+    """A metric's statistics, with their unit."""
+
+    unit: str
+
+
 @dataclass(frozen=True)
 class NativeSummary:
     stacks: Mapping[str, int]
@@ -70,8 +79,10 @@ class ProfileSummary:
     runtime: str
     version: str | None = None
     unit: str
-    #: By name. In JSON each is a key of the profile itself.
+    #: The total and the built-in metrics, by name. In JSON each is a key of the profile itself.
     metrics: Mapping[str, Statistics | None] = field(default_factory=dict)
+    #: Those that extensions add, by name.
+    added_metrics: Mapping[str, MetricSummary] = field(default_factory=dict)
     traced_total: Statistics | None
     quantiles: Sequence[float] | None
     unaccounted: Statistics | None
@@ -91,7 +102,8 @@ class ProfileSummary:
             runtime=profile.runtime,
             version=profile.software.get("version"),
             unit=profile.unit,
-            metrics={metric.name: _statistics(metric.of(profile)) for metric in METRICS},
+            metrics={metric.name: _statistics(profile.samples_of(metric)) for metric in _KEYS},
+            added_metrics=_added_metrics(profile),
             traced_total=_statistics(profile.traced_total),
             quantiles=list(profile.total.quantiles) if profile.total else None,
             unaccounted=_statistics(profile.unaccounted()),
@@ -109,7 +121,7 @@ class ProfileSummary:
     def from_json(cls, data: Any) -> Self:
         """Raises msgspec.ValidationError."""
         data = msgspec.convert(data, dict[str, Any])
-        return msgspec.convert(data | {"metrics": {m.name: data.get(m.name) for m in METRICS}}, cls)
+        return msgspec.convert(data | {"metrics": {m.name: data.get(m.name) for m in _KEYS}}, cls)
 
     def to_json(self) -> dict[str, Any]:
         data = msgspec.to_builtins(self)
@@ -121,6 +133,15 @@ class ProfileSummary:
         return self.metrics["total"]
 
     @property
+    def other_metrics(self) -> dict[str, MetricSummary]:
+        """By name, every metric but the total that was measured, be it built in or added."""
+        measured = {}
+        for name, metric in BUILT_IN_METRICS.items():
+            if statistics := self.metrics.get(name):
+                measured[name] = MetricSummary(unit=metric.unit or self.unit, **vars(statistics))
+        return measured | dict(self.added_metrics)
+
+    @property
     def leaves(self) -> list[OpSummary]:
         parents = {op.parent for op in self.ops}
         return [op for op in self.ops if op.id not in parents]
@@ -130,6 +151,15 @@ def _statistics(samples: Samples | None) -> Statistics | None:
     if samples is None:
         return None
     return Statistics(**{name: samples.held(name) for name in Statistics.__annotations__})
+
+
+def _added_metrics(profile: Profile) -> dict[str, MetricSummary]:
+    added = {}
+    for metric, samples in profile.metrics.items():
+        if metric.name not in BUILT_IN_METRICS:
+            unit = metric.unit or profile.unit
+            added[metric.name] = MetricSummary(unit=unit, **vars(_statistics(samples)))
+    return added
 
 
 def _op(profile: Profile, op: Op) -> OpSummary:

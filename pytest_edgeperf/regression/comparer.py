@@ -21,7 +21,6 @@ from pytest_edgeperf.compare.comparison import (
 )
 from pytest_edgeperf.compare.findings import with_lost_placement
 from pytest_edgeperf.compare.judge import (
-    Tolerances,
     check_comparable,
     check_target,
     differences,
@@ -29,6 +28,7 @@ from pytest_edgeperf.compare.judge import (
     judge,
 )
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import (
     CheckFailed,
     RunnerError,

@@ -14,11 +14,9 @@ from pytest_edgeperf.compare.comparison import (
     RECORDED,
     Comparison,
 )
-from pytest_edgeperf.compare.judge import (
-    Tolerances,
-)
 from pytest_edgeperf.compare.metrics import with_metrics_judged
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import (
     UsageError,
 )
@@ -100,7 +98,11 @@ class BaselineEntry:
             self._files.staged.setdefault(self.path, text)
         elif self.recorded.accepted and tolerances.metrics:
             # A budget staged it, with no word of these.
-            known = {n: own for n, own in tolerances.metrics.items() if n in self.recorded.metrics}
+            known = {
+                n: own
+                for n, own in tolerances.metrics.items()
+                if n in self.recorded.metrics and own is not None
+            }
             judged = with_metrics_judged(
                 replace(self.recorded, verdict=self.recorded.accepted), known
             )

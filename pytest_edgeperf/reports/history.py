@@ -2,7 +2,7 @@
 
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.trends import Change, Trend
-from pytest_edgeperf.profile.profile import OTHER_METRICS
+from pytest_edgeperf.profile.metric import metric_title, report_order
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
 
@@ -27,12 +27,12 @@ def trend_as_text(key: Key, trend: Trend, last: int) -> str:
     title = key.test + (f" ({key.name})" if key.name else "")
     runs, unit = trend.runs, trend.unit
     peak = max(run.total for run in runs[-last:]) or 1
-    metrics = [m for m in OTHER_METRICS.values() if any(m.name in r.metrics for r in runs[-last:])]
-    rows = [("run", "branch", "verdict", *(metric.title for metric in metrics), "total", "")]
+    metrics = sorted({name for run in runs[-last:] for name in run.metrics}, key=report_order)
+    rows = [("run", "branch", "verdict", *map(metric_title, metrics), "total", "")]
     for run in runs[-last:]:
         figures = (
-            str(Quantity(run.metrics[m.name], m.unit or unit)) if m.name in run.metrics else "-"
-            for m in metrics
+            str(Quantity(run.metrics[name], trend.units[name])) if name in run.metrics else "-"
+            for name in metrics
         )
         total = str(Quantity(run.total, unit)), "#" * round(20 * run.total / peak)
         rows.append((run.name, run.branch or "", run.verdict or "", *figures, *total))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from pytest_edgeperf.profile.profile import OTHER_METRICS
 from pytest_edgeperf.reports.overview import Overview
 from pytest_edgeperf.reports.result import Result
 
@@ -18,9 +17,9 @@ def properties(result: Result) -> Iterator[tuple[str, object]]:
     if profile and profile.total:
         for name in ("mean", "median", "p95"):
             known[f"total_{name}_{profile.unit}"] = getattr(profile.total, name)
-    for name, metric in OTHER_METRICS.items():
-        if profile and (held := profile.metrics[name]):
-            known[f"{name}_{metric.unit or profile.unit}"] = held.middle
+    if profile:
+        for name, metric in profile.other_metrics.items():
+            known[f"{name}_{metric.unit}"] = metric.middle
     yield from ((key, value) for key, value in known.items() if value is not None)
     for own in result.budgets:
         figures = f"{own.measured:g} of {own.limit:g} {own.unit}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_edgeperf.compare.message import metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
-from pytest_edgeperf.profile.profile import OTHER_METRICS
+from pytest_edgeperf.profile.metric import metric_title, report_order
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.overview import Overview, counts, worst_first
 from pytest_edgeperf.reports.result import Result
@@ -102,11 +102,9 @@ def _details(overviews: Sequence[Overview]) -> Iterator[str]:
             f"| {' | '.join(row)} |\n" for row in lines
         )
     compared = list(filter(_has_metrics, overviews))
-    names = [
-        n for n in OTHER_METRICS if any(n in own.result.comparison.metrics for own in compared)
-    ]
+    names = sorted({n for own in compared for n in own.result.comparison.metrics}, key=report_order)
     if rows := _fitting((_metrics_row(own, names) for own in compared), MAX_BYTES // 6):
-        titles = " | ".join(OTHER_METRICS[name].title.capitalize() for name in names)
+        titles = " | ".join(metric_title(name).capitalize() for name in names)
         yield (
             "\n<details><summary>Other metrics</summary>\n\n"
             f"| Test | Board | {titles} |\n|{'---|' * (2 + len(names))}\n"

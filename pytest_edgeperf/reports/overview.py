@@ -16,8 +16,9 @@ from pytest_edgeperf.compare.comparison import (
     REGRESSED,
     UNCHANGED,
 )
-from pytest_edgeperf.compare.message import happened, metric_title, total_in_words
+from pytest_edgeperf.compare.message import happened, total_in_words
 from pytest_edgeperf.profile.budget import AT_LEAST
+from pytest_edgeperf.profile.metric import metric_title
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_edgeperf.profile.metric import TOTAL, report_order
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import METRICS, Profile, Window
+from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.table import layer_cell, printable, remark, shortened, slowest, table
@@ -15,8 +16,8 @@ _OF_PHASE = 10
 
 def show(profile: Profile) -> str:
     facts, middle = [], "mean" if profile.averaged else "median"
-    for metric in METRICS:
-        if samples := metric.of(profile):
+    for metric in (TOTAL, *sorted(profile.metrics, key=lambda metric: report_order(metric.name))):
+        if samples := profile.samples_of(metric):
             value = Quantity(samples.statistic("median"), metric.unit or profile.unit)
             facts.append(f"{metric.title} {value}")
     heading = f"{profile.runtime}, {middle}s: {', '.join(facts) or 'total unknown'}"

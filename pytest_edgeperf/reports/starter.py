@@ -10,8 +10,14 @@ from typing import Any
 import numpy as np
 
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.metric import (
+    BUILT_IN_METRICS,
+    DECODE_RATE,
+    PREFILL_RATE,
+    TIME_TO_FIRST_TOKEN,
+)
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
-from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
@@ -72,13 +78,13 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
         yield f"# {measured}, plus {room:.0%}"
         yield f"profile.{subject}.assert_budget({statistic}={_literal(limit)}{more})"
 
-    if profile.time_to_first_token:
-        yield from budget("time_to_first_token", profile.time_to_first_token)
-    for name in filter(lambda name: getattr(profile, name), ("prefill_rate", "decode_rate")):
-        rate, room = getattr(profile, name).statistic("median"), min(least, MOST_MARGIN)
+    if TIME_TO_FIRST_TOKEN in profile.metrics:
+        yield from budget("time_to_first_token", profile.metrics[TIME_TO_FIRST_TOKEN])
+    for metric in filter(profile.samples_of, (PREFILL_RATE, DECODE_RATE)):
+        rate, room = profile.metrics[metric].statistic("median"), min(least, MOST_MARGIN)
         limit = {glob.escape(board): str(Quantity(float(f"{rate / (1 + room):.2g}"), "tokens/s"))}
         yield f"# {Quantity(rate, 'tokens/s')}, with {room:.0%} more time for each token"
-        yield f"profile.{name}.assert_budget(at_least={_literal(limit)})"
+        yield f"profile.{metric.name}.assert_budget(at_least={_literal(limit)})"
     if not profile.phases:
         yield from budget("total", profile.total, ", partial=True" if profile.left_out else "")
     if partitions := _time(profile, Selector(kind=(DELEGATE_CALL,))):
@@ -95,7 +101,9 @@ def _checks(profile: Profile, board: str) -> Iterator[str]:
             yield from ("profile.assert_delegated(", "    allow=[")
             yield from (f"        {_literal(name)}," for name in allowed)
             yield from ("    ]", ")")
-    limits = {name: own for name, own in _METRICS.items() if OTHER_METRICS[name].of(profile)}
+    limits = {
+        name: own for name, own in _METRICS.items() if BUILT_IN_METRICS[name] in profile.metrics
+    }
     if limits:
         yield from ("profile.assert_no_regression(", f"    metrics={_literal(limits)}", ")")
     else:

@@ -12,15 +12,16 @@ from pytest_edgeperf.boards.posix.access import Throttled
 from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.findings import with_estimates
-from pytest_edgeperf.compare.judge import Tolerances, differences, judge, within
+from pytest_edgeperf.compare.judge import differences, judge, within
 from pytest_edgeperf.compare.message import change_in_words, explain
 from pytest_edgeperf.compare.risks import LOOKS, LOOKS_IN_TURNS
 from pytest_edgeperf.compare.rounds import RoundStats, RunningStats, Totals
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CheckFailed, RunnerError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.executors.firmware import FirmwareExecutor
 from pytest_edgeperf.executors.turns import NoTurns, TurnsExecutor
-from pytest_edgeperf.profile.profile import OTHER_METRICS, Profile
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.regression.setup_changes import setup_changes
 
 #: No further pairs are started after this many seconds, once there are enough for a first look.
@@ -191,8 +192,8 @@ class _InTurns(_Pairs):
         turns = 4 if early and not self._quick else 8 if early else 12, 2 if early else 4
         software, start = self._sides[0].software, time.monotonic()
         identify = software is not None and not self._count
-        named = (OTHER_METRICS[name] for name in self._tolerances.metrics)
-        judged = any(not (own.exact or own.per_inference) for own in named)
+        named = self._tolerances.judged(self._sides[1].captured)
+        judged = any(metric.measured_in == "process start" for metric in named)
         timed_loads = count if judged else max(_TIMED_LOADS - self._count, 0)
         try:
             pairs = self._executor.pairs(lengths, turns, identify, timed_loads)

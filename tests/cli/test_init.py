@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_edgeperf.cli import main
-from pytest_edgeperf.profile.profile import join_rounds
+from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.reports.starter import margin, starter
 from tests.support.made import cpu, held, made, node, partition

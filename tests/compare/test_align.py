@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_edgeperf.compare.align import align
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from tests.support.made import cpu, inner, made, node, partition
 
 LAYERS = st.lists(

@@ -9,9 +9,10 @@ from pytest_edgeperf import CheckFailed
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.compare.causes import with_setup
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.extend import Artifact, Request, Samples, join_rounds
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.reports.markdown import markdown

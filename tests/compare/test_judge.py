@@ -5,9 +5,10 @@ import pytest
 
 from pytest_edgeperf import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.compare.effect import fastest_effect, interleaved_effect, paired_effect
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.profile.samples import Samples
 from tests.support.made import cpu, held, made, node
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from pytest_edgeperf import CheckFailed
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.profile.metric import LOAD_TIME
 from tests.support.made import cpu, held, made, node
 
 NAMED = Tolerances(metrics={"load_time": 0.2})
@@ -15,7 +17,7 @@ NAMED = Tolerances(metrics={"load_time": 0.2})
 
 def side(loads, seed=0):
     stats = RoundStats.of(made([cpu(node("a"), 100)], rounds=len(loads), noise=0.01, seed=seed))
-    return replace(stats, metrics={"load_time": np.array(loads, float)})
+    return replace(stats, metrics={LOAD_TIME: np.array(loads, float)})
 
 
 def noisy(seed, factor=1.0, sigma=0.15, pairs=12):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_edgeperf.compare.rounds import RoundStats, RunningStats
-from pytest_edgeperf.profile.profile import join_rounds
+from pytest_edgeperf.profile.joining import join_rounds
 from tests.support.made import cpu, made, node
 
 LAYERS_OF_A_ROUND = st.lists(st.sampled_from("abcd"), min_size=1, unique=True)

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pytest_edgeperf.compare.effect import _quantile, mean_effect
-from pytest_edgeperf.compare.judge import Tolerances, judge
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain, headline, total_in_words
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.compare.turns import Turns, paired_totals
 from pytest_edgeperf.profile.samples import Samples
 from tests.compare.test_judge import compared, model, shared_core

@@ -63,3 +63,32 @@ def test_a_quantity_is_neither_over_nor_under_its_own_text(quantity, same):
     assert (quantity > same, quantity < same, quantity != same) == (False, False, False)
     assert (quantity >= same, quantity <= same, quantity == same) == (True, True, True)
     assert quantity * 2 > same
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "value"),
+    [
+        ("3 mJ", "mJ", 3),
+        ("3 MJ", "mJ", 3e9),
+        ("2500 \N{MICRO SIGN}J", "mJ", 2.5),
+        ("2 mJ", "J", 0.002),
+        ("1.5 s", "ms", 1500),
+        ("2 GB", "MB", 2000),
+        ("12 page faults", "page faults", 12),
+    ],
+)
+def test_a_limit_is_converted_to_the_unit_of_its_figure(text, unit, value):
+    assert Quantity.parse(text, unit).value == value
+
+
+@pytest.mark.parametrize("text", ["3 mj", "3 mW", "3 ms"])
+def test_a_limit_of_another_kind_or_an_unclear_prefix_is_refused(text):
+    with pytest.raises(CheckFailed, match="mJ"):
+        Quantity.parse(text, "mJ")
+
+
+@given(st.floats(1e-14, 1e12), st.sampled_from(["J", "mJ", "MB", "ms", "frames"]))
+def test_a_figure_of_any_size_is_printed_to_three_digits(value, unit):
+    assert Quantity.parse(str(Quantity(value, unit)), unit).value == pytest.approx(
+        value, rel=6e-3, abs=0
+    )

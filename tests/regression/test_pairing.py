@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 from pytest_edgeperf import BoardError, CheckFailed, RunnerError
-from pytest_edgeperf.compare.judge import Tolerances
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.executors.base import HostExecutor
 from pytest_edgeperf.extend import Artifact, HostPlan, Request
 from pytest_edgeperf.schedule.pairing import Side, pair

@@ -13,8 +13,9 @@ from markupsafe import Markup
 
 from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.compare.causes import causes_in_words
-from pytest_edgeperf.compare.message import happened, metric_in_words, metric_title
+from pytest_edgeperf.compare.message import happened, metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
+from pytest_edgeperf.profile.metric import metric_title
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.history import change_in_words

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pytest_edgeperf.extend import (
     DEFAULT,
     DELEGATE_CALL,
+    FIRST_INFERENCE,
     OPERATOR_CALL,
     Call,
     Profile,
@@ -77,9 +78,8 @@ class ArmNN:
             times = logged_times(log, _NAME)
             profile = read_output(call([*own, "-e"], {}).log, _NAME, model, warmup)
             return replace(
-                profile,
+                profile.with_metrics({FIRST_INFERENCE: Samples.of(times[:1])}),
                 total=Samples.of(times[after_warmup(len(times), warmup, _NAME)]),
-                first_inference=Samples.of(times[:1]),
                 inputs=inputs.described if inputs else None,
                 software={},
                 incidents=_fallbacks(profile, backends[0]),

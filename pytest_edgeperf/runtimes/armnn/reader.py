@@ -9,6 +9,8 @@ import numpy as np
 from pytest_edgeperf.extend import (
     DELEGATE_CALL,
     DELEGATE_OP,
+    FIRST_INFERENCE,
+    LOAD_TIME,
     OPERATOR_CALL,
     Floats,
     Op,
@@ -68,13 +70,10 @@ def read_output(text: str, name: str, model: Model | None, warmup: int) -> Profi
     notes = [] if warmup else ["The first inference is Arm NN's warm-up: warmup=1 leaves it out."]
     if any(op.delegate == "GpuAcc" and not op.samples for op in profile.ops):
         notes.append("The GPU's kernel timers were off, so its layers have no times.")
-    return replace(
-        profile,
-        load_time=Samples.of([sum(t.sum() for t in loads[-max(partitions, 1) :])])
-        if loads
-        else None,
-        notes=(*profile.notes, *notes),
-    )
+    if loads:
+        load_time = Samples.of([sum(t.sum() for t in loads[-max(partitions, 1) :])])
+        profile = profile.with_metrics({LOAD_TIME: load_time})
+    return replace(profile, notes=(*profile.notes, *notes))
 
 
 def _parsed(inference: Event, name: str, model: Model | None, warmup: int) -> Profile:
@@ -86,7 +85,7 @@ def _parsed(inference: Event, name: str, model: Model | None, warmup: int) -> Pr
         ops=tuple(workloads(inference, model, kept)),
         total=total,
         traced_total=total,
-        first_inference=Samples.of(times[:1]),
+        metrics={FIRST_INFERENCE: Samples.of(times[:1])},
     )
 
 
@@ -121,7 +120,7 @@ def _delegated(
         ops=tuple(ops),
         total=total,
         traced_total=total,
-        first_inference=Samples.of(times[:1]),
+        metrics={FIRST_INFERENCE: Samples.of(times[:1])},
         notes=tuple(notes),
     )
 

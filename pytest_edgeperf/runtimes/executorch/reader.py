@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytest_edgeperf.extend import (
+    FIRST_INFERENCE,
+    LOAD_TIME,
     Artifact,
     EdgeperfError,
     Profile,
@@ -103,10 +105,11 @@ class EtdumpReader:
             ops=recorded.ops(),
             total=total,
             traced_total=total,
-            load_time=Samples.of(loads) if loads else None,
-            first_inference=Samples.of(whole[:1]) if loads else None,
             notes=tuple(notes),
         )
+        if loads:
+            start = {LOAD_TIME: Samples.of(loads), FIRST_INFERENCE: Samples.of(whole[:1])}
+            profile = profile.with_metrics(start)
         return _without_foreign_clocks(profile)
 
     def _inferences(self, blocks: list[Blocks], name: str, wanted: str | None) -> list[_Inferences]:

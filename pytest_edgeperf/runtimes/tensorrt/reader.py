@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_edgeperf.extend import Profile, Samples, TraceError
+from pytest_edgeperf.extend import LOAD_TIME, Profile, Samples, TraceError
 from pytest_edgeperf.formats.onnx import Graph
 from pytest_edgeperf.formats.text import documents, failed_run, lines_with
 from pytest_edgeperf.runtimes.tensorrt.layers import layer_ops
@@ -65,7 +65,7 @@ def read_output(text: str, name: str, graph: Graph | None) -> Profile:
         ops=tuple(layer_ops(layers.times, graph, name)) if layers else (),
         total=total,
         traced_total=layers.total if layers else None,
-        load_time=Samples.of([1e6 * float(load[1])]) if load else None,
+        metrics={LOAD_TIME: Samples.of([1e6 * float(load[1])])} if load else {},
         notes=(_SEPARATE if total else _NO_TOTAL, *[_NO_LAYERS] * (not layers)),
     )
 

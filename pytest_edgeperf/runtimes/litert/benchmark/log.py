@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_edgeperf.extend import Profile, Samples, TraceError
+from pytest_edgeperf.extend import (
+    FIRST_INFERENCE,
+    LOAD_TIME,
+    PEAK_MEMORY,
+    Profile,
+    Samples,
+    TraceError,
+)
 from pytest_edgeperf.formats.text import failed_run, lines_with
 from pytest_edgeperf.formats.tflite import Subgraph
 from pytest_edgeperf.runtimes.litert.benchmark.ops import table_ops
@@ -114,12 +121,9 @@ def read_log(text: str, name: str, graph: Subgraph | None, table: Table | None =
         ops=tuple(ops),
         total=figures["total"] if table.whole else None,
         traced_total=traced or table.traced if table.whole else None,
-        load_time=figures["load_time"],
-        first_inference=figures["first_inference"],
-        peak_memory=figures["peak_memory"],
         cut_short=not table.whole,
         notes=tuple(notes),
-    )
+    ).with_metrics({m: figures[m.name] for m in (LOAD_TIME, FIRST_INFERENCE, PEAK_MEMORY)})
     return with_driver_layers(profile, text)
 
 

@@ -7,8 +7,11 @@ from pytest_edgeperf.extend import (
     DEFAULT,
     DELEGATE_CALL,
     DELEGATE_OP,
+    FIRST_INFERENCE,
     ITERATIONS,
+    LOAD_TIME,
     OPERATOR_CALL,
+    PEAK_MEMORY,
     WARMUP,
     Artifact,
     Call,
@@ -89,11 +92,8 @@ class BenchmarkModel:
         profile = replace(
             profile,
             total=total,
-            load_time=figures["load_time"],
-            first_inference=figures["first_inference"],
-            peak_memory=figures["peak_memory"],
             inputs=self._inputs.described,
-        )
+        ).with_metrics({m: figures[m.name] for m in (LOAD_TIME, FIRST_INFERENCE, PEAK_MEMORY)})
         return self._as_one_partition(profile) if self._request.dissect else profile
 
     def _check_delegate(self, profile: Profile, text: str) -> None:

@@ -1,0 +1,81 @@
+"""How much worse each figure may get before a comparison fails."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from pytest_edgeperf.compare import risks
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.errors import CheckFailed, suggest
+from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, Metric
+from pytest_edgeperf.profile.quantity import Quantity
+
+OP_TOLERANCE = 0.10
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Tolerances as fractions: 0.05 is 5%."""
+
+    total: float = 0.05
+    #: None judges the total alone. Ops that changed by the default are still findings.
+    op: float | None = OP_TOLERANCE
+    #: For unpaired figures: the standard deviation of the total from one sitting to the next.
+    drift: float = risks.DRIFT
+    #: By name, the metrics that the test names. None switches a metric's own default off.
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+
+    @classmethod
+    def parse(
+        cls, total: str, op: str | None, drift: str | None = None, metrics: object = None
+    ) -> Self:
+        """Read the arguments of `compare()`. `check_names` is for the names in `metrics`."""
+        if not isinstance(metrics, Mapping | None):
+            raise CheckFailed('metrics= takes a tolerance for each, as in {"peak_memory": "10%"}')
+        limits = {}
+        for name, text in (metrics or {}).items():
+            limits[name] = None if text is None else _fraction(text)
+        return cls(
+            total=_fraction(total),
+            op=None if op is None else _fraction(op),
+            drift=risks.DRIFT if drift is None else _fraction(drift),
+            metrics=limits,
+        )
+
+    def check_names(self, added: Iterable[Metric]) -> list[Metric]:
+        """Return the metrics that are given a tolerance. Each must be built in or `added`."""
+        known = BUILT_IN_METRICS | {metric.name: metric for metric in added}
+        named = []
+        for name, limit in self.metrics.items():
+            if name not in known:
+                raise CheckFailed(f"{name!r} is no metric. {suggest(str(name), known)}")
+            if limit == 0 and not known[name].exact:
+                raise CheckFailed(f"a tolerance of 0% can never be ruled out: {name} always varies")
+            if limit is not None:
+                named.append(known[name])
+        return named
+
+    def judged(self, stats: RoundStats) -> list[Metric]:
+        """List those of a side's metrics that can fail a comparison."""
+        return [metric for metric in stats.metrics if self._limit_of(metric) is not None]
+
+    def metric_limits(self, before: RoundStats, after: RoundStats) -> dict[str, float]:
+        """Return the tolerance of each metric to judge. A named one must be on both sides."""
+        limits = {}
+        for metric in self.check_names([*before.metrics, *after.metrics]):
+            for stats, side in ((after, "this profile"), (before, "the other side")):
+                if stats.values_of(metric) is None:
+                    raise CheckFailed(f"metrics= names {metric.name}, which {side} does not hold")
+            limits[metric.name] = self.metrics[metric.name] or 0.0
+        for metric in after.metrics:
+            limit = self._limit_of(metric)
+            if limit is not None and before.values_of(metric) is not None:
+                limits[metric.name] = limit
+        return limits
+
+    def _limit_of(self, metric: Metric) -> float | None:
+        return self.metrics.get(metric.name, metric.default_limit)
+
+
+def _fraction(text: object) -> float:
+    return Quantity.parse(text, "%").value / 100
