@@ -4,19 +4,20 @@ from pathlib import Path
 
 from pytest_edgeperf.errors import TraceError
 
+#: The size of any trace file.
 MAX_TRACE_BYTES = 4 * 2**30
-#: Text is held in memory, where a binary trace may be mapped.
+#: The size of a trace that is text. Text is held in memory, where a binary trace may be mapped.
 MAX_TEXT_BYTES = 2**30
 #: What a native tool may print in one round.
 MAX_LOG_BYTES = 64 * 2**20
-#: Both for the events in a file and for its ops times its inferences.
+#: The number of events in a file, and also the number of its ops times its inferences.
 MAX_EVENTS = 50_000_000
-#: Of ops inside ops.
+#: How deeply ops may lie inside other ops.
 MAX_DEPTH = 100
 
 
 def held_in_memory(path: Path) -> Path:
-    """The path of a file that is small enough to be read whole."""
+    """Return `path`, or raise TraceError if the file is too large to be read whole."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise TraceError(
             f"{path.name} has to be read whole, and such a trace may have "
@@ -26,10 +27,12 @@ def held_in_memory(path: Path) -> Path:
 
 
 def check_events(count: int) -> None:
+    """Raise TraceError if a trace may not hold `count` events."""
     if count > MAX_EVENTS:
         raise TraceError(f"the trace has over {MAX_EVENTS:,} events: trace fewer inferences")
 
 
 def check_depth(depth: int) -> None:
+    """Raise TraceError if an op may not lie `depth` levels inside others."""
     if depth > MAX_DEPTH:
         raise TraceError(f"the trace is nested too deeply: ops may be {MAX_DEPTH} deep at most")
