@@ -1,6 +1,6 @@
 """llama.cpp: .gguf models, timed by its llama-bench. It gives rates, and no ops."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pytest_edgeperf.extend import (
     DEFAULT,
@@ -16,53 +16,93 @@ from pytest_edgeperf.extend import (
     hookimpl,
 )
 from pytest_edgeperf.runtimes.llamacpp.gguf import language_model
-from pytest_edgeperf.runtimes.llamacpp.reader import is_output, read_tests, to_profile
+from pytest_edgeperf.runtimes.llamacpp.output import is_output, read_tests
+from pytest_edgeperf.runtimes.llamacpp.reader import to_profile
 
 _REPETITIONS = 5
-_NAME = "llama-bench's output"
-_NO_DEPTH = "This llama-bench has no --n-depth, so it decodes from an empty cache."
+_LIBRARIES = ("*llama*", "*ggml*")
+_OUTPUT_NAME = "llama-bench's output"
+_NO_DEPTH_NOTE = "This llama-bench has no --n-depth, so it decodes from an empty cache."
 
 
 class LlamaCpp:
+    """The runtime that times a language model with llama-bench on the board."""
+
     name = "llamacpp"
     program = "llama-bench"
     suffixes = (".gguf",)
     arguments = frozenset({"runner", "runner_args", "delegate"})
 
     def plan(self, request: Request) -> ToolPlan:
-        if not (asked := request.generation):
+        generation = request.generation
+        if not generation:
             raise UsageError(f"{request.model.name} is a language model: run it with generate()")
         if not request.runner:
             raise UsageError(
                 'a .gguf needs runner=: llama-bench, its folder or its archive, or "llama-bench" '
                 "for the one on the board"
             )
-        if asked.prompt or request.warmup is not None:
+        if generation.prompt or request.warmup is not None:
             raise UsageError("llama-bench makes its own prompt and warm-up: pass prompt_tokens=")
         if request.delegate not in (None, DEFAULT):
             raise UsageError(
                 "llama.cpp uses the GPU that it was built for, or with delegate=None none"
             )
+        benchmark = _Benchmark(
+            threads=request.threads,
+            use_gpu=request.delegate is not None,
+            prompt_tokens=generation.prompt_tokens,
+            new_tokens=generation.new_tokens,
+        )
+        return ToolPlan(
+            benchmark.run_round,
+            wants_help=True,
+            libraries=_LIBRARIES,
+            language_model=language_model(request.model),
+        )
 
-        def one_round(run: ToolRound, call: Call) -> Profile:
-            flags = ["-m", run.model, "-t", str(request.threads), "-o", "json"]
-            flags += [
-                "-r",
-                str(run.iterations or _REPETITIONS),
-                *["-ngl", "0"] * (not request.delegate),
-            ]
-            depth = ["-d", str(asked.prompt_tokens)] if "--n-depth" in run.help else []
-            tests = [["-p", str(asked.prompt_tokens), "-n", "0"]]
-            tests += [["-p", "0", "-n", str(asked.new_tokens - 1), *depth]] * (asked.new_tokens > 1)
-            found = [t for own in tests for t in read_tests(call([*flags, *own], {}).log, _NAME)]
-            if len(found) != len(tests):
-                raise TraceError("runner_args made llama-bench run other tests than were asked for")
-            profile = to_profile(found, _NAME)
-            return replace(profile, notes=(*profile.notes, *[_NO_DEPTH] * (not depth)))
 
-        libraries = "*llama*", "*ggml*"
-        model = language_model(request.model)
-        return ToolPlan(one_round, wants_help=True, libraries=libraries, language_model=model)
+@dataclass(frozen=True)
+class _Benchmark:
+    """One generation, as llama-bench is asked to time it."""
+
+    threads: int
+    use_gpu: bool
+    prompt_tokens: int
+    new_tokens: int
+
+    def run_round(self, run: ToolRound, call: Call) -> Profile:
+        """Run llama-bench once for each phase, and return the phases as one profile."""
+        flags = ["-m", run.model, "-t", str(self.threads), "-o", "json"]
+        flags += ["-r", str(run.iterations or _REPETITIONS)]
+        if not self.use_gpu:
+            flags += ["-ngl", "0"]
+
+        has_depth = "--n-depth" in run.help
+        phases = self._flags_of_phases(has_depth)
+        tests = []
+        for phase_flags in phases:
+            log = call([*flags, *phase_flags], {}).log
+            tests += read_tests(log, _OUTPUT_NAME)
+        if len(tests) != len(phases):
+            raise TraceError("runner_args made llama-bench run other tests than were asked for")
+
+        profile = to_profile(tests, _OUTPUT_NAME)
+        if has_depth:
+            return profile
+        return replace(profile, notes=(*profile.notes, _NO_DEPTH_NOTE))
+
+    def _flags_of_phases(self, has_depth: bool) -> list[list[str]]:
+        """Return the flags that time the prefill, and those that time any decoding after it."""
+        prefill = ["-p", str(self.prompt_tokens), "-n", "0"]
+        # The first new token comes from the prefill.
+        decoded_tokens = self.new_tokens - 1
+        if decoded_tokens < 1:
+            return [prefill]
+        decode = ["-p", "0", "-n", str(decoded_tokens)]
+        if has_depth:
+            decode += ["-d", str(self.prompt_tokens)]
+        return [prefill, decode]
 
 
 @hookimpl
@@ -74,5 +114,6 @@ def edgeperf_runtimes() -> list[Runtime]:
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
     if not is_output(trace.text):
         return None
-    trace.takes(_NAME, "model")
-    return to_profile(read_tests(trace.text, trace.path.name), trace.path.name)
+    trace.takes(_OUTPUT_NAME, "model")
+    tests = read_tests(trace.text, trace.path.name)
+    return to_profile(tests, trace.path.name)

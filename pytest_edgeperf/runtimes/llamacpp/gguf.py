@@ -1,38 +1,89 @@
-"""What the head of a .gguf file says of its model."""
+"""Reads what the head of a .gguf file says of its model.
+
+After its header, the file has a count of entries. Each is a key, the number of a type, and a value.
+"""
 
 import struct
 
 from pytest_edgeperf.extend import Artifact, LanguageModel, RunnerError
-from pytest_edgeperf.formats.flatbuffer import contents, damage_as
+from pytest_edgeperf.formats.flatbuffer import Buffer, contents, damage_as
 
-# By its number, the form of each type of value that has a fixed size.
-_FORMS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
-_TEXT, _ARRAY = 8, 9
+_MARKER = b"GGUF"
+# The marker, the version and the number of tensors come before the count of entries.
+_HEADER_SIZE = 16
+
+# By its number, the struct format of each type that has a fixed size.
+_FIXED_FORMATS = {
+    0: "<B",
+    1: "<b",
+    2: "<H",
+    3: "<h",
+    4: "<I",
+    5: "<i",
+    6: "<f",
+    7: "<?",
+    10: "<Q",
+    11: "<q",
+    12: "<d",
+}
+_STRING_TYPE = 8
+_ARRAY_TYPE = 9
+_TYPE_FORMAT = "<I"
+_COUNT_FORMAT = "<Q"
 
 
 def language_model(model: Artifact) -> LanguageModel:
-    data, at = contents(model), 16
-    if data[:4] != b"GGUF":
+    """Return what a .gguf file says of its context, or raise RunnerError if it is not one."""
+    data = contents(model)
+    if data[: len(_MARKER)] != _MARKER:
         raise RunnerError(f"{model.name} is not a GGUF file: it lacks the GGUF marker")
-
-    def take(form: str) -> int:
-        nonlocal at
-        (value,) = struct.unpack_from(f"<{form}", data, at)
-        at += struct.calcsize(form)
-        return int(value) if form not in "fd" else 0
-
     with damage_as(RunnerError, model.name):
-        for _ in range(take("Q")):
-            length = take("Q")
-            key, at = data[at : at + length], at + length
-            kind, count = take("I"), 1
-            if key.endswith(b".context_length") and kind in _FORMS:
-                return LanguageModel(take(_FORMS[kind]), None)
-            if kind == _ARRAY:
-                kind, count = take("I"), take("Q")
-            if kind in _FORMS:
-                at += count * struct.calcsize(_FORMS[kind])
-            for _ in range(count if kind == _TEXT else 0):
-                length = take("Q")
-                at += length
-    return LanguageModel(None, None)
+        context = _context_length(_Cursor(data, _HEADER_SIZE))
+    return LanguageModel(context=context, vocabulary=None)
+
+
+class _Cursor:
+    """A position in the file, which moves past whatever is read."""
+
+    def __init__(self, data: Buffer, position: int) -> None:
+        self._data = data
+        self._position = position
+
+    def read_integer(self, number_format: str) -> int:
+        """Read a number of this struct format. A float, which no count can be, reads as 0."""
+        (value,) = struct.unpack_from(number_format, self._data, self._position)
+        self._position += struct.calcsize(number_format)
+        if isinstance(value, float):
+            return 0
+        return int(value)
+
+    def read_string(self) -> bytes:
+        length = self.read_integer(_COUNT_FORMAT)
+        start = self._position
+        self._position += length
+        return self._data[start : self._position]
+
+    def skip_value(self, value_type: int) -> None:
+        """Move past a single value or an array."""
+        count = 1
+        if value_type == _ARRAY_TYPE:
+            value_type = self.read_integer(_TYPE_FORMAT)
+            count = self.read_integer(_COUNT_FORMAT)
+        if value_type in _FIXED_FORMATS:
+            self._position += count * struct.calcsize(_FIXED_FORMATS[value_type])
+        elif value_type == _STRING_TYPE:
+            for _ in range(count):
+                length = self.read_integer(_COUNT_FORMAT)
+                self._position += length
+
+
+def _context_length(cursor: _Cursor) -> int | None:
+    """Return the value of the first entry with a key like "llama.context_length"."""
+    entry_count = cursor.read_integer(_COUNT_FORMAT)
+    for _ in range(entry_count):
+        key = cursor.read_string()
+        value_type = cursor.read_integer(_TYPE_FORMAT)
+        if key.endswith(b".context_length") and value_type in _FIXED_FORMATS:
+            return cursor.read_integer(_FIXED_FORMATS[value_type])
+        cursor.skip_value(value_type)
+    return None

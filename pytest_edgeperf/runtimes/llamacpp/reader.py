@@ -1,118 +1,75 @@
-"""A Profile from llama-bench's JSON, JSON lines or Markdown."""
+"""Builds a Profile from llama-bench's tests, each of which becomes a phase."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from pytest_edgeperf.extend import Profile, Samples, TraceError
-from pytest_edgeperf.formats.text import documents
+from pytest_edgeperf.runtimes.llamacpp.output import Test
 
-_OBJECT = r'\{\s*"(avg_ns|build_commit|samples_.s)"'
-_HEADER = re.compile(r"^[ \t]*\|?[^\n]*\|\s*test\s*\|\s*t/s\b[^\n]*$", re.MULTILINE | re.IGNORECASE)
-_TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: ?@ ?d(\d+))?")
-_OF_ONE_TEST = re.compile(r"n_(prompt|gen|depth)|test_time|(avg|stddev|samples)_.s")
-_APART = "llama-bench times each phase in a test of its own, and no ops. The total is their sum."
-_AVERAGED = "Its table has only the mean of the rates, which overstates noisy ones: use -o json."
-
-
-@dataclass(frozen=True)
-class Test:
-    prompt: int
-    generated: int
-    depth: int
-    times: Samples
-    #: The model, the threads and all else that it ran with.
-    settings: Mapping[str, object]
-
-    def __str__(self) -> str:
-        parts = f"pp{self.prompt}" * bool(self.prompt), f"tg{self.generated}" * bool(self.generated)
-        return "+".join(filter(None, parts)) + f" @ d{self.depth}" * bool(self.depth)
-
-
-def is_output(text: str) -> bool:
-    return ('"n_gen"' in text and '"n_prompt"' in text) or (
-        "t/s" in text.lower() and bool(_HEADER.search(text))
-    )
-
-
-def read_tests(text: str, name: str) -> list[Test]:
-    header = None if '"n_gen"' in text else _HEADER.search(text)
-    tests = list(_rows(text, header, name) if header else _objects(text, name))
-    if not tests:
-        raise TraceError(f"{name} holds no finished test")
-    return tests
+_SEPARATE_TESTS_NOTE = (
+    "llama-bench times each phase in a test of its own, and no ops. The total is their sum."
+)
+_AVERAGED_NOTE = (
+    "Its table has only the mean of the rates, which overstates noisy ones: use -o json."
+)
 
 
 def to_profile(tests: Sequence[Test], name: str) -> Profile:
-    """The first test of each kind is its phase. Any other is a phase that goes by its own name."""
-    if len(set(map(str, tests))) < len(tests):
-        keys = [
-            key
-            for key, own in tests[0].settings.items()
-            if any(t.settings.get(key) != own for t in tests)
-        ]
-        how = f"which differ in {', '.join(keys)}" if keys else "with the same settings"
-        raise TraceError(f"{name} holds several runs of one test, {how}: keep one of them")
-    firsts = {
-        "prefill": next((test for test in tests if not test.generated), None),
-        "decode": next((test for test in tests if not test.prompt), None),
-    }
-    main = {phase: test for phase, test in firsts.items() if test} or {str(tests[0]): tests[0]}
-    others = {str(test): test for test in tests if test not in main.values()}
+    """Return the profile of the tests in one output, which messages call `name`.
+
+    The first test of a prompt alone is the prefill, and the first of generation alone is the
+    decode. The total is their sum. Any other test is a phase that goes by its own name.
+    """
+    _refuse_repeated_tests(tests, name)
     if len({len(test.times.values) for test in tests}) > 1:
         raise TraceError(f"the tests in {name} were not all repeated equally often")
-    notes = [_APART, *[_AVERAGED] * (tests[0].times.stated is not None)]
-    notes += [f"The phase {phase} is its test {test}." for phase, test in main.items() if others]
+
+    prefill_and_decode = _prefill_and_decode(tests)
+    main_tests = prefill_and_decode or {tests[0].name: tests[0]}
+    other_tests = [test for test in tests if test not in main_tests.values()]
+
+    phases = {phase: test.times for phase, test in main_tests.items()}
+    for test in other_tests:
+        phases[test.name] = test.times
+
+    notes = [_SEPARATE_TESTS_NOTE]
+    if tests[0].times.stated is not None:
+        notes.append(_AVERAGED_NOTE)
+    if other_tests:
+        for phase, test in main_tests.items():
+            notes.append(f"The phase {phase} is its test {test.name}.")
+
     profile = Profile(
         runtime="llamacpp",
         ops=(),
-        total=Samples.summed([test.times for test in main.values()]),
+        total=Samples.summed([test.times for test in main_tests.values()]),
         traced_total=None,
-        phases={phase: test.times for phase, test in (main | others).items()},
-        inputs=(" and ".join(map(str, main.values())),),
+        phases=phases,
+        inputs=(" and ".join(test.name for test in main_tests.values()),),
         notes=tuple(notes),
     )
-    return profile.with_rates(
-        **{p: test.prompt + test.generated for p, test in firsts.items() if test}
-    )
+    tokens = {phase: test.prompt + test.generated for phase, test in prefill_and_decode.items()}
+    return profile.with_rates(**tokens)
 
 
-def _objects(text: str, name: str) -> Iterator[Test]:
-    if re.search(rf"\[\s*{_OBJECT}", text) and not re.search(r"\}\s*\]", text):
-        raise TraceError(f"{name} is cut short in the middle of its JSON")
-    for own in documents(text, _OBJECT, name):
-        times = Samples.of([float(ns) / 1000 for ns in own["samples_ns"]])
-        mean = float(own["avg_ns"]) / 1000
-        if not own["samples_ns"] or abs(times.statistic("mean") / mean - 1) > 0.01:
-            raise TraceError(f"the samples of a test in {name} do not agree with its own average")
-        settings = {key: value for key, value in own.items() if not _OF_ONE_TEST.fullmatch(key)}
-        sizes = own["n_prompt"], own["n_gen"], own.get("n_depth", 0)
-        prompt, generated, depth = map(int, sizes)
-        yield Test(prompt, generated, depth, times, settings)
+def _refuse_repeated_tests(tests: Sequence[Test], name: str) -> None:
+    """Raise TraceError if two tests have one name, and say which settings tell the tests apart."""
+    if len({test.name for test in tests}) == len(tests):
+        return
+    differing = []
+    for key, value in tests[0].settings.items():
+        if any(test.settings.get(key) != value for test in tests):
+            differing.append(key)
+    how = f"which differ in {', '.join(differing)}" if differing else "with the same settings"
+    raise TraceError(f"{name} holds several runs of one test, {how}: keep one of them")
 
 
-def _rows(text: str, header: re.Match[str], name: str) -> Iterator[Test]:
-    titles = [title.lower() for title in _cells(header[0])]
-    for line in text[header.end() :].split("\n"):
-        cells = _cells(line)
-        if not re.search(r"\|\s*(pp|tg) ?\d", line):
-            continue
-        row = dict(zip(titles, cells, strict=False))
-        test = _TEST.fullmatch(row.pop("test", ""))
-        rate = re.fullmatch(r"(\d+\.\d\d) *[^\d.,]+[\d.]+", row.pop("t/s", ""))
-        if len(cells) != len(titles) or not (test and rate and float(rate[1])):
-            raise TraceError(
-                f"{name} has a row that is cut short or damaged: {line.strip()[-100:]}"
-            )
-        prompt, generated, depth = (int(own or 0) for own in test.groups())
-        yield Test(
-            prompt,
-            generated,
-            depth,
-            Samples.average(1e6 * (prompt + generated) / float(rate[1])),
-            row,
-        )
-
-
-def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in line.strip().strip("|").split("|")]
+def _prefill_and_decode(tests: Sequence[Test]) -> dict[str, Test]:
+    """Return the test of each of those two phases, for each that has one."""
+    prompt_tests = [test for test in tests if not test.generated]
+    generation_tests = [test for test in tests if not test.prompt]
+    phases = {}
+    if prompt_tests:
+        phases["prefill"] = prompt_tests[0]
+    if generation_tests:
+        phases["decode"] = generation_tests[0]
+    return phases

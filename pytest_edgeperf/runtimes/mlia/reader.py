@@ -1,10 +1,9 @@
-"""A Profile from MLIA's JSON.
+"""Reads a Profile from MLIA's JSON, for an Ethos-U or for a neural accelerator.
 
 Its breakdowns are overlapping views of the same cycles. Only segments, cascades and chains become
 ops, each inside the one before; modules and source lines name the chains.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,97 +21,199 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.ethos_u import Estimate, estimated_profile
 from pytest_edgeperf.formats.text import documents
 
+#: An object in MLIA's JSON.
 Json = dict[str, Any]
+
+# The document starts with any of its keys, as another program may have sorted them.
 _OPENING = r'\{\s*"(schema_version|run_id|model|tool|target|backends|context|timestamp|results)"'
+# A chain is named after an operator of these categories, if it has one.
+_MAIN_CATEGORIES = ("conv", "matmul")
 
 
 def read_output(text: str, name: str) -> Profile:
+    """Return the profile in what `mlia check --json` printed, which messages call `name`."""
     output = next(documents(text, _OPENING, name), None)
     if output is None:
         raise TraceError(f"{name} holds no JSON")
-    results = [result for result in output["results"] if result["kind"] == "performance"]
+    result = _performance_result(output, name)
+    total = _total_cycles(result, name)
+    entities = _Entities(result)
+    device = output["backends"][0].get("configuration", {}).get("device")
+    target = str(device or output["target"]["profile_name"])
+
+    if entities.of_kind("segment"):
+        is_estimate = result.get("mode") != "measured"
+        profile = _neural_accelerator_profile(entities, total, is_estimate)
+    else:
+        profile = _ethos_u_profile(entities, total)
+    return replace(profile, software={"target": target})
+
+
+def _performance_result(output: Json, name: str) -> Json:
+    """Return the one result that is about performance."""
+    results: list[Json] = []
+    for result in output["results"]:
+        if result["kind"] == "performance":
+            results.append(result)
     if len(results) != 1:
         raise TraceError(
             f"{name} holds {len(results)} performance results: run mlia with --performance and "
             "one backend"
         )
-    (result,) = results
+    return results[0]
+
+
+def _total_cycles(result: Json, name: str) -> float:
+    """Return a result's total, or raise TraceError if the analysis failed."""
     total = _metric(result, "total_cycles")
     if result["status"] not in ("ok", "partial") or total is None:
-        why = " ".join(map(str, result.get("errors", ())))
-        raise TraceError(f"{name} has no total, and its status is {result['status']}. {why}")
-    cycles: dict[str, float] = {}
-    for breakdown in result.get("breakdowns", ()):
-        if (value := _metric(breakdown, "op_cycles")) is not None:
-            cycles[breakdown["entity_id"]] = cycles.get(breakdown["entity_id"], 0) + value
-    entities = {entity["id"]: entity for entity in result["entities"]}
-    device = output["backends"][0].get("configuration", {}).get("device")
-    software = {"target": str(device or output["target"]["profile_name"])}
-    if not (segments := [each for each in entities.values() if each["kind"] == "segment"]):
-        rows = [_estimate(e, cycles) for e in entities.values() if e["kind"] == "source_operator"]
-        return replace(estimated_profile(rows, total, "vela"), software=software)
-    exact, whole = result.get("mode") != "measured", Samples.of([total])
-    ops = [op for segment in segments for op in _segment(segment, entities, cycles)]
-    return Profile(
-        runtime="nx",
-        unit="cycles",
-        ops=tuple(replace(op, basis="estimated") if exact else op for op in ops),
-        total=whole,
-        traced_total=whole,
-        exact=exact,
-        software=software,
-    )
+        errors = " ".join(map(str, result.get("errors", ())))
+        raise TraceError(f"{name} has no total, and its status is {result['status']}. {errors}")
+    return total
 
 
 def _metric(holder: Json, name: str) -> float | None:
-    values = (m["value"] for m in holder["metrics"] if m["name"] == name and "value" in m)
-    return next(map(float, values), None)
+    """Return the value of a result's or a breakdown's metric, or None if it has none."""
+    for metric in holder["metrics"]:
+        if metric["name"] == name and "value" in metric:
+            return float(metric["value"])
+    return None
 
 
-def _estimate(entity: Json, cycles: dict[str, float]) -> Estimate:
-    cost = None if entity["placement"] == "CPU" else cycles.get(entity["id"], 0.0)
-    return Estimate(entity["name"], entity["attributes"]["layer_name"], cost)
+class _Entities:
+    """The parts of a model that a result speaks of, with their relations and their cycles."""
+
+    def __init__(self, result: Json) -> None:
+        #: By id, for each entity that has any.
+        self.cycles: dict[str, float] = {}
+        for breakdown in result.get("breakdowns", ()):
+            cycles = _metric(breakdown, "op_cycles")
+            if cycles is not None:
+                entity_id = breakdown["entity_id"]
+                self.cycles[entity_id] = self.cycles.get(entity_id, 0) + cycles
+        self._by_id: dict[str, Json] = {entity["id"]: entity for entity in result["entities"]}
+
+    def of_kind(self, kind: str) -> list[Json]:
+        return [entity for entity in self._by_id.values() if entity["kind"] == kind]
+
+    def children(self, entity: Json, kind: str) -> list[Json]:
+        return self._related(entity, "child_ids", kind)
+
+    def parents(self, entity: Json, kind: str) -> list[Json]:
+        return self._related(entity, "parent_ids", kind)
+
+    def _related(self, entity: Json, relation: str, kind: str) -> list[Json]:
+        relatives = []
+        for relative_id in entity.get(relation, ()):
+            relative = self._by_id[relative_id]
+            if relative["kind"] == kind:
+                relatives.append(relative)
+        return relatives
 
 
-def _segment(segment: Json, entities: dict[str, Json], cycles: dict[str, float]) -> Iterator[Op]:
-    def related(entity: Json, key: str, kind: str) -> list[Json]:
-        return [entities[other] for other in entity.get(key, ()) if entities[other]["kind"] == kind]
+def _ethos_u_profile(entities: _Entities, total: float) -> Profile:
+    """Return the profile of the estimates that MLIA got from Vela."""
+    rows = []
+    for operator in entities.of_kind("source_operator"):
+        cycles = None
+        if operator["placement"] != "CPU":
+            cycles = entities.cycles.get(operator["id"], 0.0)
+        rows.append(Estimate(operator["name"], operator["attributes"]["layer_name"], cycles))
+    return estimated_profile(rows, total, "vela")
 
-    def op(entity: Json, parent: Json | None) -> Op:
-        return Op(
-            id=entity["id"],
-            kind=DELEGATE_OP if parent else DELEGATE_CALL,
-            op=f"{entity['kind']} {entity['id'].rpartition('/')[2]}",
-            category="other",
-            delegate="NX",
-            parent=parent["id"] if parent else None,
-            samples=Samples.of([cycles[entity["id"]]]) if entity["id"] in cycles else None,
-        )
 
-    def node(operator: Json) -> Node:
-        modules = related(operator, "parent_ids", "nn_module")
-        lines = [each["attributes"] for each in related(operator, "parent_ids", "code_stack")]
-        return Node(
-            id=operator["id"],
-            op=operator["name"],
-            category=categorise(operator["name"]),
-            layer=modules[-1]["name"] or None if modules else None,
-            source=Source(str(lines[-1]["file"]), int(lines[-1]["line"])) if lines else None,
-        )
+def _neural_accelerator_profile(entities: _Entities, total: float, is_estimate: bool) -> Profile:
+    ops = []
+    for segment in entities.of_kind("segment"):
+        ops += _segment_ops(segment, entities)
+    if is_estimate:
+        ops = [replace(op, basis="estimated") for op in ops]
+    samples = Samples.of([total])
+    return Profile(
+        runtime="nx",
+        unit="cycles",
+        ops=tuple(ops),
+        total=samples,
+        traced_total=samples,
+        exact=is_estimate,
+    )
 
-    inner = []
-    for cascade in related(segment, "child_ids", "cascade"):
-        inner.append(op(cascade, segment))
-        for chain in related(cascade, "child_ids", "chain"):
-            nodes = list(map(node, related(chain, "child_ids", "source_operator")))
-            nodes.sort(key=lambda each: each.category not in ("conv", "matmul"))
-            inner.append(replace(op(chain, cascade), nodes=tuple(nodes)))
-            for main in nodes[:1]:
-                inner[-1] = replace(
-                    inner[-1], category=main.category, layer=main.layer, source=main.source
-                )
-    members = [n for each in inner for n in each.nodes]
-    members += map(node, related(segment, "child_ids", "source_operator"))
-    why = "MLIA puts these operators in no chain"
-    yield replace(op(segment, None), nodes=tuple(dict.fromkeys(members)), hidden_because=why)
-    yield from inner
+
+def _segment_ops(segment: Json, entities: _Entities) -> list[Op]:
+    """Return a segment as a partition, followed by each of its cascades with that one's chains."""
+    inner_ops = []
+    nodes: list[Node] = []
+    for cascade in entities.children(segment, "cascade"):
+        inner_ops.append(_op(cascade, entities, parent=segment))
+        for chain in entities.children(cascade, "chain"):
+            chain_op = _chain_op(chain, cascade, entities)
+            inner_ops.append(chain_op)
+            nodes += chain_op.nodes
+    nodes += _operator_nodes(segment, entities)
+
+    partition = replace(
+        _op(segment, entities, parent=None),
+        nodes=tuple(dict.fromkeys(nodes)),
+        hidden_because="MLIA puts these operators in no chain",
+    )
+    return [partition, *inner_ops]
+
+
+def _chain_op(chain: Json, cascade: Json, entities: _Entities) -> Op:
+    """Return a chain's op, with the category, the layer and the source of its main operator."""
+    nodes = _operator_nodes(chain, entities)
+    op = _op(chain, entities, parent=cascade)
+    if not nodes:
+        return op
+    nodes.sort(key=lambda node: node.category not in _MAIN_CATEGORIES)
+    main = nodes[0]
+    return replace(
+        op, nodes=tuple(nodes), category=main.category, layer=main.layer, source=main.source
+    )
+
+
+def _op(entity: Json, entities: _Entities, parent: Json | None) -> Op:
+    """Return the op of a segment, which has no parent, or of a cascade or a chain."""
+    entity_id = entity["id"]
+    short_id = entity_id.rpartition("/")[2]
+    samples = None
+    if entity_id in entities.cycles:
+        samples = Samples.of([entities.cycles[entity_id]])
+    op = Op(
+        id=entity_id,
+        kind=DELEGATE_CALL,
+        op=f"{entity['kind']} {short_id}",
+        category="other",
+        delegate="NX",
+        samples=samples,
+    )
+    if parent is None:
+        return op
+    return replace(op, kind=DELEGATE_OP, parent=parent["id"])
+
+
+def _operator_nodes(entity: Json, entities: _Entities) -> list[Node]:
+    """Return a node for each of the model's operators that a segment or a chain lists."""
+    operators = entities.children(entity, "source_operator")
+    return [_node(operator, entities) for operator in operators]
+
+
+def _node(operator: Json, entities: _Entities) -> Node:
+    """Return an operator's node, named after the last module and source line that hold it."""
+    layer = None
+    modules = entities.parents(operator, "nn_module")
+    if modules:
+        layer = modules[-1]["name"] or None
+
+    source = None
+    frames = [frame["attributes"] for frame in entities.parents(operator, "code_stack")]
+    if frames:
+        source = Source(str(frames[-1]["file"]), int(frames[-1]["line"]))
+
+    return Node(
+        id=operator["id"],
+        op=operator["name"],
+        category=categorise(operator["name"]),
+        layer=layer,
+        source=source,
+    )
