@@ -13,6 +13,7 @@ _LOGGED_TOTAL = re.compile(r"^Total cycles +(?P<cycles>\d+) cycles/batch", re.MU
 _CPU_OPERATOR_COUNT = re.compile(r"CPU operators = (?P<count>\d+)")
 # Such as "   CPU: Quantize = input_1_int8 (inputs [1, 640], outputs [1, 640])".
 _CPU_OPERATOR = re.compile(r"^\s*CPU: (?P<op>\w+) = (?P<tensor>.*?) \((?:in|out)puts", re.MULTILINE)
+# A damaged log may state any count.
 _MOST_CPU_OPERATORS = 10_000
 
 # The least that the percentages in a whole CSV table add up to.
@@ -109,8 +110,9 @@ def _cpu_operator_count(log: str) -> int | None:
 def _logged_cpu_operators(log: str) -> list[Estimate]:
     """Return the operators that the log puts on the CPU. It may count more than it names."""
     operators = [Estimate(line["op"], line["tensor"], None) for line in _CPU_OPERATOR.finditer(log)]
-    stated_count = _cpu_operator_count(log) or 0
-    operators += [Estimate("unnamed", "", None)] * (stated_count - len(operators))
+    stated_count = min(_cpu_operator_count(log) or 0, _MOST_CPU_OPERATORS)
+    while len(operators) < stated_count:
+        operators.append(Estimate("unnamed", "", None))
     return operators[:_MOST_CPU_OPERATORS]
 
 

@@ -73,3 +73,9 @@ def test_velas_complaint_is_quoted(profiler):
 
 def test_it_conforms(profiler):
     assert check_runtime(profiler, DATA / "litert/quantised.tflite", **U55).ops
+
+
+def test_a_damaged_count_of_cpu_operators_does_not_exhaust_the_memory(tmp_path):
+    log = (TRACES / "vela" / "4.3" / "stdout.txt").read_text()
+    (tmp_path / "log").write_text(log.replace("CPU operators = 2", f"CPU operators = {10**18}"))
+    assert read_trace(tmp_path / "log").select("OPERATOR_CALL").count == 10_000
