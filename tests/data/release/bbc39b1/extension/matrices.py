@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+from pytest_edgeperf import hookimpl
+from pytest_edgeperf.extend import Op, Packages, Plan, Profile, Samples
+
+
+def read(trace):
+    ops = tuple(
+        Op(
+            id=name,
+            kind="OPERATOR_CALL",
+            op="dot",
+            category="matmul",
+            layer=name,
+            samples=Samples.of(microseconds),
+        )
+        for name, microseconds in json.loads(trace).items()
+    )
+    return Profile(runtime="matrices", ops=ops, total=None, traced_total=None)
+
+
+class Matrices:
+    name = "matrices"
+    suffixes = (".npz",)
+    arguments = ()  # the optional arguments of profile() that it honours
+    tested_version = "2.3.0"  # suggested for `runtimes = {...}`
+    sample = "numpy"  # for edgeperf doctor: a module to import, or a tiny model's Path
+
+    def packages(self, version):
+        return Packages([f"numpy=={version}"])
+
+    def plan(self, request):
+        return Plan(driver=Path(__file__).with_name("matrices_driver.py"), read=read)
+
+
+@hookimpl
+def edgeperf_runtimes():
+    return [Matrices()]
