@@ -1,1 +1,1 @@
-pytest_plugins = ["pytester", "tests.support.fixtures"]
+pytest_plugins = ["pytester", "tests.support.fixtures", "tests.support.traces"]

@@ -1,50 +1,14 @@
+"""The logs of TFLite Micro's profiler."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_edgeperf import CheckFailed, EdgeperfWarning, TraceError, read_trace
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.formats.tflite import read_model
-from pytest_edgeperf.runtimes.litert.gpu import read_events
-from tests.support.made import held
+from pytest_edgeperf import EdgeperfWarning, TraceError, read_trace
 from tests.support.samples import TRACES
 from tests.support.tools import DATA, shared
 
-GPU, QEMU = TRACES / "gpu", TRACES / "mcu/tflm-kws-qemu.log"
-
-
-@pytest.mark.parametrize("model", [None, GPU / "ort_cuda.onnx"])
-def test_cuda_nodes_have_the_times_of_their_kernels_and_keep_their_names(model):
-    profile = read_trace(GPU / "ort_cuda_kernels.json", model=model)
-    assert [profile.select(layer=name).median.us for name in ("stem", "gate")] == [4000, 100]
-
-
-def test_webgpu_nodes_have_device_times_and_copies_are_shown_as_such():
-    profile = read_trace(GPU / "ort-webgpu-1.27-profile.json")
-    assert profile.select(layer="stem").median.us == pytest.approx(14360, abs=1)
-    assert [op.op for op in profile.select(op="copy*")] == ["copy from the GPU", "copy to the GPU"]
-    with pytest.raises(CheckFailed, match="odd"):
-        profile.assert_delegated()
-
-
-def test_times_of_queueing_take_no_op_budgets():
-    profile = read_trace(GPU / "ort-webgpu-plugin-profile.json")
-    profile.total.assert_budget(median="100 ms")
-    with pytest.raises(CheckFailed, match="only how long it took to queue"):
-        profile.select(layer="stem").assert_budget(median="1 s")
-
-
-def test_litert_does_not_charge_xnnpack_or_its_own_profiling_pass_to_the_gpu():
-    rows = [
-        line.split("\t") for line in (GPU / "litert-webgpu-fallback.txt").read_text().splitlines()
-    ]
-    events = [(r[0] == "2", int(r[1]), int(r[3]), r[4]) for r in rows if r[0] in ("2", "8")]
-    model = read_model(Artifact.from_path(DATA / "gpu/gpu-small-fallback.tflite"), TraceError)
-    trace = {"runs": [{"events": events, "rest": 50}], "nodes": [11, 7, 8, 9, 10]}
-    profile = held(read_events(trace, model.subgraphs[0], "net"))
-    assert profile.select("DELEGATE_CALL").median.us == 930 + 572 + 421 + 478 + 9122
-    assert len({op.layer for op in profile.select("DELEGATE_OP", category="conv")}) == 5
-    assert profile.select("OPERATOR_CALL").median.us == 53 + 3 + 2 + 2
+QEMU = TRACES / "mcu/tflm-kws-qemu.log"
 
 
 def form(tmp_path, keep):

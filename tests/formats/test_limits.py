@@ -1,34 +1,17 @@
-"""Each refusal happens in a process whose memory is capped well below what the file asks for."""
+"""A trace over a limit is refused, in a process with far less memory than it asks for."""
 
 import json
 import os
-import resource
 import struct
-import subprocess
-import sys
-import zipfile
 
 import numpy as np
 import pytest
 
-from pytest_edgeperf import read_trace
 from tests.support.etdump import write_etdump, write_kernels
 from tests.support.tools import DATA
+from tests.support.traces import refusal
 
 TRACE = DATA / "executorch" / "split_xnnpack.etdp"
-
-
-def refusal(*arguments, megabytes=250):
-    """What is only mapped does not count towards this cap."""
-    done = subprocess.run(
-        [sys.executable, "-c", "from pytest_edgeperf.cli import main; exit(main())", *arguments],
-        capture_output=True,
-        text=True,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
-    )
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
-    return done.stderr
 
 
 def padded(path, size, head=None):
@@ -86,22 +69,3 @@ def test_deep_nesting(tmp_path):
     (brackets := tmp_path / "brackets").write_text('[{"cat": "Node", "args": ' + "[" * 1_000_000)
     for path in (loops, scopes, brackets):
         assert "nested too deeply" in refusal("show", path)
-
-
-@pytest.mark.parametrize(("claimed", "why"), [(None, "over 256 MiB"), (100, "damaged")])
-def test_an_etrecord_that_unpacks_to_too_much(tmp_path, claimed, why):
-    with zipfile.ZipFile(tmp_path / "bomb", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("ETRECORD_V0", "")
-        with archive.open("debug_handle_map", "w") as entry:
-            entry.writelines([bytes(2**20)] * 300)
-        if claimed:
-            archive.getinfo("debug_handle_map").file_size = claimed
-    assert why in refusal("show", TRACE, "--etrecord", tmp_path / "bomb")
-
-
-def test_a_trace_of_many_batches_keeps_each_sample_in_its_place(tmp_path):
-    names = ["native_call_add.out", "OPERATOR_CALL"] * 300 + ["Method::execute"]
-    ticks = np.append(np.repeat(np.arange(300), 2), 10**5)
-    path = write_etdump(tmp_path / "t", names, ticks, 100, lambda n: (0, 1000 * (ticks + n)))
-    samples = np.array([op.samples.values for op in read_trace(path).ops])
-    assert (samples == np.add.outer(range(300), range(100))).all()

@@ -1,3 +1,5 @@
+"""Every runtime that has a GPU delegate, run on a software GPU."""
+
 import pytest
 
 from pytest_edgeperf import CheckFailed, RunnerError, UsageError
@@ -42,12 +44,3 @@ def test_a_gpu_that_is_not_there_is_an_error(profiler, suffix, delegate):
         profiler.profile(DATA / f"gpu/plain.{suffix}", delegate=delegate, env=env, rounds=1)
     with pytest.raises(UsageError, match="dissect"):
         profiler.profile(DATA / f"gpu/plain.{suffix}", delegate=delegate, dissect=True)
-
-
-def test_the_webgpu_plugin_gives_a_total_and_says_why_no_more(make_profiler):
-    arguments = {"delegate": "webgpu", "env": software_gpu(), "rounds": 1}
-    profile = make_profiler().profile(DATA / "gpu/plain.onnx", **arguments)
-    profile.assert_delegated()
-    assert profile.total.median.us > 0
-    with pytest.raises(CheckFailed, match="queue"):
-        profile.select(layer="stem").assert_budget(median="1 s")
