@@ -4,71 +4,101 @@ from dataclasses import dataclass
 
 from pytest_edgeperf.extend import DELEGATE_CALL, OPERATOR_CALL, TraceError
 from pytest_edgeperf.formats.limits import check_depth
-from pytest_edgeperf.runtimes.executorch.etdump import Blocks
+from pytest_edgeperf.runtimes.executorch.etdump import BlockGroup
+from pytest_edgeperf.runtimes.executorch.program import Address
 
-_KINDS = {
+#: The name of the event that spans a whole inference. It is the last in its block.
+INFERENCE_EVENT = "Method::execute"
+#: The start of the name of a kernel's inner event, as in native_call_add.out.
+KERNEL_EVENT_PREFIX = "native_call_"
+
+# By the name of its event, the kind of an instruction.
+_INSTRUCTION_KINDS = {
     OPERATOR_CALL: "kernel",
     DELEGATE_CALL: "delegate",
     "JF_CALL": "jump",
     "MOVE_CALL": "move",
 }
-_NATIVE = "native_call_"
-WHOLE = "Method::execute"
 
 
 @dataclass(frozen=True)
-class Inner:
+class InnerEvent:
+    """An event that a delegate reported from inside a partition."""
+
     label: str
+    #: The event's position in its block, and so in the block's ticks.
     column: int
-    #: The position, among its partition's events, of the one that it is nested in.
-    within: int | None
+    #: The position, among its partition's inner events, of the one that it is nested in.
+    parent: int | None
 
 
 @dataclass(frozen=True)
 class Call:
+    """One run of an instruction."""
+
+    #: The same as the instruction's.
     kind: str
-    #: The chain, and the instruction's index in it.
-    at: tuple[int, int]
+    address: Address
+    #: The position of its event in the block, and so in the block's ticks.
     column: int
     #: The kernel's name without its namespace; empty for a primitive op or a delegate.
     name: str
-    inner: tuple[Inner, ...]
+    inner: tuple[InnerEvent, ...]
 
 
-def read_calls(runs: Blocks) -> list[Call]:
+def read_calls(blocks: BlockGroup) -> list[Call]:
+    """Return the calls that each of these blocks holds, in running order."""
     calls = []
-    pending: list[int] = []
-    for column, event in enumerate(runs.events):
-        if event.name == WHOLE:
+    # An instruction's event comes after the events inside it.
+    inner_columns: list[int] = []
+    for column, event in enumerate(blocks.events):
+        if event.name == INFERENCE_EVENT:
             continue
-        if event.name not in _KINDS:
-            pending.append(column)
+        if event.name not in _INSTRUCTION_KINDS:
+            inner_columns.append(column)
             continue
-        at = event.chain, event.instruction
-        if min(at) < 0:
+        if event.chain < 0 or event.instruction < 0:
             raise TraceError(f"the trace is damaged: one {event.name} belongs to no instruction")
-        kind = _KINDS[event.name]
-        natives = [name for c in pending if (name := runs.events[c].name).startswith(_NATIVE)]
-        name = natives[-1].removeprefix(_NATIVE).partition(".")[0] if natives else ""
-        inner = _inner(runs, pending) if kind == "delegate" else ()
-        calls.append(Call(kind, at, column, name, inner))
-        pending = []
+        kind = _INSTRUCTION_KINDS[event.name]
+        address = Address(event.chain, event.instruction)
+        name = _last_kernel_name(blocks, inner_columns)
+        inner = _inner_events(blocks, inner_columns) if kind == "delegate" else ()
+        calls.append(Call(kind, address, column, name, inner))
+        inner_columns = []
     return calls
 
 
-def _inner(runs: Blocks, columns: list[int]) -> tuple[Inner, ...]:
-    """A delegate's events, each parent before its children."""
-    starts, ends = runs.spans
+def kernel_name(event_name: str) -> str:
+    """Return the name of the kernel that an event ran: add for native_call_add.out."""
+    return event_name.removeprefix(KERNEL_EVENT_PREFIX).partition(".")[0]
+
+
+def _last_kernel_name(blocks: BlockGroup, columns: list[int]) -> str:
+    """Return the name of the last kernel among these events, or "" if none is one."""
+    for column in reversed(columns):
+        event_name = blocks.events[column].name
+        if event_name.startswith(KERNEL_EVENT_PREFIX):
+            return kernel_name(event_name)
+    return ""
+
+
+def _inner_events(blocks: BlockGroup, columns: list[int]) -> tuple[InnerEvent, ...]:
+    """Return a delegate's events, each parent before its children."""
+    starts = blocks.first_starts
+    ends = blocks.first_ends
     # Labelled events have made-up start times and never nest; named ones are scopes that do.
-    if all(runs.events[column].name for column in columns):
+    if all(blocks.events[column].name for column in columns):
         columns = sorted(columns, key=lambda column: (starts[column], -column))
-    inner: list[Inner] = []
+    inner: list[InnerEvent] = []
+    # The positions in `inner` of the scopes around the current event, the outermost first.
     open_scopes: list[int] = []
     for column in columns:
-        event = runs.events[column]
+        # A scope is written when it ends, so one in an earlier column does not hold this event.
         while open_scopes and inner[open_scopes[-1]].column < column:
             open_scopes.pop()
-        inner.append(Inner(event.name or event.label, column, next(reversed(open_scopes), None)))
+        event = blocks.events[column]
+        parent = open_scopes[-1] if open_scopes else None
+        inner.append(InnerEvent(event.name or event.label, column, parent))
         if event.name and ends[column] > starts[column]:
             open_scopes.append(len(inner) - 1)
             check_depth(len(open_scopes))

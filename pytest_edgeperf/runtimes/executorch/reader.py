@@ -10,6 +10,8 @@ from pytest_edgeperf.extend import (
     LOAD_TIME,
     Artifact,
     EdgeperfError,
+    Floats,
+    Op,
     Profile,
     Samples,
     TraceError,
@@ -19,14 +21,17 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.call_times import CallTimes
 from pytest_edgeperf.formats.flatbuffer import Buffer
 from pytest_edgeperf.runtimes.executorch import consistency
-from pytest_edgeperf.runtimes.executorch.calls import WHOLE, Call, read_calls
-from pytest_edgeperf.runtimes.executorch.etdump import Blocks, read_etdump
+from pytest_edgeperf.runtimes.executorch.calls import INFERENCE_EVENT, Call, read_calls
+from pytest_edgeperf.runtimes.executorch.etdump import BlockGroup, read_etdump
 from pytest_edgeperf.runtimes.executorch.etrecord import read_etrecord
+from pytest_edgeperf.runtimes.executorch.foreign_clocks import without_foreign_clocks
 from pytest_edgeperf.runtimes.executorch.naming import Namer
 from pytest_edgeperf.runtimes.executorch.pte import read_pte
 
-_TICKS = {"us": 1000, "cycles": 1}
-_NO_RECORD = (
+# A tick is a nanosecond or a cycle.
+_TICKS_PER_UNIT = {"us": 1000, "cycles": 1}
+_LOAD_EVENT = "Program::load_method"
+_NO_RECORD_NOTE = (
     "Layer names and source lines come from an ETRecord: export with generate_etrecord=True and "
     "save it beside the model, or pass etrecord=."
 )
@@ -34,13 +39,16 @@ _NO_RECORD = (
 
 @dataclass(frozen=True)
 class _Inferences:
+    """The inferences that made the same calls."""
+
+    #: Empty if neither a program nor a record is there to name it.
     method: str
-    runs: Blocks
+    blocks: BlockGroup
     calls: list[Call]
 
 
 class EtdumpReader:
-    """Reads the traces of one model."""
+    """A reader of the traces of one model."""
 
     def __init__(
         self,
@@ -48,23 +56,18 @@ class EtdumpReader:
         etrecord: Artifact | None,
         model_error: type[EdgeperfError] = TraceError,
     ) -> None:
+        """Read the program and the record, where given, and check that they belong together.
+
+        A damaged program raises `model_error`.
+        """
         self.methods = read_pte(model, model_error) if model else {}
         self.graphs = read_etrecord(etrecord) if etrecord else {}
-        self._model = model.name if model else ""
-        self._record = etrecord.name if etrecord else ""
+        self._model_name = model.name if model else ""
+        self._record_name = etrecord.name if etrecord else ""
         if etrecord and not self.graphs:
-            raise TraceError(f"{self._record} holds no graph")
-        for name, graph in self.graphs.items() if model else ():
-            method = self.methods.get(name)
-            why = (
-                consistency.program_against_record(method, graph)
-                if method
-                else f"it has a method {name!r}"
-            )
-            if why:
-                raise TraceError(
-                    f"{self._record} does not belong to {self._model}: {why}. Export both together."
-                )
+            raise TraceError(f"{self._record_name} holds no graph")
+        if model:
+            self._check_record_against_program()
 
     def read(
         self,
@@ -75,121 +78,180 @@ class EtdumpReader:
         unit: str = "us",
         only: Sequence[int] | None = None,
     ) -> Profile:
-        """`only` picks inferences by their order among those of all methods."""
-        blocks, ticks = read_etdump(data, name, cycles=unit == "cycles"), _TICKS[unit]
-        groups = self._inferences(blocks if only is None else _picked(blocks, only), name, method)
-        places = sorted(place for group in groups for place in group.runs.places)
-        after_warmup(len(places), warmup, name)
-        index = {place: position - warmup for position, place in enumerate(places)}
-        recorded, whole = CallTimes(len(places) - warmup), np.zeros(len(places))
-        for group in groups:
-            at = np.array([index[place] for place in group.runs.places])
-            times = np.array(group.runs.ticks) / ticks
-            whole[at + warmup] = times[:, -1]
-            if len(kept := at[at >= 0]):
-                namer = Namer(
-                    group.method, self.methods.get(group.method), self.graphs.get(group.method)
-                )
-                for op, column in namer.ops(group.calls):
-                    recorded.add(op, kept, times[at >= 0, column])
-        if not whole.any():
+        """Read an ETDump into a profile.
+
+        Args:
+            data: The ETDump.
+            name: What errors call it.
+            method: The method whose inferences to read, or None for those of all.
+            warmup: How many inferences to leave out first.
+            unit: "us" if the ticks are nanoseconds, or "cycles".
+            only: The inferences to read, by their order among those of all methods.
+        """
+        all_blocks = read_etdump(data, name, cycles=unit == "cycles")
+        ticks_per_unit = _TICKS_PER_UNIT[unit]
+        wanted_blocks = all_blocks
+        if only is not None:
+            wanted_blocks = _pick_inferences(all_blocks, only)
+        groups = self._inferences(wanted_blocks, name, method)
+        numbers = _inference_numbers(groups)
+        after_warmup(len(numbers), warmup, name)
+        ops, totals = self._ops_and_totals(groups, numbers, warmup, ticks_per_unit)
+        if not totals.any():
             raise TraceError(f"every time in {name} is zero: the runtime had no clock to read")
-        notes = [] if self.graphs else [_NO_RECORD]
-        if len(methods := sorted({group.method for group in groups})) > 1:
-            notes.append(f"The total mixes the methods {', '.join(methods)}: pass method= for one.")
-        loads = [time / ticks for time in _load_ticks(blocks)]
-        total = Samples.of(whole[warmup:])
+
+        total = Samples.of(totals[warmup:])
         profile = Profile(
             runtime="executorch",
             unit=unit,
-            ops=recorded.ops(),
+            ops=ops,
             total=total,
             traced_total=total,
-            notes=tuple(notes),
+            notes=self._notes(groups),
         )
-        if loads:
-            start = {LOAD_TIME: Samples.of(loads), FIRST_INFERENCE: Samples.of(whole[:1])}
-            profile = profile.with_metrics(start)
-        return _without_foreign_clocks(profile)
+        load_times = [ticks / ticks_per_unit for ticks in _load_ticks(all_blocks)]
+        if load_times:
+            # Only a trace that holds the load is known to start with the first inference.
+            start_up = {LOAD_TIME: Samples.of(load_times), FIRST_INFERENCE: Samples.of(totals[:1])}
+            profile = profile.with_metrics(start_up)
+        return without_foreign_clocks(profile)
 
-    def _inferences(self, blocks: list[Blocks], name: str, wanted: str | None) -> list[_Inferences]:
-        known = list(self.methods or self.graphs)
-        if wanted and not known:
-            raise TraceError("an ETDump does not name its methods: pass the model or its ETRecord")
-        if wanted and wanted not in known:
-            raise TraceError(f"the model has no method {wanted!r}. {suggest(wanted, known)}")
+    def _check_record_against_program(self) -> None:
+        """Raise TraceError if the program was not made from the record's graphs."""
+        for name, graph in self.graphs.items():
+            if name in self.methods:
+                contradiction = consistency.program_against_record(self.methods[name], graph)
+            else:
+                contradiction = f"it has a method {name!r}"
+            if contradiction:
+                raise TraceError(
+                    f"{self._record_name} does not belong to {self._model_name}: {contradiction}. "
+                    "Export both together."
+                )
+
+    def _inferences(
+        self, block_groups: list[BlockGroup], name: str, wanted: str | None
+    ) -> list[_Inferences]:
+        """Return the inferences among these blocks: those of the `wanted` method, or of all."""
+        if wanted:
+            self._check_method_exists(wanted)
         groups = []
-        for runs in blocks:
-            calls = read_calls(runs)
+        for blocks in block_groups:
+            calls = read_calls(blocks)
             if not calls:
                 continue
-            if runs.events[-1].name != WHOLE:
+            if not _is_finished_inference(blocks):
                 raise TraceError(f"an inference in {name} never finished")
-            fitting = self._methods_of(calls, name) if known else [""]
-            if not wanted and len(fitting) > 1:
-                raise TraceError(f"{name} could be of {' or '.join(fitting)}: pass method=")
-            if not wanted or wanted in fitting:
-                groups.append(_Inferences(wanted or fitting[0], runs, calls))
-        if not groups:
-            raise TraceError(f"{name} holds no inference{f' of {wanted!r}' if wanted else ''}")
-        return groups
+            methods = self._possible_methods(calls, name)
+            if not wanted:
+                if len(methods) > 1:
+                    raise TraceError(f"{name} could be of {' or '.join(methods)}: pass method=")
+                groups.append(_Inferences(methods[0], blocks, calls))
+            elif wanted in methods:
+                groups.append(_Inferences(wanted, blocks, calls))
+        if groups:
+            return groups
+        if wanted:
+            raise TraceError(f"{name} holds no inference of {wanted!r}")
+        raise TraceError(f"{name} holds no inference")
 
-    def _methods_of(self, calls: Sequence[Call], name: str) -> list[str]:
+    def _check_method_exists(self, method: str) -> None:
+        known = list(self.methods or self.graphs)
+        if not known:
+            raise TraceError("an ETDump does not name its methods: pass the model or its ETRecord")
+        if method not in known:
+            raise TraceError(f"the model has no method {method!r}. {suggest(method, known)}")
+
+    def _possible_methods(self, calls: Sequence[Call], trace_name: str) -> list[str]:
+        """Return the methods that may have made these calls. Raise TraceError if none may have."""
+        contradictions = {}
         if self.methods:
-            why = {
-                key: consistency.trace_against_program(calls, m) for key, m in self.methods.items()
-            }
+            for name, method in self.methods.items():
+                contradictions[name] = consistency.trace_against_program(calls, method)
+        elif self.graphs:
+            for name, graph in self.graphs.items():
+                contradictions[name] = consistency.trace_against_record(calls, graph)
         else:
-            why = {
-                key: consistency.trace_against_record(calls, g) for key, g in self.graphs.items()
-            }
-        if all(why.values()):
-            reason = why.get("forward") or next(iter(why.values()))
-            raise TraceError(f"{self._model or self._record} does not belong to {name}: {reason}")
-        return [method for method, reason in why.items() if not reason]
+            return [""]
+        possible = [name for name, contradiction in contradictions.items() if not contradiction]
+        if possible:
+            return possible
+        likeliest = "forward" if "forward" in contradictions else next(iter(contradictions))
+        culprit = self._model_name or self._record_name
+        raise TraceError(f"{culprit} does not belong to {trace_name}: {contradictions[likeliest]}")
+
+    def _ops_and_totals(
+        self, groups: list[_Inferences], numbers: dict[int, int], warmup: int, ticks_per_unit: int
+    ) -> tuple[tuple[Op, ...], Floats]:
+        """Return the ops with their times after the warm-up, and the total of every inference."""
+        call_times = CallTimes(len(numbers) - warmup)
+        totals = np.zeros(len(numbers))
+        for group in groups:
+            group_numbers = np.array([numbers[place] for place in group.blocks.places])
+            # A row for each inference and a column for each event. The last event is the total.
+            times = np.array(group.blocks.ticks) / ticks_per_unit
+            totals[group_numbers] = times[:, -1]
+            is_kept = group_numbers >= warmup
+            if not is_kept.any():
+                continue
+            sample_indices = group_numbers[is_kept] - warmup
+            name = group.method
+            namer = Namer(name, self.methods.get(name), self.graphs.get(name))
+            for op, column in namer.ops(group.calls):
+                call_times.add(op, sample_indices, times[is_kept, column])
+        return call_times.ops(), totals
+
+    def _notes(self, groups: list[_Inferences]) -> tuple[str, ...]:
+        notes = []
+        if not self.graphs:
+            notes.append(_NO_RECORD_NOTE)
+        methods = sorted({group.method for group in groups})
+        if len(methods) > 1:
+            notes.append(f"The total mixes the methods {', '.join(methods)}: pass method= for one.")
+        return tuple(notes)
 
 
-def _picked(blocks: list[Blocks], only: Sequence[int]) -> list[Blocks]:
-    runs = [own for own in blocks if own.events and own.events[-1].name == WHOLE]
-    places = sorted(place for own in runs for place in own.places)
-    wanted = {places[index] for index in only if index < len(places)}
+def _is_finished_inference(blocks: BlockGroup) -> bool:
+    return len(blocks.events) > 0 and blocks.events[-1].name == INFERENCE_EVENT
+
+
+def _sorted_places(block_groups: Sequence[BlockGroup]) -> list[int]:
+    """Return the places of all these blocks, in the file's order."""
+    places = []
+    for blocks in block_groups:
+        places.extend(blocks.places)
+    return sorted(places)
+
+
+def _inference_numbers(groups: list[_Inferences]) -> dict[int, int]:
+    """Number these inferences from 0 in running order, and return the numbers by block's place."""
+    places = _sorted_places([group.blocks for group in groups])
+    return {place: number for number, place in enumerate(places)}
+
+
+def _pick_inferences(block_groups: list[BlockGroup], numbers: Sequence[int]) -> list[BlockGroup]:
+    """Return only the blocks of the inferences that have these numbers in running order."""
+    inferences = [blocks for blocks in block_groups if _is_finished_inference(blocks)]
+    places = _sorted_places(inferences)
+    wanted_places = {places[number] for number in numbers if number < len(places)}
     picked = []
-    for own in runs:
-        if kept := [index for index, place in enumerate(own.places) if place in wanted]:
-            ticks = [own.ticks[index] for index in kept]
-            picked.append(replace(own, places=[own.places[index] for index in kept], ticks=ticks))
+    for blocks in inferences:
+        kept_places = []
+        kept_ticks = []
+        for place, ticks in zip(blocks.places, blocks.ticks, strict=True):
+            if place in wanted_places:
+                kept_places.append(place)
+                kept_ticks.append(ticks)
+        if kept_places:
+            picked.append(replace(blocks, places=kept_places, ticks=kept_ticks))
     return picked
 
 
-def _load_ticks(blocks: list[Blocks]) -> list[float]:
-    return [
-        ticks[column]
-        for runs in blocks
-        for column, event in enumerate(runs.events)
-        if event.name == "Program::load_method"
-        for ticks in runs.ticks
-    ]
-
-
-def _without_foreign_clocks(profile: Profile) -> Profile:
-    """Drop inner events that outlast their partition: some delegates report cycles, not ticks."""
-
-    def outlasts(partition_id: str) -> bool:
-        whole = profile.by_id[partition_id].samples
-        parts = [op.samples for op in profile.children[partition_id] if op.samples]
-        return bool(
-            whole
-            and parts
-            and Samples.summed(parts).statistic("median") > 1.5 * whole.statistic("median")
-        )
-
-    foreign = {op.id for op in profile.children[None] if outlasts(op.id)}
-    if not foreign:
-        return profile
-    why = "the delegate times its inner events with another clock"
-    ops = tuple(
-        replace(op, hidden_because=why) if op.id in foreign else op
-        for op in profile.ops
-        if not any(above.id in foreign for above in profile.ancestors(op))
-    )
-    return replace(profile, ops=ops, notes=(*profile.notes, f"Left out some rows: {why}."))
+def _load_ticks(block_groups: list[BlockGroup]) -> list[float]:
+    """Return how many ticks each load of a method took."""
+    load_ticks: list[float] = []
+    for blocks in block_groups:
+        for column, event in enumerate(blocks.events):
+            if event.name == _LOAD_EVENT:
+                load_ticks.extend(ticks[column] for ticks in blocks.ticks)
+    return load_ticks

@@ -2,33 +2,57 @@
 
 import base64
 import re
+from dataclasses import dataclass
 
 from pytest_edgeperf.extend import TraceError
 
-# The letters of ED00 that fall on a whole group of base64, 12 characters in.
+# echo "7AIAABAAAABFRDAw..." | base64 -d > etdump.bin
+_ECHO = re.compile(r'echo "(?P<payload>[A-Za-z0-9+/=\s]*)(?P<closing_quote>")?')
+# The lines around a dump differ from release to release.
+_ANNOUNCEMENT = re.compile(r"#\[RUN THIS\]|base64 -d ?> ?etdump")
+# The letters of ED00 that fall on a whole group of base64, and where that group is.
 _MARKER = base64.b64encode(b"D00").decode()
-_PAYLOAD = re.compile(r'echo "([A-Za-z0-9+/=\s]*)(")?')
-_ANNOUNCED = re.compile(r"#\[RUN THIS\]|base64 -d ?> ?etdump")
+_MARKER_AT = slice(12, 16)
+# How much of a payload is searched for the marker, with its line breaks.
+_HEAD_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class _PrintedDump:
+    """An ETDump as a log has it, in base64."""
+
+    payload: str
+    is_complete: bool
 
 
 def etdumps_so_far(text: str) -> list[bytes]:
-    return [base64.b64decode(own[1]) for own in _dumps(text) if own[2]]
-
-
-def _dumps(text: str) -> list[re.Match[str]]:
-    """The same firmware prints other buffers in the same way."""
-    return [
-        own for own in _PAYLOAD.finditer(text) if "".join(own[1][:80].split())[12:16] == _MARKER
-    ]
+    """Return the ETDumps that a log holds in full."""
+    return [base64.b64decode(dump.payload) for dump in _printed_dumps(text) if dump.is_complete]
 
 
 def etdump_in_log(text: str, name: str) -> bytes:
-    """Empty if there is none. The lines around it differ from release to release."""
-    dumps = _dumps(text)
-    if dumps[1:]:
+    """Return the one ETDump in the log called `name`, or no bytes if it has none.
+
+    Raise TraceError if the log has several, or only a part of one.
+    """
+    dumps = _printed_dumps(text)
+    if len(dumps) > 1:
         raise TraceError(
             f"{name} holds {len(dumps)} ETDumps: split it, and load the parts as a list"
         )
-    if (dumps or _ANNOUNCED.search(text)) and not (dumps and dumps[0][2]):
+    if dumps and dumps[0].is_complete:
+        return base64.b64decode(dumps[0].payload)
+    if dumps or _ANNOUNCEMENT.search(text):
         raise TraceError(f"the base64 ETDump in {name} is cut short, or has other text in it")
-    return base64.b64decode(dumps[0][1]) if dumps else b""
+    return b""
+
+
+def _printed_dumps(text: str) -> list[_PrintedDump]:
+    """Return a log's ETDumps, without the other buffers that firmware prints in the same way."""
+    dumps = []
+    for match in _ECHO.finditer(text):
+        payload = match["payload"]
+        head = "".join(payload[:_HEAD_CHARACTERS].split())
+        if head[_MARKER_AT] == _MARKER:
+            dumps.append(_PrintedDump(payload, is_complete=match["closing_quote"] is not None))
+    return dumps
