@@ -45,7 +45,8 @@ class Namer:
         claimed: set[str] = set()
         kernel_ops = {}
         for call in calls:
-            if call.kind == "kernel":
+            # A loop calls an instruction again, which would find its own node claimed.
+            if call.kind == "kernel" and call.address not in kernel_ops:
                 kernel_ops[call.address] = self._kernel_op(call, claimed)
         for call in calls:
             if call.kind == "kernel":
