@@ -2,7 +2,9 @@
 
 from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.declaration import BoardKind, Setting
+from pytest_edgeperf.boards.device import Device, FirmwareDevice
+from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.boards.local import ChildProcess
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import LinkLost, Process, Transport
@@ -66,11 +68,14 @@ __all__ = [
     "Argument",
     "Artifact",
     "BoardError",
+    "BoardInfo",
     "BoardKind",
     "BoardSettings",
     "Call",
     "ChildProcess",
+    "Device",
     "EdgeperfError",
+    "FirmwareDevice",
     "Floats",
     "HostPlan",
     "InputSpec",

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from pytest_edgeperf.tables import checked
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Settings:
+    """A project's settings: its table, with any options of the command line laid over it."""
+
     root: Path
     boards: Mapping[str, BoardSettings]
     #: For every board that does not set its own.
@@ -42,54 +44,68 @@ class Settings:
 
     @functools.cached_property
     def kinds(self) -> BoardKinds:
+        """The kinds of board that are installed. They are loaded when they are first needed."""
         return BoardKinds(self.plugins)
 
     def secrets_in_environment(self) -> dict[str, str]:
-        """From the value of each variable of the host that `secrets` names to that name."""
+        """Return the host's variables that `secrets` names, as a map from value to name."""
         return {value: name for name, value in os.environ.items() if is_listed(name, self.secrets)}
 
     def choose(self, choices: Iterable[str]) -> list[BoardSettings]:
-        """The boards that names, NAME=URL pairs and URLs stand for, sorted by name.
+        """Return the boards that names, NAME=URL pairs and URLs stand for, sorted by name.
 
-        With no choice made this is `local`, or nothing where other boards are configured.
+        Without `choices`, those of the setting `board` apply. With no choice made at all, this
+        returns `local`, or nothing where other boards are configured.
         """
         chosen: dict[str, BoardSettings] = {}
-        for board in map(self._board, list(choices) or self.board):
-            if chosen.setdefault(board.name, board) != board:
+        for choice in list(choices) or self.board:
+            board = self._board_for(choice)
+            if board.name in chosen and chosen[board.name] != board:
                 raise UsageError(f"two boards are called {board.name!r}: name them as NAME=URL")
+            chosen[board.name] = board
         if not chosen and set(self.boards) == {LOCAL}:
             return [self.boards[LOCAL]]
         return [chosen[name] for name in sorted(chosen)]
 
-    def _board(self, choice: str) -> BoardSettings:
-        choice += "://" * choice.endswith(f"={LOCAL}")
+    def _board_for(self, choice: str) -> BoardSettings:
+        if choice.endswith(f"={LOCAL}"):
+            choice += "://"
         if "://" not in choice:
-            if choice not in self.boards:
-                raise UsageError(
-                    f"no board is called {choice.rpartition('@')[2]!r}. "
-                    f"{suggest(choice, self.boards)} A URL looks like ssh://user@host."
-                )
-            return self.boards[choice]
-        if "=" in choice.partition("://")[0]:
+            return self._board_called(choice)
+        # A URL's query may have an equals sign too.
+        before_scheme_ends = choice.partition("://")[0]
+        if "=" in before_scheme_ends:
             name, _, url = choice.partition("=")
-            return replace(
-                self.boards.get(name, BoardSettings(name, runtimes=self.runtimes)), url=url, pool=()
-            )
-        configured = (board for board in self.boards.values() if board.url == choice)
-        return next(configured, None) or BoardSettings(
-            self.kinds.name_for(choice), choice, runtimes=self.runtimes
+            return self._named_board_at(name, url)
+        return self._board_at(choice)
+
+    def _board_called(self, name: str) -> BoardSettings:
+        if name in self.boards:
+            return self.boards[name]
+        # It may be a URL without its scheme, with a password before the @.
+        shown = name.rpartition("@")[2]
+        raise UsageError(
+            f"no board is called {shown!r}. {suggest(name, self.boards)} "
+            "A URL looks like ssh://user@host."
         )
 
+    def _named_board_at(self, name: str, url: str) -> BoardSettings:
+        if name in self.boards:
+            return self.kinds.redirect(self.boards[name], url, self.root)
+        return BoardSettings(name, url, runtimes=self.runtimes)
 
+    def _board_at(self, url: str) -> BoardSettings:
+        for board in self.boards.values():
+            if board.url == url:
+                return board
+        return BoardSettings(self.kinds.name_for(url), url, runtimes=self.runtimes)
+
+
+# The fields of Settings that the table cannot set.
+_NOT_KEYS = ("root", "update", "update_new", "plugins")
 #: The type of each key of the table.
-KEYS: dict[str, Any] = {
-    **{
-        own.name: own.type
-        for own in fields(Settings)
-        if own.name not in ("root", "update", "update_new", "plugins")
-    },
-    "boards": Mapping[str, Mapping[str, Any]],
-}
+KEYS: dict[str, Any] = {key.name: key.type for key in fields(Settings) if key.name not in _NOT_KEYS}
+KEYS["boards"] = Mapping[str, Mapping[str, Any]]
 
 
 def load_settings(root: Path, plugins: Sequence[object] = ()) -> Settings:
@@ -98,17 +114,21 @@ def load_settings(root: Path, plugins: Sequence[object] = ()) -> Settings:
     for allowance in table.get("allow", ()):
         if allowance not in ALLOWANCES:
             raise UsageError(f"cannot allow {allowance!r}. {suggest(allowance, ALLOWANCES)}")
-    shared = {"runtimes": table.get("runtimes", {})}
-    boards, entries = {LOCAL: BoardSettings(LOCAL, **shared)}, table.pop("boards", {})
+
+    board_tables = table.pop("boards", {})
+    runtimes = table.get("runtimes", {})
+    boards = {LOCAL: BoardSettings(LOCAL, runtimes=runtimes)}
     settings = Settings(root, boards, **table, plugins=plugins)
-    for name, entry in entries.items():
-        boards[name] = settings.kinds.read(name, shared | entry, root)
-        if name != LOCAL and not entry.get("url"):
+    # The other boards are added afterwards, as it takes the settings' `kinds` to read them.
+    for name, board_table in board_tables.items():
+        if name != LOCAL and not board_table.get("url"):
             raise UsageError(f"[tool.edgeperf.boards.{name}] needs a url")
+        boards[name] = settings.kinds.read(name, {"runtimes": runtimes} | board_table, root)
     return settings
 
 
 def check_report_name(path: str) -> None:
+    """Raise UsageError unless the name of a report tells its format."""
     if not path.endswith((".html", ".md", ".json")):
         raise UsageError(
             f"cannot write the report {path}: its name must end in .html, .md or .json"

@@ -166,8 +166,6 @@ def test_its_objects_have_the_same_attributes(project):
         "        return HostPlan(lambda iterations: 1 / 0)\n"
         "@hookimpl\n"
         "def edgeperf_runtimes(): return [Spy()]\n"
-        "@hookimpl\n"
-        "def edgeperf_transport(settings): SEEN['BoardSettings'] = settings\n"
         "@hookimpl(wrapper=True)\n"
         "def edgeperf_read_trace(trace):\n"
         "    SEEN['TraceFile'] = trace\n"
@@ -187,6 +185,7 @@ def test_its_objects_have_the_same_attributes(project):
             comparison = trace.compare(trace)
             SEEN.update(Comparison=comparison, Finding=comparison.total, Op=trace.ops[0])
             SEEN.update(Selection=trace.select(), Board=edge_board)
+            SEEN.update(BoardSettings=edge_board.settings)
             SEEN.update(Experiment=edgeperf.profile("affine.pte", rounds=1))
             for kind, names in {INTERFACE["attributes"]}.items():
                 for name in names.split():
@@ -205,7 +204,6 @@ def test_its_options_and_settings_are_still_taken(project, capsys):
         **dict.fromkeys(("cache_mb", "cooldown", "link_timeout", "reconnect_timeout"), 1),
         "lock_timeout": 1,
         "accept_new_host_key": True,
-        "adb": "adb",
         "governor": "powersave",
         "cpus": [0],
         "defaults": {"threads": 2},

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
-from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.declaration import BoardKind, Setting
 from pytest_edgeperf.boards.local import ChildProcess
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import LinkLost

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from pytest_edgeperf.boards.kinds import BoardKind
+from pytest_edgeperf.boards.declaration import BoardKind
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
 

@@ -1,7 +1,7 @@
 """The settings of one board."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
@@ -11,11 +11,14 @@ from pytest_edgeperf.errors import UsageError
 
 @dataclass(frozen=True)
 class BoardSettings:
-    """Those that every board has, and as attributes too, those that a kind of board declares."""
+    """The settings that every board has, which docs/boards.md describes. Times are in seconds.
+
+    Each setting that the board's kind declares is an attribute too.
+    """
 
     name: str
     url: str = "local://"
-    #: More boards of the same kind, any of which can stand in for the first.
+    #: The URLs of more boards like it, any of which can stand in for the first.
     pool: tuple[str, ...] = ()
     python: str | None = None
     workdir: str | None = None
@@ -31,13 +34,13 @@ class BoardSettings:
     runtimes: Mapping[str, str] = field(default_factory=dict)
     cpus: Sequence[int] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    #: The settings that kinds of board declare.
+    #: The settings that the board's kind declares.
     own: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if self.url == LOCAL:
             object.__setattr__(self, "url", f"{LOCAL}://")
-        for url in (self.url, *self.pool):
+        for url in self.urls_from(0):
             if "://" not in url:
                 raise UsageError(f"the url of board {self.name!r} must look like ssh://user@host")
             split_url(url)
@@ -45,24 +48,30 @@ class BoardSettings:
             raise UsageError(f"board {self.name!r} has a time or a size that is too small")
 
     def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("own", ()):
-            raise AttributeError(f"no kind of board declares the setting {name!r}")
-        return self.own[name]
+        # copy and pickle ask for attributes before any field is set.
+        of_its_kind = vars(self).get("own", {})
+        if name not in of_its_kind:
+            raise AttributeError(f"the kind of this board does not declare the setting {name!r}")
+        return of_its_kind[name]
 
     @property
     def scheme(self) -> str:
+        """The start of the URL, which names the kind of board."""
         return urlsplit(self.url).scheme
 
-    def members(self, first: int = 0) -> list["BoardSettings"]:
-        """The settings of each board of the pool, starting at some one of them."""
+    def urls_from(self, first: int) -> list[str]:
+        """Return the URL of each board of the pool, going round from the one at index `first`."""
         urls = [self.url, *self.pool]
-        return [replace(self, url=urls[(first + i) % len(urls)], pool=()) for i in range(len(urls))]
+        start = first % len(urls)
+        return urls[start:] + urls[:start]
 
 
 def split_url(url: str) -> SplitResult:
+    """Split a board's URL. Raise UsageError if it is malformed or holds a password."""
     # The URL itself stays out of these messages: it may hold a password.
     try:
         parts = urlsplit(url)
+        # The port is checked only when it is read.
         _ = parts.port
     except ValueError:
         raise UsageError("a board's URL has a malformed host or port") from None

@@ -3,11 +3,12 @@
 import os
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.boards.serial.console import Console
+from pytest_edgeperf.boards.firmware.console import Console
 from pytest_edgeperf.contract.plans import FirmwareRuntime, Runtime
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.base import Executor
@@ -18,152 +19,244 @@ from pytest_edgeperf.request.request import Request
 
 #: So many inferences that take the same time need no more.
 _ENOUGH_IF_EXACT = 3
-# Seconds of silence after which firmware that has printed a profile is taken to be done.
-_PAUSE = 1.0
-_UNUSED = (
-    *("samples", "shapes", "threads", "iterations", "delegate", "delegate_options", "env"),
-    *("custom_ops", "runner_args", "dissect", "native", "duration", "files"),
+#: The shortest silence after which firmware that has printed a profile is taken to be done.
+_PAUSE_SECONDS = 1.0
+#: A later profile may take this many times as long to come as the first did.
+_PATIENCE_FACTOR = 3
+#: The arguments of profile() that firmware cannot honour.
+_REFUSED_ARGUMENTS = (
+    "samples",
+    "shapes",
+    "threads",
+    "iterations",
+    "delegate",
+    "delegate_options",
+    "env",
+    "custom_ops",
+    "runner_args",
+    "dissect",
+    "native",
+    "duration",
+    "files",
 )
 
 
+class _PrintedProfiles:
+    """The profiles on a console, each of which is handed out once."""
+
+    def __init__(
+        self, console: Console, find_profiles: Callable[[str], Sequence[Profile]], skipped: int
+    ) -> None:
+        """The first `skipped` profiles are not handed out."""
+        self.console = console
+        self._find_profiles = find_profiles
+        #: How many profiles were skipped or found so far.
+        self.count = skipped
+        self._bytes_searched = 0
+        self._waiting: deque[Profile] = deque()
+
+    def take(self) -> Profile | None:
+        """Return the next profile if it has been printed already. This does not wait."""
+        if not self._waiting and len(self.console.data) > self._bytes_searched:
+            self._search()
+        return self._waiting.popleft() if self._waiting else None
+
+    def _search(self) -> None:
+        self._bytes_searched = len(self.console.data)
+        self.console.check_running()
+        try:
+            profiles = self._find_profiles(self.console.text)
+        except (TraceError, ValueError) as error:
+            raise self.console.failure(f"cannot be profiled: {error}") from error
+        self._waiting.extend(profiles[self.count :])
+        self.count = max(self.count, len(profiles))
+
+
 class FirmwareExecutor(Executor):
+    """Runs a request as firmware, which it flashes as seldom as it safely can."""
+
     def __init__(self, board: Board, request: Request, runtime: Runtime) -> None:
         super().__init__(board, request)
-        assert board.firmware
-        self._firmware = board.firmware
-        if request.workload != "inference" or not isinstance(runtime, FirmwareRuntime):
-            raise UsageError(
-                f"{board.name} is a microcontroller, which takes profile() of a .tflite or a .pte"
-            )
-        if not isinstance(request.runner, Artifact):
-            missing = f", and there is no {request.runner}" if request.runner else ""
-            raise UsageError(f"{board.name} needs its firmware's file as runner={missing}")
-        request.refuse("firmware, which is built with its own settings,", *_UNUSED)
-        self._files = {"firmware": request.runner} | (
-            {"model": request.model} if self._firmware.takes("model") else {}
-        )
-        self.image = "+".join(file.sha256 for file in self._files.values())
-        self._read, self._name = runtime.firmware(request), f"{request.runner.name} on {board.name}"
-        self._console: Console | None = None
-        self._epoch = self._seen = self._bytes_read = 0
-        self._waiting: deque[Profile] = deque()
+        assert board.firmware is not None
+        self._access = board.firmware
+        refusal = f"{board.name} runs only firmware"
+        if request.workload != "inference":
+            raise UsageError(f"{refusal}, and a {request.workload} does not run as firmware")
+        if not isinstance(runtime, FirmwareRuntime):
+            raise UsageError(f"{refusal}, and the runtime {runtime.name} does not run as firmware")
+        self._firmware = _firmware_file(board, request)
+        request.refuse("firmware, which is built with its own settings,", *_REFUSED_ARGUMENTS)
+
+        #: Stands for all that is flashed: two executors with the same image run the same thing.
+        self.image = self._firmware.sha256
+        self._separate_model: Artifact | None = None
+        if self._access.writes_model:
+            self._separate_model = request.model
+            self.image += f"+{request.model.sha256}"
+
+        self._find_profiles = runtime.firmware(request)
+        self._printed: _PrintedProfiles | None = None
+        #: The board's epoch when this executor last began to listen.
+        self._epoch: int | None = None
 
     @property
     def is_flashed(self) -> bool:
-        return self._firmware.flashed.startswith(f"{self.image} ")
+        """Whether this image is the last that any process of this host put on the board."""
+        flashed = self._access.last_flashed()
+        return flashed is not None and flashed.image == self.image
 
     def capture(self) -> Profile:
+        """Profile the firmware. It is flashed unless it proves to be on the board already."""
         with self.board.progress.doing(f"profiling {self.title}"), self.board.hold():
-            return self.sized(self._recognised() or self._capture())
+            profile = self._capture_if_recognised()
+            if profile is None:
+                profile = self._with_more_rounds(self.round(True, None))
+                exact_total = _median_total(profile) if profile.exact else None
+                self._access.note_flashed(self.image, exact_total)
+            return self.sized(profile)
 
     def round(self, first: bool, iterations: int | None) -> Profile:
-        ours = self._firmware.flashed.startswith(f"{self.image} {os.getpid()} ")
-        if ours and self._epoch != self._firmware.epoch:
-            self._listen()
-        if not (ours and (profile := self._next())):
-            profile = self._flash()
-        return profile
+        """Return the next profile that the firmware prints. Flash it if it prints no more."""
+        with self.board.hold():
+            if self._was_seen_by_this_process():
+                if self._epoch != self._access.epoch:
+                    self._listen_to_running_firmware()
+                profile = self._next_profile()
+                if profile is not None:
+                    return profile
+            return self._flash()
 
-    def _capture(self) -> Profile:
-        profile = self._gathered(self.round(True, None))
-        # The figures let another process know this firmware again.
-        self._note(str(_total(profile)) if profile.exact else "")
-        return profile
+    def _was_seen_by_this_process(self) -> bool:
+        flashed = self._access.last_flashed()
+        if flashed is None:
+            return False
+        return flashed.image == self.image and flashed.process_id == os.getpid()
 
-    def _recognised(self) -> Profile | None:
-        """Somebody may have flashed the board since, so it has to print the very same figures."""
-        image, _, signature = [*self._firmware.flashed.split(" "), "", ""][:3]
-        if image != self.image or not signature:
+    def _capture_if_recognised(self) -> Profile | None:
+        """Profile the firmware that is running, if it is this image.
+
+        Somebody may have flashed the board since it was noted, so the firmware has to print the
+        very same figures as then.
+        """
+        flashed = self._access.last_flashed()
+        if flashed is None or flashed.image != self.image or flashed.exact_total is None:
             return None
-        self._listen()
-        try:
-            profile = (first := self._next()) and self._gathered(first)
-        except (TraceError, RunnerError):
-            profile = None
-        if profile and profile.exact and Samples.of([_total(profile), float(signature)]).repeats:
-            self._note(signature)
-            return profile
-        self._firmware.flashed = ""
+        profile = self._capture_running_firmware()
+        if profile is not None and profile.exact:
+            totals = Samples.of([_median_total(profile), flashed.exact_total])
+            if totals.repeats:
+                self._access.note_flashed(self.image, flashed.exact_total)
+                return profile
+        self._access.forget_flashed()
         return None
 
-    def _gathered(self, first: Profile) -> Profile:
-        """Firmware that stops after fewer rounds is not flashed again for more."""
-        rounds = [first]
-        while True:
+    def _capture_running_firmware(self) -> Profile | None:
+        """Profile whatever is running, or return None if it prints no profile of this model."""
+        self._listen_to_running_firmware()
+        try:
+            first_round = self._next_profile()
+            if first_round is None:
+                return None
+            return self._with_more_rounds(first_round)
+        except (TraceError, RunnerError):
+            return None
+
+    def _with_more_rounds(self, first_round: Profile) -> Profile:
+        """Add as many rounds as are needed. Firmware that stops sooner is not flashed again."""
+        rounds = [first_round]
+        profile = join_rounds(rounds)
+        while len(rounds) < self.request.rounds and not _is_proven_exact(profile):
+            next_round = self._next_profile()
+            if next_round is None:
+                break
+            rounds.append(next_round)
             profile = join_rounds(rounds)
-            assert profile.total
-            enough = len(profile.total.values) >= _ENOUGH_IF_EXACT and profile.total.repeats
-            if enough or len(rounds) >= self.request.rounds or not (more := self._next()):
-                return _as_one_round(profile) if profile.total.repeats else profile
-            rounds.append(more)
+        if _totals(profile).repeats:
+            return _as_one_exact_round(profile)
+        return profile
 
-    def _note(self, signature: str) -> None:
-        self._firmware.flashed = f"{self.image} {os.getpid()} {signature}"
+    def _listen(self, patience: float, skipped: int) -> _PrintedProfiles:
+        console = self._access.console(self._firmware.name, patience)
+        self._printed = _PrintedProfiles(console, self._find_profiles, skipped)
+        self._epoch = self._access.epoch
+        return self._printed
 
-    def _listen(self) -> None:
-        """To firmware that is running already."""
-        self._firmware.port.close()
-        self._start(
-            Console(self._firmware.port, self._name, min(self.board.settings.link_timeout, _PAUSE)),
-            0,
-        )
-
-    def _start(self, console: Console, skipped: int) -> None:
-        self._console, self._seen, self._epoch = console, skipped, self._firmware.epoch
-        self._bytes_read = 0
-        self._waiting.clear()
+    def _listen_to_running_firmware(self) -> None:
+        self._access.drop_unread()
+        self._listen(min(self.board.settings.link_timeout, _PAUSE_SECONDS), skipped=0)
 
     def _flash(self) -> Profile:
-        board, warmup = self.board, self.request.warmup or 0
-        early = self._firmware.flash(self._files, self.request.timeout)
-        console = Console(self._firmware.port, self._name, board.settings.link_timeout)
-        self._start(console, warmup)
-        while not self._take(console):
-            if early and console.silence > _PAUSE:
+        """Flash the image, and return the first profile after the warm-up."""
+        timeout = self.request.timeout
+        early_output = self._access.flash(self._firmware, self._separate_model, timeout)
+        printed = self._listen(self.board.settings.link_timeout, self.request.warmup or 0)
+        console = printed.console
+        while (profile := printed.take()) is None:
+            if early_output and console.silence > _PAUSE_SECONDS:
                 # It may have printed all that it has to before the flash command ended.
-                console.data[:0], early = early, b""
+                console.prepend(early_output)
+                early_output = b""
                 continue
-            if not (early and console.quiet):
-                console.check_hopeful(self.request.timeout)
+            if not (early_output and console.is_quiet):
+                console.check_hopeful(timeout)
             console.wait()
-        console.patience = max(_PAUSE, 3 * (time.monotonic() - console.started))
-        self._note("")
-        return self._waiting.popleft()
+        waited = time.monotonic() - console.started
+        console.patience = max(_PAUSE_SECONDS, _PATIENCE_FACTOR * waited)
+        self._access.note_flashed(self.image)
+        return profile
 
-    def _next(self) -> Profile | None:
-        """None once the firmware has stopped printing profiles."""
-        console, deadline = self._console, time.monotonic() + self.request.timeout
-        if console and not self._seen:
-            # Whatever is running has yet to show that it is ours.
+    def _next_profile(self) -> Profile | None:
+        """Wait for one more profile. Return None once the firmware has stopped printing them."""
+        printed = self._printed
+        assert printed is not None
+        console = printed.console
+        deadline = time.monotonic() + self.request.timeout
+        if printed.count == 0:
+            # Whatever is running has yet to show that it is this image.
             deadline = min(deadline, console.started + self.board.settings.link_timeout)
-        while console and not self._take(console):
-            if console.quiet or time.monotonic() > deadline:
+        while (profile := printed.take()) is None:
+            if console.is_quiet or time.monotonic() > deadline:
                 return None
             console.wait()
-        return self._waiting.popleft() if self._waiting else None
-
-    def _take(self, console: Console) -> bool:
-        if not self._waiting and len(console.data) > self._bytes_read:
-            self._bytes_read = len(console.data)
-            console.check_running()
-            try:
-                found = self._read(console.text)
-            except (TraceError, ValueError) as error:
-                raise console.failure(f"cannot be profiled: {error}") from error
-            self._waiting += found[self._seen :]
-            self._seen = max(self._seen, len(found))
-        return bool(self._waiting)
+        return profile
 
 
-def _as_one_round(profile: Profile) -> Profile:
-    def whole(samples: Samples | None) -> Samples | None:
-        return samples and Samples.of(samples.values)
+def _firmware_file(board: Board, request: Request) -> Artifact:
+    """Return the request's runner. Raise UsageError if that is not a file on the host."""
+    if isinstance(request.runner, Artifact):
+        return request.runner
+    problem = f"{board.name} needs its firmware's file as runner="
+    if request.runner:
+        raise UsageError(f"{problem}, and there is no {request.runner}")
+    raise UsageError(problem)
 
-    ops = tuple(replace(op, samples=whole(op.samples)) for op in profile.ops)
-    totals = whole(profile.total), whole(profile.traced_total)
-    return replace(profile, ops=ops, total=totals[0], traced_total=totals[1], exact=True)
 
-
-def _total(profile: Profile) -> float:
+def _totals(profile: Profile) -> Samples:
     assert profile.total
-    return profile.total.statistic("median")
+    return profile.total
+
+
+def _median_total(profile: Profile) -> float:
+    return _totals(profile).statistic("median")
+
+
+def _is_proven_exact(profile: Profile) -> bool:
+    totals = _totals(profile)
+    return len(totals.values) >= _ENOUGH_IF_EXACT and totals.repeats
+
+
+def _as_one_exact_round(profile: Profile) -> Profile:
+    ops = tuple(replace(op, samples=_in_one_round(op.samples)) for op in profile.ops)
+    return replace(
+        profile,
+        ops=ops,
+        total=_in_one_round(profile.total),
+        traced_total=_in_one_round(profile.traced_total),
+        exact=True,
+    )
+
+
+def _in_one_round(samples: Samples | None) -> Samples | None:
+    if samples is None:
+        return None
+    return Samples.of(samples.values)

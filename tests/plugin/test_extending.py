@@ -14,7 +14,7 @@ from tests.support.made import cpu, made, node
 from tests.support.native import compile_program
 from tests.support.tools import DATA, ROOT
 
-PYTHON, DRIVER, TOOL, BOARD, CONFORMANCE = re.findall(
+PYTHON, DRIVER, TOOL, BOARD, _, CONFORMANCE = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S
 )
 
@@ -132,7 +132,7 @@ def test_a_faulty_runtime_is_refused_by_name(faulty, why):
         (BoardKind("My://", dict), "'My://' is refused: its scheme"),
         (BoardKind("mine", None), "'mine' is refused: its transport"),
         (BoardKind("mine", dict, [Setting("cpus", int)]), "'cpus' has a meaning"),
-        (BoardKind("mine", dict, [Setting("jump", int)]), "'jump' has a meaning"),
+        (BoardKind("mine", dict, device=dict), "both a transport and a device"),
         (BoardKind("mine", dict, [Setting("pins", dict)]), "not a Setting of type"),
         ("mine", "must list BoardKinds"),
     ],

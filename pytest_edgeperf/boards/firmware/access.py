@@ -1,151 +1,96 @@
-"""A microcontroller: it is flashed with the user's own command, and prints on a serial port."""
+"""What a board that runs firmware can do: be flashed, be read, and tell what it was given last."""
 
-import contextlib
-import hashlib
 import os
-import re
-import shutil
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.boards.info import BoardInfo
-from pytest_edgeperf.boards.posix.health import Health
-from pytest_edgeperf.boards.serial.port import Port
+from pytest_edgeperf.boards.device import FirmwareDevice
+from pytest_edgeperf.boards.device_access import DeviceAccess
+from pytest_edgeperf.boards.firmware.console import Console
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.errors import BoardError, UsageError
-from pytest_edgeperf.formats.text import quoted, without_colour
-from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
 
 
+@dataclass(frozen=True)
+class Flashed:
+    """What a process of this host noted about the firmware that it left on a board."""
+
+    #: The hashes of the files that were flashed.
+    image: str
+    process_id: int
+    #: The time of an inference, if it is always the same. It lets others know the firmware again.
+    exact_total: float | None
+
+
 class FirmwareAccess:
-    def __init__(self, settings: BoardSettings, root: Path, progress: Progress) -> None:
-        self.name, self.settings, self.progress = settings.name, settings, progress
-        self.port, self._root = Port(settings), root
-        #: Counts the times that the board was taken or flashed.
-        self.epoch = 0
-        place = hashlib.sha256(os.fsencode(os.path.realpath(self.port.device))).hexdigest()[:16]
-        self._folder = Path(settings.lock or Path(tempfile.gettempdir(), "edgeperf.lock"))
-        self._lock = filelock.FileLock(self._folder / f"serial-{place}", mode=0o666)
-        self._record = self._folder / f"serial-{place}.flashed"
+    """The capability of a board that can be flashed and has a console.
+
+    But for `check`, its methods are called while the board is held.
+    """
+
+    def __init__(self, settings: BoardSettings, device: FirmwareDevice, progress: Progress) -> None:
+        self._name = settings.name
+        self._device = device
+        self._progress = progress
+        self._flashes = 0
+        #: What the board offers besides this capability.
+        self.device_access = DeviceAccess(settings, device, progress, device.disconnect)
+        self._note_file = Path(f"{self.device_access.lock_file}.flashed")
+        #: Whether the model is flashed as a file of its own, apart from the firmware.
+        self.writes_model: bool = getattr(device, "writes_model", False)
 
     @property
-    def info(self) -> BoardInfo:
-        return BoardInfo("firmware", "microcontroller", "", None, None, None, None)
-
-    def health(self) -> Health:
-        return Health(None, None, None, None, None)
-
-    @contextlib.contextmanager
-    def hold(self) -> Iterator[None]:
-        self.epoch += not self._lock.is_locked
-        try:
-            if not self._folder.exists():
-                self._folder.mkdir(parents=True, exist_ok=True)
-                self._folder.chmod(0o777)
-            with self.progress.doing(f"waiting for {self.name}"):
-                self._lock.acquire(self.settings.lock_timeout)
-        except filelock.Timeout:
-            limit = self.settings.lock_timeout
-            raise BoardError(
-                f"{self.name} is still held by another process after {limit} s (lock_timeout)"
-            ) from None
-        except OSError as error:
-            raise BoardError(
-                f"cannot take hold of {self.name} in {self._folder}: {error.strerror}"
-            ) from error
-        try:
-            yield
-        finally:
-            if self._lock.lock_counter == 1:
-                self.port.close()
-            self._lock.release()
-
-    def close(self) -> None:
-        self.port.close()
+    def epoch(self) -> int:
+        """A number that changes when the board is taken or flashed, which ends any `Console`."""
+        return self.device_access.holds + self._flashes
 
     def check(self) -> str:
-        """That it can be flashed and read, in words."""
-        program = self._command({})[0]
-        if not (shutil.which(program) or (self._root / program).is_file()):
-            raise BoardError(f"cannot find {program}, with which {self.name} is flashed")
-        with self.hold():
-            self.port.open()
-        return f"{self.port.device} opens at {self.port.baud} baud, and {program} is there"
+        """Say in words that the board can be flashed and read, or raise why it cannot."""
+        with self.device_access.hold():
+            return self._device.check()
 
-    @property
-    def flashed(self) -> str:
-        """What was last noted of the firmware on it, by any process."""
-        return self._record.read_text() if self._record.exists() else ""
-
-    @flashed.setter
-    def flashed(self, text: str) -> None:
-        self._record.unlink(missing_ok=True)
-        self._record.write_text(text)
-
-    def takes(self, name: str) -> bool:
-        return any(f"{{{name}}}" in word for word in self.settings.flash)
-
-    def flash(self, files: Mapping[str, Artifact], timeout: float) -> bytes:
-        """Returns what the new firmware printed before the command had ended."""
-        self.flashed = ""
-        self.epoch += 1
+    def flash(self, firmware: Artifact, model: Artifact | None, timeout: float) -> bytes:
+        """Flash the board, and return what the new firmware seems to have printed meanwhile."""
+        self.forget_flashed()
+        self._flashes += 1
         with (
-            self.progress.doing(f"flashing {files['firmware'].name}"),
+            self._progress.doing(f"flashing {firmware.name}"),
             tempfile.TemporaryDirectory() as folder,
-            tempfile.TemporaryFile() as log,
-            contextlib.ExitStack() as stack,
         ):
-            for file in files.values():
-                file.save_in(Path(folder))
-            paths = {name: str(Path(folder, file.name)) for name, file in files.items()}
-            argv, deadline = (
-                self._command(paths | {"port": self.port.device}),
-                time.monotonic() + timeout,
-            )
-            started: list[subprocess.Popen[bytes]] = []
+            firmware_path = _saved(firmware, Path(folder))
+            model_path = None if model is None else _saved(model, Path(folder))
+            return self._device.flash(firmware_path, model_path, timeout) or b""
 
-            def start() -> Callable[[], bool]:
-                try:
-                    child = subprocess.Popen(
-                        argv, cwd=self._root, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-                    )
-                except OSError as error:
-                    raise BoardError(
-                        f"cannot run {argv[0]} to flash {self.name}: {error.strerror}"
-                    ) from error
-                stack.callback(child.wait)
-                stack.callback(child.kill)
-                started.append(child)
-                return lambda: child.poll() is not None or time.monotonic() > deadline
+    def console(self, firmware_name: str, patience: float) -> Console:
+        """Start to collect what the firmware prints. `patience` is as for `Console`."""
+        return Console(self._device, f"{firmware_name} on {self._name}", patience)
 
-            # A tool that flashes through the port needs every byte of it.
-            self.port.close() if self.port.device in " ".join(argv) else self.port.try_to_open()
-            early, status = self.port.listen(start), started[0].poll()
-            if status != 0:
-                log.seek(0)
-                text = masked(without_colour(log.read().decode(errors="replace")), {})
-                how = (
-                    f"took over {timeout:g} s" if status is None else f"exited with status {status}"
-                )
-                last = quoted(text.strip().splitlines()[-6:])
-                raise BoardError(f"flashing {self.name} failed: {argv[0]} {how}{last}")
-        return early
+    def drop_unread(self) -> None:
+        """Drop what the firmware has printed so far."""
+        self._device.disconnect()
 
-    def _command(self, values: Mapping[str, str]) -> list[str]:
-        words = list(self.settings.flash)
-        if not words[1:] or not self.takes("firmware"):
-            raise UsageError(
-                f"{self.name} needs its flash command as a list, such as "
-                'flash = ["pyocd", "flash", "{firmware}"]'
-            )
-        return [
-            re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), word)
-            for word in words
-        ]
+    def last_flashed(self) -> Flashed | None:
+        """Return what any process last noted about the firmware on the board."""
+        try:
+            image, process_id, total = self._note_file.read_text().split(" ")
+            return Flashed(image, int(process_id), float(total) if total else None)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def note_flashed(self, image: str, exact_total: float | None = None) -> None:
+        """Note that this process has seen this image run on the board."""
+        total = "" if exact_total is None else str(exact_total)
+        # Another user's file cannot be written to, but it can be replaced.
+        self.forget_flashed()
+        self._note_file.write_text(f"{image} {os.getpid()} {total}")
+
+    def forget_flashed(self) -> None:
+        """Note that the firmware on the board is unknown."""
+        self._note_file.unlink(missing_ok=True)
+
+
+def _saved(file: Artifact, folder: Path) -> Path:
+    file.save_in(folder)
+    return folder / file.name

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 
-from pytest_edgeperf.boards.kinds import BoardKind
+from pytest_edgeperf.boards.declaration import BoardKind
 from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.boards.ssh import SSH_SETTINGS
 from pytest_edgeperf.boards.transport import Process, Transport
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
@@ -81,4 +82,4 @@ def _name(url: SplitResult) -> str:
 
 @hookimpl
 def edgeperf_board_kinds() -> list[BoardKind]:
-    return [BoardKind("labgrid", LabgridTransport, board_name=_name, pooled=True)]
+    return [BoardKind("labgrid", LabgridTransport, SSH_SETTINGS, board_name=_name, pooled=True)]

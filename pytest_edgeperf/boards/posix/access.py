@@ -10,11 +10,12 @@ from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.atomic import replacing
-from pytest_edgeperf.boards.info import BoardInfo, Survey, survey
+from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.boards.posix.cache import Cache
 from pytest_edgeperf.boards.posix.health import Health, split_health, watched
 from pytest_edgeperf.boards.posix.lock import Link
 from pytest_edgeperf.boards.posix.shell import Result
+from pytest_edgeperf.boards.posix.survey import Survey, survey
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import Transport
 from pytest_edgeperf.errors import BoardError, UsageError

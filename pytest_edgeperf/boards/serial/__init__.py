@@ -1,30 +1,26 @@
 """Microcontrollers behind serial:// URLs."""
 
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
+from urllib.parse import SplitResult
 
-from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.declaration import BoardKind, Setting
+from pytest_edgeperf.boards.device import FirmwareDevice
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.hookspecs import hookimpl
-from pytest_edgeperf.progress import Progress
-
-if TYPE_CHECKING:
-    from pytest_edgeperf.boards.board import Board
 
 
-def _board(settings: BoardSettings, root: Path, progress: Progress) -> "Board":
-    from pytest_edgeperf.boards.board import Board
-    from pytest_edgeperf.boards.firmware.access import FirmwareAccess
+def _make_device(settings: BoardSettings, root: Path) -> FirmwareDevice:
+    # Collecting tests needs only the settings, and should not wait for pyserial.
+    from pytest_edgeperf.boards.serial.device import SerialDevice
 
-    firmware = FirmwareAccess(settings, root, progress)
-    return Board(settings, progress, firmware, firmware=firmware)
+    return SerialDevice(settings, root)
+
+
+def _port_name(url: SplitResult) -> str:
+    return PurePath(url.netloc + url.path).name
 
 
 @hookimpl
 def edgeperf_board_kinds() -> list[BoardKind]:
-    flash = Setting("flash", list, ())
-    return [
-        BoardKind(
-            "serial", None, [flash], lambda url: PurePath(url.netloc + url.path).name, board=_board
-        )
-    ]
+    flash = Setting("flash", list, default=())
+    return [BoardKind("serial", device=_make_device, settings=[flash], board_name=_port_name)]

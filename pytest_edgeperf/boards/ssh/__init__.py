@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from pytest_edgeperf.boards.kinds import BoardKind, Setting
+from pytest_edgeperf.boards.declaration import BoardKind, Setting
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.boards.transport import Transport
 from pytest_edgeperf.hookspecs import hookimpl
 
-_SETTINGS = (
+#: The keys of every kind of board that is reached over SSH.
+SSH_SETTINGS = (
     Setting("identity", Path),
     Setting("known_hosts", Path),
     Setting("ssh_config", Path),
@@ -26,4 +27,4 @@ def _transport(settings: BoardSettings) -> Transport:
 
 @hookimpl
 def edgeperf_board_kinds() -> list[BoardKind]:
-    return [BoardKind("ssh", _transport, _SETTINGS)]
+    return [BoardKind("ssh", _transport, SSH_SETTINGS)]

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from pytest_edgeperf import hookimpl
-from pytest_edgeperf.extend import ChildProcess, Op, Packages, Plan, Profile, Samples
+from pytest_edgeperf.extend import BoardKind, ChildProcess, Op, Packages, Plan, Profile, Samples
 
 
 def read(trace):
@@ -52,5 +52,5 @@ def edgeperf_runtimes():
 
 
 @hookimpl
-def edgeperf_transport(scheme):
-    return Nice() if scheme == "nice" else None
+def edgeperf_board_kinds():
+    return [BoardKind("nice", lambda settings: Nice())]

@@ -1,0 +1,80 @@
+"""Making a board's work folder, and asking the board about itself."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.boards.posix.cache import temporary_name
+from pytest_edgeperf.boards.posix.shell import Shell
+from pytest_edgeperf.errors import BoardError
+
+# Takes $workdir, which may be empty, and $probe. Prints seven lines, and then the CPU's details.
+_SURVEY = """
+# Make the work folder, with its tmp/, and go there.
+enter_workdir() {
+  usual=${XDG_CACHE_HOME:-$HOME/.cache}
+  if [ -d /data/local/tmp ]; then usual=/data/local/tmp; fi
+  umask 077
+  mkdir -p "${workdir:=$usual/edgeperf}/tmp" && cd "$workdir" && [ -w tmp ]
+}
+# Print "noexec" if no program can run from this folder, or else an empty line.
+say_noexec() {
+  if echo : >$probe && chmod +x $probe && ! $probe 2>/dev/null; then echo noexec; else echo; fi
+  rm -f $probe
+}
+enter_workdir || exit
+pwd
+uname -s
+uname -m
+uname -r
+echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/dev/null)"
+echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
+say_noexec
+cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
+"""
+_SINGLE_LINES = 7
+# Arm kernels give no model name, only each core's part number, as in "CPU part : 0xd08".
+_CPU_NAME = re.compile(r"^(?:model name|CPU part)\s*: (.+)$", re.MULTILINE)
+_CORE = re.compile(r"^processor\s*:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a board says about itself and its work folder."""
+
+    workdir: str
+    #: Whether the work folder's file system forbids running what is in it.
+    noexec: bool
+    info: BoardInfo
+
+
+def survey(shell: Shell, workdir: str | None) -> Survey:
+    """Make the work folder, and ask the board about itself."""
+    script = f"workdir={_quoted_folder(workdir or '')}; probe=tmp/{temporary_name()}; {_SURVEY}"
+    result = shell.run(script, "introducing itself")
+    # A device tree's strings end with a zero byte.
+    answers = result.stdout.replace("\0", "").split("\n", _SINGLE_LINES)
+    if len(answers) <= _SINGLE_LINES:
+        raise BoardError(
+            f"{shell.name} cannot use its work folder; set workdir for it. {result.stderr.strip()}"
+        )
+    path, system, machine, kernel, model, governor, noexec, cpuinfo = answers
+    distinct_cpus = dict.fromkeys(_CPU_NAME.findall(cpuinfo))
+    info = BoardInfo(
+        system=system,
+        machine=machine,
+        kernel=kernel,
+        model=model or None,
+        cpu=" + ".join(distinct_cpus) or None,
+        cores=len(_CORE.findall(cpuinfo)) or None,
+        governor=governor or None,
+    )
+    return Survey(path, bool(noexec), info)
+
+
+def _quoted_folder(folder: str) -> str:
+    """Quote a path for the shell, but leave a leading ~ its meaning."""
+    if folder.startswith("~/"):
+        return '"$HOME"/' + shlex.quote(folder.removeprefix("~/"))
+    return shlex.quote(folder)
