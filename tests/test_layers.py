@@ -33,7 +33,7 @@ ORDER = [
     "reports",
 ]
 RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 98, "cli": 98, "runtimes": 99}
-ON_BOARD = ("driver", "probe", "decoder", "gpu_driver")
+ON_BOARD = ("driver", "session", "probe", "decoder", "gpu_driver")
 RUNTIMES = [path for path in (PACKAGE / "runtimes").iterdir() if (path / "__init__.py").exists()]
 
 

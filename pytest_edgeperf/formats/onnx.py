@@ -1,142 +1,281 @@
 """An ONNX model's nodes, with the modules and lines that its exporter recorded."""
 
 import re
-import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
+from pytest_edgeperf.formats.onnx_quantisation import Quantisation
+from pytest_edgeperf.formats.onnx_schema import (
+    DTYPES,
+    DimensionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    StringStringEntryProto,
+    TensorProto,
+    TensorShapeProto,
+    TensorTypeProto,
+    TypeProto,
+    ValueInfoProto,
+)
 from pytest_edgeperf.formats.protobuf import Message
 from pytest_edgeperf.formats.torch_frames import sources_of
 from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node
 from pytest_edgeperf.profile.tensor import Tensor
 
-_DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
-_DTYPES |= {9: "bool", 10: "float16", 11: "float64", 16: "bfloat16", 21: "uint4", 22: "int4"}
 # What weights may pass through on the way to their layer.
-_PASSING = ("DequantizeLinear", "Transpose", "Cast", "Identity")
-# The position of the scale of an op's first input, and of its output. Zero points follow them.
-_INPUT_SCALE = {"DequantizeLinear": 1, "QLinearConv": 1, "QLinearMatMul": 1, "QLinearAdd": 1}
-_OUTPUT_SCALE = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearMatMul": 6, "QLinearAdd": 6}
+_PASSES_WEIGHTS_ON = ("DequantizeLinear", "Transpose", "Cast", "Identity")
+# The body of a loop or a branch can read more than the node lists.
+_HAS_A_BODY = ("Loop", "If", "Scan")
+# Some exporters write -1 for an unknown size, which reads as a very large number.
+_IMPOSSIBLE_SIZE = 2**62
 
 
 @dataclass
 class Graph:
-    #: By name; a node that has none goes by the one that the profiler makes up.
+    """A model's main graph. Nodes are referred to by name."""
+
+    #: In the model's order. A node that has no name goes by the one that the profiler makes up.
     nodes: dict[str, Node] = field(default_factory=dict)
-    #: The node that writes each tensor, and the nodes whose output each node reads.
+    #: The node that writes each tensor.
     writers: dict[str, str] = field(default_factory=dict)
+    #: For each node, the nodes whose output it reads.
     inputs: dict[str, list[str]] = field(default_factory=dict)
-    #: Each node's first output.
+    #: For each node, the first tensor that it writes.
     outputs: dict[str, str] = field(default_factory=dict)
     #: The nodes that read only weights, and so run when the model is loaded.
     constant: set[str] = field(default_factory=set)
     #: In a model that records modules, the nodes for which it records none.
     unplaced: set[str] = field(default_factory=set)
-    #: The model's own inputs, if all of them are tensors of a known rank.
-    feeds: list[dict[str, Any]] = field(default_factory=list)
+    #: The model's inputs, if all of them are tensors of a known rank.
+    feeds: list[InputSpec] = field(default_factory=list)
+    #: The names and the quantisation of the model's inputs and outputs.
     input_tensors: list[Tensor] = field(default_factory=list)
     output_tensors: list[Tensor] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _StoredNode:
+    """A node as the file has it."""
+
+    name: str
+    op: str
+    #: The names of the tensors that it reads and writes.
+    reads: list[str]
+    writes: list[str]
+    #: The PyTorch module that it came from: "" for the top one, and None if none is recorded.
+    module: str | None
+    stack_trace: str
+
+
 def read_graph(model: Artifact, error: type[EdgeperfError]) -> Graph:
+    """Read a model's main graph. Raise `error` if the file is damaged, or is no ONNX model."""
     with damage_as(error, model.name):
-        graphs = Message(memoryview(contents(model))).messages(7)
-        if not graphs:
+        message = _main_graph(model)
+        if message is None:
             raise error(f"{model.name} is not an ONNX model: it holds no graph")
-        return _graph(graphs[0])
-
-
-def _graph(message: Message) -> Graph:
-    graph, entries = Graph(), message.messages(1)
-    stored = {tensor.text(8): tensor for tensor in message.messages(5)}
-    weights, constants = dict(stored), {"", *stored}
-    notes = [{own.text(1): own.text(2) for own in entry.messages(9)} for entry in entries]
-    modules = [_module(own.get("pkg.torch.onnx.name_scopes")) for own in notes]
-    traces = (own.get("pkg.torch.onnx.stack_trace", "") for own in notes)
-    sources, has_modules = sources_of(list(zip(modules, traces, strict=True))), any(modules)
-    for index, (entry, module, source) in enumerate(zip(entries, modules, sources, strict=True)):
-        op, read, written = entry.text(4), entry.texts(1), entry.texts(2)
-        name = entry.text(3) or f"{op}_{index}"
-        node = Node(name, op, categorise(op), name, source)
-        own = weights.get(_at(read, 3 if op.startswith("QLinear") else 1))
-        if own and node.category in ("conv", "matmul"):
-            node = replace(node, weights=tuple(own.numbers(1)), dtype=_DTYPES.get(own.number(2)))
-            if has_modules and module is None and own.text(8).endswith(".weight"):
-                module = own.text(8).removesuffix(".weight")
-        if has_modules and module is None:
-            graph.unplaced.add(name)
-        graph.nodes[name] = replace(node, layer=module, alias=name) if module else node
-        graph.inputs[name] = [graph.writers[tensor] for tensor in read if tensor in graph.writers]
-        graph.outputs[name] = _at(written, 0)
-        graph.writers.update(dict.fromkeys(written, name))
-        # The body of a loop or a branch can read more than the node lists.
-        if constants.issuperset(read) and op not in ("Loop", "If", "Scan"):
-            graph.constant.add(name)
-            constants.update(written)
-        if op in _PASSING and _at(read, 0) in weights:
-            weights[_at(written, 0)] = weights[read[0]]
-    inputs = [own for own in message.messages(11) if own.text(1) not in stored]
-    graph.feeds = feeds if all(feeds := list(map(_feed, inputs))) else []
-    for ends, tensors, side, scales in (
-        (inputs, graph.input_tensors, 1, _INPUT_SCALE),
-        (message.messages(12), graph.output_tensors, 2, _OUTPUT_SCALE),
-    ):
-        quantising = {_at(e.texts(side), 0): e for e in entries if e.text(4) in scales}
-        for name in (own.text(1) for own in ends):
-            user = quantising.get(name)
-            tensors.append(
-                _tensor(name, user.texts(1)[scales[user.text(4)] :] if user else [], stored)
-            )
-    return graph
-
-
-def _at(names: list[str], index: int) -> str:
-    return names[index] if index < len(names) else ""
-
-
-def _module(scopes: str | None) -> str | None:
-    """From ['', 'encoder', 'encoder.fc', 'linear'], whose last is the op. Empty at the top."""
-    found = re.findall(r"'([^']*)'", scopes or "")
-    return found[-2] if found[1:] and not found[-2].startswith("_empty_nn_module") else None
-
-
-def _tensor(name: str, quantisation: list[str], stored: Mapping[str, Message]) -> Tensor:
-    """`quantisation` starts with the names of its scale and its zero point, if it has them."""
-    scale, zero = (stored.get(_at(quantisation, index)) for index in (0, 1))
-    if not scale or scale.number(2) != 1 or len(data := scale.data(9) or scale.data(4)) != 4:
-        return Tensor(name)
-    point = 0
-    if zero:
-        raw = zero.data(9) or b"".join(own.to_bytes(8, "little") for own in zero.numbers(5)[:1])
-        point = int.from_bytes(raw, "little", signed=zero.number(2) in (3, 5, 6))
-    return Tensor(name, struct.unpack("<f", data)[0], point)
-
-
-def _feed(value: Message) -> dict[str, Any]:
-    for tensor in (own for kind in value.messages(2) for own in kind.messages(1)):
-        for shape in tensor.messages(2):
-            # Some exporters write -1, which is a very large number here, for an unknown size.
-            sizes = [own.text(2) or own.number(1) or None for own in shape.messages(1)]
-            known = [None if isinstance(size, int) and size >> 62 else size for size in sizes]
-            return {
-                "name": value.text(1),
-                "dtype": _DTYPES.get(tensor.number(1), "object"),
-                "shape": known,
-            }
-    return {}
+        return _build_graph(message)
 
 
 def external_data(path: Path) -> list[Artifact]:
-    """The files beside a model that hold its weights. None outside its folder is taken."""
+    """Return the files beside a model that hold its weights. None outside its folder is taken."""
     with damage_as(RunnerError, path.name):
-        graphs = Message(memoryview(contents(Artifact.from_path(path)))).messages(7)
-        entries = (own for graph in graphs[:1] for t in graph.messages(5) for own in t.messages(13))
-        names = sorted({own.text(2) for own in entries if own.text(1) == "location"})
-    inside = (name for name in names if not (name.startswith("/") or ".." in name or ":" in name))
-    return [Artifact.from_path(path.parent / n, n) for n in inside if (path.parent / n).is_file()]
+        message = _main_graph(Artifact.from_path(path))
+        if message is None:
+            return []
+        locations = _external_locations(message)
+    files = []
+    for location in sorted(locations):
+        may_lead_outside = location.startswith("/") or ".." in location or ":" in location
+        file = path.parent / location
+        if not may_lead_outside and file.is_file():
+            files.append(Artifact.from_path(file, location))
+    return files
+
+
+def _main_graph(model: Artifact) -> Message | None:
+    graphs = Message(memoryview(contents(model))).messages(ModelProto.GRAPH)
+    return graphs[0] if graphs else None
+
+
+def _external_locations(graph: Message) -> set[str]:
+    """Return the paths, relative to the model, at which the graph says that its weights are."""
+    locations = set()
+    for tensor in graph.messages(GraphProto.INITIALIZER):
+        for entry in tensor.messages(TensorProto.EXTERNAL_DATA):
+            if entry.text(StringStringEntryProto.KEY) == "location":
+                locations.add(entry.text(StringStringEntryProto.VALUE))
+    return locations
+
+
+def _build_graph(message: Message) -> Graph:
+    entries = message.messages(GraphProto.NODE)
+    stored_nodes = [_read_node(entry, index) for index, entry in enumerate(entries)]
+    initializers = {
+        tensor.text(TensorProto.NAME): tensor for tensor in message.messages(GraphProto.INITIALIZER)
+    }
+    graph = Graph()
+    _add_nodes(graph, stored_nodes, initializers)
+    _add_edges(graph, stored_nodes)
+    graph.constant = _constant_nodes(stored_nodes, initializers)
+
+    inputs = []
+    for value in message.messages(GraphProto.INPUT):
+        # A model may list its weights among its inputs.
+        if value.text(ValueInfoProto.NAME) not in initializers:
+            inputs.append(value)
+    graph.feeds = _input_specs(inputs)
+
+    quantisation = Quantisation(initializers)
+    for stored in stored_nodes:
+        quantisation.add_node(stored.op, stored.reads, stored.writes)
+    for value in inputs:
+        graph.input_tensors.append(quantisation.of_input(value.text(ValueInfoProto.NAME)))
+    for value in message.messages(GraphProto.OUTPUT):
+        graph.output_tensors.append(quantisation.of_output(value.text(ValueInfoProto.NAME)))
+    return graph
+
+
+def _read_node(entry: Message, index: int) -> _StoredNode:
+    metadata = {}
+    for pair in entry.messages(NodeProto.METADATA_PROPS):
+        metadata[pair.text(StringStringEntryProto.KEY)] = pair.text(StringStringEntryProto.VALUE)
+    op = entry.text(NodeProto.OP_TYPE)
+    return _StoredNode(
+        name=entry.text(NodeProto.NAME) or f"{op}_{index}",
+        op=op,
+        reads=entry.texts(NodeProto.INPUT),
+        writes=entry.texts(NodeProto.OUTPUT),
+        module=_innermost_module(metadata.get("pkg.torch.onnx.name_scopes", "")),
+        stack_trace=metadata.get("pkg.torch.onnx.stack_trace", ""),
+    )
+
+
+def _innermost_module(name_scopes: str) -> str | None:
+    """Return encoder.fc for "['', 'encoder', 'encoder.fc', 'linear']", whose last is the op."""
+    scopes: list[str] = re.findall(r"'([^']*)'", name_scopes)
+    modules = scopes[:-1]
+    if not modules or modules[-1].startswith("_empty_nn_module"):
+        return None
+    return modules[-1]
+
+
+def _add_nodes(
+    graph: Graph, stored_nodes: Sequence[_StoredNode], initializers: Mapping[str, Message]
+) -> None:
+    """Fill in `graph.nodes` and `graph.unplaced`."""
+    sources = sources_of([(stored.module, stored.stack_trace) for stored in stored_nodes])
+    records_modules = any(stored.module for stored in stored_nodes)
+    weights_by_tensor = dict(initializers)
+    for stored, source in zip(stored_nodes, sources, strict=True):
+        node = Node(stored.name, stored.op, categorise(stored.op), layer=stored.name, source=source)
+        module = stored.module
+
+        weights = weights_by_tensor.get(_weights_input(stored))
+        if weights is not None and node.category in ("conv", "matmul"):
+            shape = tuple(weights.numbers(TensorProto.DIMS))
+            dtype = DTYPES.get(weights.number(TensorProto.DATA_TYPE))
+            node = replace(node, weights=shape, dtype=dtype)
+            if records_modules and module is None:
+                module = _module_of_weights(weights)
+
+        if module:
+            node = replace(node, layer=module, alias=stored.name)
+        elif records_modules and module is None:
+            graph.unplaced.add(stored.name)
+        graph.nodes[stored.name] = node
+
+        first_input = _name_at(stored.reads, 0)
+        if stored.op in _PASSES_WEIGHTS_ON and first_input in weights_by_tensor:
+            weights_by_tensor[_name_at(stored.writes, 0)] = weights_by_tensor[first_input]
+
+
+def _weights_input(stored: _StoredNode) -> str:
+    """Return the name of the tensor that holds the weights, if this is a convolution or product."""
+    if stored.op.startswith("QLinear"):
+        # The scale and the zero point of the data come first.
+        return _name_at(stored.reads, 3)
+    return _name_at(stored.reads, 1)
+
+
+def _module_of_weights(weights: Message) -> str | None:
+    """Return encoder.fc for the weights that PyTorch calls encoder.fc.weight."""
+    name = weights.text(TensorProto.NAME)
+    if name.endswith(".weight"):
+        return name.removesuffix(".weight")
+    return None
+
+
+def _add_edges(graph: Graph, stored_nodes: Sequence[_StoredNode]) -> None:
+    """Fill in `graph.inputs`, `graph.outputs` and `graph.writers`."""
+    for stored in stored_nodes:
+        producers = []
+        for tensor in stored.reads:
+            if tensor in graph.writers:
+                producers.append(graph.writers[tensor])
+        graph.inputs[stored.name] = producers
+        graph.outputs[stored.name] = _name_at(stored.writes, 0)
+        for tensor in stored.writes:
+            graph.writers[tensor] = stored.name
+
+
+def _constant_nodes(
+    stored_nodes: Sequence[_StoredNode], initializers: Mapping[str, Message]
+) -> set[str]:
+    """Return the names of the nodes whose result does not depend on the model's inputs."""
+    # An optional input that is left out has an empty name.
+    constant_tensors = {"", *initializers}
+    names = set()
+    for stored in stored_nodes:
+        if constant_tensors.issuperset(stored.reads) and stored.op not in _HAS_A_BODY:
+            names.add(stored.name)
+            constant_tensors.update(stored.writes)
+    return names
+
+
+def _input_specs(inputs: Sequence[Message]) -> list[InputSpec]:
+    """Describe every input, or none if one of them is not a tensor of a known rank."""
+    specs = []
+    for value in inputs:
+        spec = _input_spec(value)
+        if spec is None:
+            return []
+        specs.append(spec)
+    return specs
+
+
+def _input_spec(value: Message) -> InputSpec | None:
+    for value_type in value.messages(ValueInfoProto.TYPE):
+        for tensor_type in value_type.messages(TypeProto.TENSOR_TYPE):
+            shapes = tensor_type.messages(TensorTypeProto.SHAPE)
+            if not shapes:
+                continue
+            dimensions = shapes[0].messages(TensorShapeProto.DIM)
+            return InputSpec(
+                name=value.text(ValueInfoProto.NAME),
+                dtype=DTYPES.get(tensor_type.number(TensorTypeProto.ELEM_TYPE), "object"),
+                shape=[_size(dimension) for dimension in dimensions],
+            )
+    return None
+
+
+def _size(dimension: Message) -> int | str | None:
+    """Return a dimension's name or its size, or None if it has neither."""
+    name = dimension.text(DimensionProto.DIM_PARAM)
+    if name:
+        return name
+    size = dimension.number(DimensionProto.DIM_VALUE)
+    if 0 < size < _IMPOSSIBLE_SIZE:
+        return size
+    return None
+
+
+def _name_at(names: Sequence[str], index: int) -> str:
+    """Return the name of a node's input or output, or "" if the node does not have that many."""
+    return names[index] if index < len(names) else ""

@@ -1,65 +1,102 @@
 """Just enough of Protocol Buffers to read messages by field number."""
 
 from collections import defaultdict
-from typing import Any
 
-_FIXED = {1: 8, 5: 4}
+# A field starts with a key, whose three lowest bits are its wire type and the rest its number.
+_WIRE_TYPE_BITS = 3
+_WIRE_TYPE_MASK = 0b111
+_VARINT = 0
+_LENGTH_DELIMITED = 2
+#: The size in bytes of the other wire types: a fixed 64-bit and a fixed 32-bit value.
+_FIXED_SIZES = {1: 8, 5: 4}
+_LONGEST_VARINT = 10
 
 
 class Message:
-    """Raises ValueError or IndexError for damage. Nested messages are parsed when asked for."""
+    """A message, whose fields are read by number. Nested messages are parsed when asked for.
+
+    The constructor and every method raise ValueError or IndexError if the data is damaged.
+    """
 
     def __init__(self, data: memoryview) -> None:
-        self._fields: defaultdict[int, list[Any]] = defaultdict(list)
-        at = 0
-        while at < len(data):
-            key, at = _varint(data, at)
-            value: Any
-            if key & 7 == 0:
-                value, at = _varint(data, at)
+        self._fields: defaultdict[int, list[int | memoryview]] = defaultdict(list)
+        position = 0
+        while position < len(data):
+            key, position = _read_varint(data, position)
+            wire_type = key & _WIRE_TYPE_MASK
+            value: int | memoryview
+            if wire_type == _VARINT:
+                value, position = _read_varint(data, position)
             else:
-                size, at = _varint(data, at) if key & 7 == 2 else (_FIXED.get(key & 7, -1), at)
-                if not 0 <= size <= len(data) - at:
-                    raise ValueError("a field runs past the end of its message")
-                value, at = data[at : at + size], at + size
-            self._fields[key >> 3].append(value)
-
-    def _views(self, field: int) -> list[memoryview]:
-        if any(isinstance(value, int) for value in self._fields[field]):
-            raise ValueError("a field is of the wrong type")
-        return self._fields[field]
+                value, position = _read_bytes(data, position, wire_type)
+            self._fields[key >> _WIRE_TYPE_BITS].append(value)
 
     def messages(self, field: int) -> list["Message"]:
-        return list(map(Message, self._views(field)))
+        """Return each message that the field holds."""
+        return [Message(view) for view in self._views(field)]
 
     def texts(self, field: int) -> list[str]:
+        """Return each string of a repeated field."""
         return [str(view, "utf-8", "replace") for view in self._views(field)]
 
-    def number(self, field: int) -> int:
-        return int(self._fields[field][-1]) if self._fields[field] else 0
+    def text(self, field: int) -> str:
+        """Return the field's string, or "" if it is absent. Of several, the last one counts."""
+        texts = self.texts(field)
+        return texts[-1] if texts else ""
 
     def numbers(self, field: int) -> list[int]:
-        """Packed or not."""
+        """Return each integer of a repeated field, whether or not it is packed."""
         numbers = []
         for value in self._fields[field]:
-            numbers += [value] if isinstance(value, int) else []
-            at = 0
-            while not isinstance(value, int) and at < len(value):
-                number, at = _varint(value, at)
+            if isinstance(value, int):
+                numbers.append(value)
+                continue
+            position = 0
+            while position < len(value):
+                number, position = _read_varint(value, position)
                 numbers.append(number)
         return numbers
 
+    def number(self, field: int) -> int:
+        """Return the field's integer, or 0 if it is absent. Of several, the last one counts."""
+        values = self._fields[field]
+        return int(values[-1]) if values else 0
+
     def data(self, field: int) -> bytes:
+        """Return the bytes of all of the field's values, joined."""
         return b"".join(self._views(field))
 
-    def text(self, field: int) -> str:
-        return "".join(self.texts(field)[-1:])
+    def _views(self, field: int) -> list[memoryview]:
+        """Return the values of a field that holds bytes, and not varints."""
+        views = []
+        for value in self._fields[field]:
+            if isinstance(value, int):
+                raise ValueError("a field is of the wrong type")
+            views.append(value)
+        return views
 
 
-def _varint(data: memoryview, at: int) -> tuple[int, int]:
+def _read_bytes(data: memoryview, position: int, wire_type: int) -> tuple[memoryview, int]:
+    """Return the bytes of the value at `position`, and the position after it."""
+    size: int | None
+    if wire_type == _LENGTH_DELIMITED:
+        size, position = _read_varint(data, position)
+    else:
+        size = _FIXED_SIZES.get(wire_type)
+    if size is None or position + size > len(data):
+        raise ValueError("a field runs past the end of its message")
+    return data[position : position + size], position + size
+
+
+def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
+    """Return the integer at `position`, and the position after it.
+
+    Each byte holds seven bits of it, lowest first. The top bit is set if another byte follows.
+    """
     value = 0
-    for index in range(10):
-        value |= (data[at + index] & 127) << 7 * index
-        if data[at + index] < 128:
-            return value, at + index + 1
+    for index in range(_LONGEST_VARINT):
+        byte = data[position + index]
+        value |= (byte & 0x7F) << (7 * index)
+        if byte < 0x80:
+            return value, position + index + 1
     raise ValueError("a number is too long")

@@ -1,6 +1,5 @@
 """ONNX Runtime: .onnx models, timed by its own profiler."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,89 +22,97 @@ from pytest_edgeperf.extend import (
 )
 from pytest_edgeperf.formats.onnx import Graph, external_data, read_graph
 from pytest_edgeperf.formats.text import documents
-from pytest_edgeperf.runtimes.onnxruntime import driver
+from pytest_edgeperf.runtimes.onnxruntime import decoder, driver, session
+from pytest_edgeperf.runtimes.onnxruntime.events import EventSlimmer, model_runs
 from pytest_edgeperf.runtimes.onnxruntime.language_model import configuration_beside, recognise
-from pytest_edgeperf.runtimes.onnxruntime.reader import CPU, model_runs, read_events, slimmer
+from pytest_edgeperf.runtimes.onnxruntime.reader import read_driver_trace, read_events
+from pytest_edgeperf.runtimes.onnxruntime.session import CPU
 
+#: The releases that have a package onnxruntime-webgpu.
 _WEBGPU_BUILDS = ("1.25.0", "1.25.1", "1.27.0")
+# An event that marks a profile as ONNX Runtime's, and the start of the list of all events.
+_TELLING_EVENT = r'"cat"\s*:\s*"(Session|Node)"'
+_EVENTS_START = r'\[\s*\{\s*"(cat|args|name|dur|ts|ph)"'
 
 
 class OnnxRuntime:
+    """The runtime for .onnx and .ort models."""
+
     name = "onnxruntime"
-    tested_version, oldest_version = "1.32.0", driver.OLDEST
+    tested_version = "1.32.0"
+    oldest_version = driver.OLDEST
     sample = Path(__file__).with_name("sample.onnx")
     suffixes = (".onnx", ".ort")
     arguments = frozenset({"custom_ops", "delegate", "delegate_options", "native"})
 
     def packages(self, version: str) -> Packages:
+        """Return what to install for this version."""
         return Packages([f"onnxruntime=={version}"])
 
     def files_beside(self, model: Path, generating: bool) -> list[Artifact]:
-        weights = external_data(model) if model.suffix == ".onnx" else []
-        return weights + (configuration_beside(model) if generating else [])
+        """Return the model's external weights and, if it is to generate, its configuration."""
+        files = []
+        if model.suffix == ".onnx":
+            files += external_data(model)
+        if generating:
+            files += configuration_beside(model)
+        return files
 
     def plan(self, request: Request) -> Plan:
-        if isinstance(request.delegate, Artifact):
-            raise UsageError("for ONNX Runtime, delegate= is the name of an execution provider")
-        on_cpu = request.delegate is None or request.delegate.lower() in (
-            DEFAULT,
-            "cpu",
-            CPU.lower(),
-        )
-        if on_cpu and request.delegate_options:
+        """Check the request, and return how to run it with the agent."""
+        provider = _provider(request)
+        if provider == CPU and request.delegate_options:
             raise UsageError("the CPU provider takes no delegate_options")
-        is_flatbuffer = request.model.name.endswith(".ort")
-        graph = Graph() if is_flatbuffer else read_graph(request.model, RunnerError)
+        # An .ort model is a FlatBuffer, whose nodes we do not read.
+        graph = Graph()
+        if not request.model.name.endswith(".ort"):
+            graph = read_graph(request.model, RunnerError)
 
-        language_model, decoding = recognise(request, graph) if request.generation else (None, {})
+        language_model = None
+        cache = None
+        if request.generation:
+            language_model, cache = recognise(request, graph)
 
         def read(
             data: bytes, method: str | None = None, calls: Sequence[int] | None = None
         ) -> Profile:
-            profile = _read(data, graph, calls)
-            if not on_cpu and all(op.kind != DELEGATE_CALL for op in profile.ops):
-                raise RunnerError(
-                    f"the provider {request.delegate} took none of {request.model.name}"
-                )
+            profile = read_driver_trace(data, graph, calls)
+            if provider != CPU and not any(op.kind == DELEGATE_CALL for op in profile.ops):
+                raise RunnerError(f"the provider {provider} took none of {request.model.name}")
             return profile
 
-        provider = CPU if on_cpu else request.delegate
         return Plan(
-            Path(driver.__file__),
-            read,
-            {"provider": provider, **decoding},
+            driver=Path(driver.__file__),
+            modules=[Path(session.__file__), Path(decoder.__file__)],
+            options=driver.Options(provider=provider, cache=cache),
+            read=read,
             read_calls=read,
             language_model=language_model,
-            packages=_with_webgpu if str(provider).lower().startswith("webgpu") else None,
+            packages=_webgpu_packages if driver.is_webgpu(provider) else None,
             inputs=graph.feeds,
             input_tensors=graph.input_tensors,
             output_tensors=graph.output_tensors,
         )
 
 
-def _with_webgpu(version: str) -> Packages:
-    """Up to 1.27 it is a build of its own, and since then a plugin, which gives no device times."""
+def _provider(request: Request) -> str:
+    """Return the execution provider as the user spelt it, or `CPU` for any way to ask for that."""
+    delegate = request.delegate
+    if isinstance(delegate, Artifact):
+        raise UsageError("for ONNX Runtime, delegate= is the name of an execution provider")
+    if delegate is None or delegate.lower() in (DEFAULT, "cpu", CPU.lower()):
+        return CPU
+    return delegate
+
+
+def _webgpu_packages(version: str) -> Packages:
+    """Return what to install for WebGPU.
+
+    Up to 1.27 it is a build of its own, and since then a plugin, which gives no device times.
+    """
     if version in _WEBGPU_BUILDS:
         return Packages([f"onnxruntime-webgpu=={version}"])
     return Packages([f"onnxruntime=={version}", "onnxruntime-ep-webgpu==0.4.0"])
-
-
-def _read(data: bytes, graph: Graph, calls: Sequence[int] | None = None) -> Profile:
-    line, _, text = data.partition(b"\n")
-    facts = json.loads(line)
-    try:
-        events = json.loads(text, object_hook=slimmer() if calls else None)
-    except ValueError as error:
-        raise TraceError(
-            f"ONNX Runtime wrote a profile that is not JSON ({error}). Older releases do so when "
-            "a node has a quote in its name: rename the node, or upgrade."
-        ) from error
-    if (recorded := len(model_runs(events))) != facts["runs"]:
-        raise TraceError(
-            f"ONNX Runtime's profiler reached its cap on events and recorded {recorded} of "
-            f"{facts['runs']} inferences: lower iterations= and raise rounds="
-        )
-    return read_events(events, graph, facts["warmup"], facts["partitions"], calls)
 
 
 @hookimpl
@@ -115,11 +122,12 @@ def edgeperf_runtimes() -> list[Runtime]:
 
 @hookimpl
 def edgeperf_read_trace(trace: TraceFile) -> Profile | None:
-    if not re.search(r'"cat"\s*:\s*"(Session|Node)"', trace.text):
+    """Read the JSON that ONNX Runtime's profiler wrote. Return None for any other trace."""
+    if not re.search(_TELLING_EVENT, trace.text):
         return None
     trace.takes("ONNX Runtime's profile", "model", "warmup")
     name = trace.path.name
-    (events,) = documents(trace.text, r'\[\s*\{\s*"(cat|args|name|dur|ts|ph)"', name, slimmer())
+    (events,) = documents(trace.text, _EVENTS_START, name, EventSlimmer().slim)
     after_warmup(len(model_runs(events)), trace.warmup, name)
     graph = read_graph(trace.model, TraceError) if trace.model else Graph()
     return read_events(events, graph, trace.warmup)

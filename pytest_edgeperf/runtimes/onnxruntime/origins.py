@@ -5,34 +5,26 @@ row, and whose inputs had been made and whose outputs had not been used when the
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pytest_edgeperf.extend import Node, categorise, common_layer
+from pytest_edgeperf.extend import Node, categorise
 from pytest_edgeperf.formats.onnx import Graph
+from pytest_edgeperf.runtimes.onnxruntime.fusion import FOLDED_OPS, find_hosts, fused_from
+from pytest_edgeperf.runtimes.onnxruntime.neighbours import placed_neighbours, readers_of
 
-# Ops that the optimiser folds into the convolution or product before them.
-_FOLDED = {"Relu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "LeakyRelu"}
-_FOLDED |= {"BatchNormalization", "Add", "Mul", "QuantizeLinear", "DequantizeLinear"}
-_ADDED = re.compile(r"^fused |(/\w+Fusion\w*/?|/duplicated|_quant|_token_\d+)$")
-# For each op that fusion makes: of the nodes that it replaces, exactly one is of these types.
-_MADE_FROM = {
-    r"(Bias|Fast)?Gelu": {"Erf", "Tanh", "Gelu"},
-    r"QuickGelu": {"Sigmoid"},
-    r"\w*LayerNormalization": {"LayerNormalization", "RMSNormalization", "Sqrt"},
-    r"\w*(Attention|Softmax)": {"Softmax"},
-    r"DynamicQuantizeMatMul|MatMulIntegerToFloat": {"MatMulInteger"},
-    r"\w*(MatMul|Gemm)\w*": {"MatMul", "Gemm"},
-    r"\w*Conv": {"Conv"},
-}
-# A product that becomes a Gemm gets these two. Each has the distance to that Gemm's row.
-_OWN_RESHAPES = {"gemm_input_reshape": 1, "gemm_output_reshape": -1}
-HEAVY = ("conv", "matmul")
+# What the optimiser adds to a node's name: "fused conv1", "fc/MatMulAddFusion", "relu_token_3".
+_ADDED_TO_NAME = re.compile(r"^fused |(/\w+Fusion\w*/?|/duplicated|_quant|_token_\d+)$")
+# A product that becomes a Gemm gets a reshape on each side. This is how far on the Gemm's row is.
+_DISTANCE_TO_GEMM = {"gemm_input_reshape": 1, "gemm_output_reshape": -1}
+# A shape may be known before its tensor is, so these need not wait for their input.
+_READS_ONLY_SHAPE = ("Shape", "Size")
 
 
 class Row(NamedTuple):
+    """A node of the optimised graph, as the profile names it."""
+
     name: str
     op: str
     #: Another provider's nameless row is a whole partition, and not the optimiser's work.
@@ -41,159 +33,211 @@ class Row(NamedTuple):
 
 @dataclass
 class Origin:
+    """The nodes of the model that a row stands for."""
+
     #: The node that a row ran, and then those that were fused into it.
     nodes: list[Node] = field(default_factory=list)
     #: If that is not known, or the model does not say where the node belongs: what it may be.
     candidates: list[Node] = field(default_factory=list)
+    #: Whether the order of the rows told the node, and not the row's name.
     inferred: bool = False
 
 
-def origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> list[Origin]:
-    """`rows` are in the order in which they started."""
-    ran = {row.name for row in rows}
-    found = [
-        Origin([node] if (node := _by_name(graph, row.name, row.op, ran)) else []) for row in rows
-    ]
-    timed = {own.nodes[0].id: index for index, own in enumerate(found) if own.nodes}
-    skipped = graph.constant | set(delegated)
+@dataclass
+class _Window:
+    """The rows between which a node that left no row must have run."""
+
+    #: The last row that the node needs.
+    after: int
+    #: The first row that needs the node.
+    before: int
+
+
+def find_origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> list[Origin]:
+    """Return each row's origin.
+
+    `rows` are in the order in which they started. `delegated` names the nodes that other providers
+    took into their partitions.
+    """
+    search = _Search(graph, rows, delegated)
+    search.place_by_name()
     # Each row that is placed narrows down the others.
-    while _place_by_order(graph, rows, found, timed, skipped):
+    while search.place_by_order():
         pass
-    fused = {key for key, index in timed.items() if rows[index].op != graph.nodes[key].op}
-    readers = _readers(graph)
-    for node, host in _hosts(graph, readers, set(timed), fused, skipped):
-        found[timed[host]].nodes.append(node)
-    for own in found:
-        if own.nodes and own.nodes[0].id in graph.unplaced:
-            own.candidates = _placed_neighbours(graph, readers, own.nodes[0].id)
-    for index, row in enumerate(rows):
-        gemm = index + _to_gemm(row)
-        if gemm != index and gemm in range(len(rows)) and "/MatMulAddFusion" in rows[gemm].name:
-            found[index].candidates = found[gemm].candidates or found[gemm].nodes[:1]
-    return found
+    search.add_fused_nodes()
+    search.add_neighbours_of_unplaced_nodes()
+    search.place_gemm_reshapes()
+    return search.origins
 
 
-def _to_gemm(row: Row) -> int:
-    return _OWN_RESHAPES.get(row.name.partition("_token_")[0], 0)
+class _Search:
+    """What is known so far of the origins of one inference's rows."""
+
+    def __init__(self, graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> None:
+        self.origins = [Origin() for _ in rows]
+        self._graph = graph
+        self._rows = rows
+        self._readers = readers_of(graph)
+        # For each node that is known to have a row, the index of that row.
+        self._row_of_node: dict[str, int] = {}
+        # These nodes leave no row, and their work is in none of the CPU's.
+        self._skipped = graph.constant | set(delegated)
+
+    def place_by_name(self) -> None:
+        """Give each row the node that its name leads back to, if there is one."""
+        row_names = {row.name for row in self._rows}
+        for index, row in enumerate(self._rows):
+            node = _node_by_name(self._graph, row, row_names)
+            if node:
+                self._place(index, Origin([node]))
+
+    def place_by_order(self) -> bool:
+        """Give each nameless row its candidates. Return whether any was left with one alone."""
+        nameless = self._nameless_rows()
+        if not nameless:
+            return False
+        windows = _find_windows(self._graph, self._row_of_node, len(self._rows))
+        for name in self._skipped:
+            windows.pop(name, None)
+        placed_before = len(self._row_of_node)
+        for index in nameless:
+            possible = []
+            for name, window in windows.items():
+                if window.after < index < window.before and name not in self._row_of_node:
+                    possible.append(self._graph.nodes[name])
+            self._choose_among(index, possible)
+        return len(self._row_of_node) > placed_before
+
+    def add_fused_nodes(self) -> None:
+        """Add each node that left no row to the row that holds its work, if one does."""
+        changed_type = set()
+        for name, index in self._row_of_node.items():
+            if self._rows[index].op != self._graph.nodes[name].op:
+                changed_type.add(name)
+        timed = set(self._row_of_node)
+        hosts = find_hosts(self._graph, self._readers, timed, changed_type, self._skipped)
+        for name, host in hosts.items():
+            self.origins[self._row_of_node[host]].nodes.append(self._graph.nodes[name])
+
+    def add_neighbours_of_unplaced_nodes(self) -> None:
+        """Where the model records no module for a row's node, let its neighbours stand in."""
+        for origin in self.origins:
+            if origin.nodes and origin.nodes[0].id in self._graph.unplaced:
+                origin.candidates = placed_neighbours(
+                    self._graph, self._readers, origin.nodes[0].id
+                )
+
+    def place_gemm_reshapes(self) -> None:
+        """Give the reshapes around a product that became a Gemm the layer of that product."""
+        for index, row in enumerate(self._rows):
+            distance = _distance_to_gemm(row)
+            if distance is None:
+                continue
+            gemm_index = index + distance
+            if not 0 <= gemm_index < len(self._rows):
+                continue
+            if "/MatMulAddFusion" in self._rows[gemm_index].name:
+                gemm = self.origins[gemm_index]
+                self.origins[index].candidates = gemm.candidates or gemm.nodes[:1]
+
+    def _place(self, index: int, origin: Origin) -> None:
+        self.origins[index] = origin
+        self._row_of_node[origin.nodes[0].id] = index
+
+    def _nameless_rows(self) -> list[int]:
+        """Return the indices of the optimiser's rows whose node is still to be found."""
+        indices = []
+        for index, row in enumerate(self._rows):
+            if row.on_cpu and not self.origins[index].nodes and _distance_to_gemm(row) is None:
+                indices.append(index)
+        return indices
+
+    def _choose_among(self, index: int, possible: list[Node]) -> None:
+        """Place a row if just one possible node is of a type to match. Else note its candidates."""
+        row = self._rows[index]
+        matching_types = {row.op.removeprefix("QLinear"), *fused_from(row.op)}
+        matching = [node for node in possible if node.op in matching_types]
+        if categorise(row.op) == "layout":
+            # The optimiser adds these as freely as it merges them.
+            self.origins[index].candidates = matching
+            return
+        if len(matching) == 1:
+            self._place(index, Origin(matching, inferred=True))
+            return
+        # A cast that the optimiser adds is named after the tensor that it converts.
+        writer = self._graph.writers.get(row.name.removeprefix("InsertedPrecisionFreeCast_"))
+        if writer:
+            self.origins[index].candidates = [self._graph.nodes[writer]]
+        else:
+            self.origins[index].candidates = matching or possible
 
 
-def _by_name(graph: Graph, name: str, op: str, ran: set[str]) -> Node | None:
-    shorter = name
-    while shorter not in graph.nodes and _ADDED.search(shorter):
-        shorter = _ADDED.sub("", shorter, count=1)
+def _distance_to_gemm(row: Row) -> int | None:
+    """Return how many rows on its Gemm is, or None if the row is not one of a Gemm's reshapes."""
+    return _DISTANCE_TO_GEMM.get(row.name.partition("_token_")[0])
+
+
+def _node_by_name(graph: Graph, row: Row, row_names: set[str]) -> Node | None:
+    """Return the node that a row is named after, if any."""
+    name = row.name
+    while name not in graph.nodes and _ADDED_TO_NAME.search(name):
+        name = _ADDED_TO_NAME.sub("", name, count=1)
     # Transpose_token_3 is a new node, whether or not the model has one that is called Transpose.
-    if shorter in graph.nodes and (shorter == name or shorter != op):
-        return graph.nodes[shorter]
-    # The x86 layout pass names a convolution after the last tensor that it now writes.
-    tensor = shorter.removesuffix("_nchwc")
-    if tensor == shorter or tensor not in graph.writers:
+    is_new_node = name != row.name and name == row.op
+    if name in graph.nodes and not is_new_node:
+        return graph.nodes[name]
+    # The x86 layout pass names a convolution after the last tensor that it writes once fused.
+    if name.endswith("_nchwc"):
+        return _node_behind_tensor(graph, name.removesuffix("_nchwc"), row, row_names)
+    return None
+
+
+def _node_behind_tensor(graph: Graph, tensor: str, row: Row, row_names: set[str]) -> Node | None:
+    """Return the node of the row's category that writes a tensor, maybe through folded ops."""
+    if tensor not in graph.writers:
         return None
-    node, category = graph.nodes[graph.writers[tensor]], categorise(op)
+    category = categorise(row.op)
+    node = graph.nodes[graph.writers[tensor]]
     while node.category != category:
-        sources = [
-            graph.nodes[key]
-            for key in graph.inputs[node.id]
-            if ran.isdisjoint([key, f"{graph.outputs[key]}_nchwc"]) and key not in graph.constant
-        ]
-        if node.op not in _FOLDED or len(sources) != 1:
+        sources = []
+        for source in graph.inputs[node.id]:
+            has_a_row = source in row_names or f"{graph.outputs[source]}_nchwc" in row_names
+            if not has_a_row and source not in graph.constant:
+                sources.append(source)
+        if node.op not in FOLDED_OPS or len(sources) != 1:
             return None
-        node = sources[0]
+        node = graph.nodes[sources[0]]
     return node
 
 
-def _place_by_order(
-    graph: Graph,
-    rows: Sequence[Row],
-    found: list[Origin],
-    timed: dict[str, int],
-    skipped: set[str],
-) -> bool:
-    """Give each nameless row its candidates. Returns whether any was left with one alone."""
-    nameless = [
-        index
-        for index, row in enumerate(rows)
-        if row.on_cpu and not (found[index].nodes or _to_gemm(row))
-    ]
-    windows = _windows(graph, timed, len(rows)) if nameless else {}
-    missing = [graph.nodes[key] for key in windows if key not in skipped]
-    before = len(timed)
-    for index in nameless:
-        name, op, _ = rows[index]
-        possible = [
-            node
-            for node in missing
-            if windows[node.id][0] < index < windows[node.id][1] and node.id not in timed
-        ]
-        kinds = next((own for text, own in _MADE_FROM.items() if re.fullmatch(text, op)), set())
-        alike = [node for node in possible if node.op in (op.removeprefix("QLinear"), *kinds)]
-        if categorise(op) == "layout":
-            # The optimiser adds these as freely as it merges them.
-            found[index].candidates = alike
-        elif len(alike) == 1:
-            found[index], timed[alike[0].id] = Origin(alike, inferred=True), index
+def _find_windows(
+    graph: Graph, row_of_node: Mapping[str, int], row_count: int
+) -> dict[str, _Window]:
+    """Return the window of each node that left no row, in the model's order."""
+    windows = {}
+    for name in graph.nodes:
+        if name not in row_of_node:
+            windows[name] = _Window(after=-1, before=row_count)
+
+    # Forwards: a node runs after all that it reads.
+    for name, window in windows.items():
+        if graph.nodes[name].op in _READS_ONLY_SHAPE:
+            continue
+        for source in graph.inputs[name]:
+            if source in row_of_node:
+                window.after = max(window.after, row_of_node[source])
+            else:
+                window.after = max(window.after, windows[source].after)
+
+    # Backwards: a node runs before all that read it.
+    for name in reversed(graph.nodes):
+        if name in row_of_node:
+            needed_by = row_of_node[name]
+        elif graph.nodes[name].op in _READS_ONLY_SHAPE:
+            continue
         else:
-            cast = graph.writers.get(name.removeprefix("InsertedPrecisionFreeCast_"))
-            found[index].candidates = [graph.nodes[cast]] if cast else alike or possible
-    return len(timed) > before
-
-
-def _windows(graph: Graph, timed: dict[str, int], count: int) -> dict[str, list[int]]:
-    """For each node that left no row: the last row that it needs, and the first that needs it."""
-    windows = {key: [-1, count] for key in graph.nodes if key not in timed}
-    for key, window in windows.items():
-        # A shape may be known before its tensor is.
-        for source in graph.inputs[key] if graph.nodes[key].op not in ("Shape", "Size") else ():
-            window[0] = max(window[0], timed[source] if source in timed else windows[source][0])
-    for key in reversed(graph.nodes):
-        if key in timed or graph.nodes[key].op not in ("Shape", "Size"):
-            needed = timed[key] if key in timed else windows[key][1]
-            for source in filter(windows.__contains__, graph.inputs[key]):
-                windows[source][1] = min(windows[source][1], needed)
+            needed_by = windows[name].before
+        for source in graph.inputs[name]:
+            if source in windows:
+                windows[source].before = min(windows[source].before, needed_by)
     return windows
-
-
-def _hosts(
-    graph: Graph, readers: dict[str, list[str]], timed: set[str], fused: set[str], skipped: set[str]
-) -> Iterator[tuple[Node, str]]:
-    """Each node that left no row, with the timed node whose row holds its work, if any."""
-    order = {key: index for index, key in enumerate(graph.nodes)}
-    ups, downs = {key: key for key in timed}, {key: key for key in timed}
-    missing = [key for key in graph.nodes if key not in timed and key not in skipped]
-    for key in missing:
-        if near := [ups[own] for own in graph.inputs[key] if own in ups]:
-            ups[key] = max(near, key=order.__getitem__)
-    for key in reversed(missing):
-        if near := [downs[own] for own in readers[key] if own in downs]:
-            downs[key] = min(near, key=order.__getitem__)
-    folded = timed | skipped
-    for key in missing:
-        node, up, down = graph.nodes[key], ups.get(key), downs.get(key)
-        hosts = [own for own in (up, down) if own in fused]
-        hosts.sort(key=lambda own: -len(common_layer([node, graph.nodes[own]]) or ""))
-        if up and node.op in _FOLDED and folded.issuperset(graph.inputs[key]):
-            folded.add(key)
-            hosts = [up] if graph.nodes[up].category == "conv" or not hosts else hosts
-        yield from ((node, host) for host in hosts[:1])
-
-
-def _readers(graph: Graph) -> dict[str, list[str]]:
-    readers = defaultdict(list)
-    for key, sources in graph.inputs.items():
-        for source in sources:
-            readers[source].append(key)
-    return readers
-
-
-def _placed_neighbours(graph: Graph, readers: dict[str, list[str]], key: str) -> list[Node]:
-    """The nearest nodes on both sides whose modules are known."""
-    neighbours = []
-    for links in graph.inputs, readers:
-        waiting, seen = [key], {key, *graph.constant}
-        while waiting:
-            for other in (own for own in links[waiting.pop()] if own not in seen):
-                seen.add(other)
-                if other in graph.unplaced:
-                    waiting.append(other)
-                else:
-                    neighbours.append(replace(graph.nodes[other], alias=None))
-    return neighbours

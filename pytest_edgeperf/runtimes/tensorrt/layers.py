@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from pytest_edgeperf.extend import (
     DELEGATE_OP,
@@ -17,62 +17,134 @@ from pytest_edgeperf.extend import (
 )
 from pytest_edgeperf.formats.onnx import Graph
 
+# A copy into the format that a layer needs. It is named in one of two ways:
+#   Reformatting CopyNode for Input Tensor 0 to /conv1/Conv + /relu/Relu
+#   /conv1/Conv + /relu/Relu input reformatter 0
 _REFORMAT = re.compile(
-    r"Reformatting CopyNode for .*? to (.*)|(.*) (?:input|output) reformatter \d+"
+    r"Reformatting CopyNode for .*? to (?P<named_last>.*)"
+    r"|(?P<named_first>.*) (?:input|output) reformatter \d+"
 )
-_RANGE = re.compile(r"\{ForeignNode\[(.*?)\.\.\.(.*)\]\}")
-_BETWEEN = re.compile(r" \+ | \|\| |\+(?=/)|PWN\(|\{ForeignNode\[|\]\}|, |\)(?=[,)]| \+|$)")
+# A range of nodes that were compiled as one: {ForeignNode[/block/Add.../head/Softmax]}
+_RANGE = re.compile(r"\{ForeignNode\[(?P<first>.*?)\.\.\.(?P<last>.*)\]\}")
+# All that stands between the nodes of a name such as: Conv_0 + PWN(Sigmoid_1, Mul_2) || Conv_3
+_BETWEEN_NODES = re.compile(r" \+ | \|\| |\+(?=/)|PWN\(|\{ForeignNode\[|\]\}|, |\)(?=[,)]| \+|$)")
+# What TensorRT's compiler, Myelin, adds to a node's name: /head/Gemm_myl0_3
+_MYELIN_SUFFIX = re.compile(r"_myl\d+_\d+$")
+# The start of a name that TensorRT made up.
 _GENERATED = re.compile(r"__myl|\(Unnamed Layer")
 
 
-def layer_ops(rows: Sequence[tuple[str, Samples]], graph: Graph | None, name: str) -> Iterator[Op]:
-    seen: Counter[str] = Counter()
-    named = False
-    for title, samples in rows:
-        seen[title] += 1
+@dataclass(frozen=True)
+class Layer:
+    """One row of trtexec's profile."""
+
+    name: str
+    time: Samples
+
+
+def layer_ops(layers: Sequence[Layer], graph: Graph | None, trace_name: str) -> tuple[Op, ...]:
+    """Return an op for each layer. Raise TraceError if the graph is of another model."""
+    ops = []
+    occurrences: Counter[str] = Counter()
+    for layer in layers:
+        occurrences[layer.name] += 1
+        op_id = layer.name
+        if occurrences[layer.name] > 1:
+            op_id += f"#{occurrences[layer.name]}"
         op = Op(
-            id=f"{title}#{seen[title]}" if seen[title] > 1 else title,
+            id=op_id,
             kind=DELEGATE_OP,
-            op=title,
+            op=layer.name,
             category="other",
             delegate="TensorRT",
-            samples=samples,
+            samples=layer.time,
         )
-        op = _named(op, graph)
-        named |= bool(op.nodes or op.candidates)
-        yield op
-    if graph and not named and not all(_GENERATED.match(title) for title, _ in rows):
-        raise TraceError(f"the model does not belong to {name}: it has none of its layers")
+        ops.append(_with_nodes(op, graph))
+
+    if graph is not None and not any(op.nodes or op.candidates for op in ops):
+        all_generated = all(_GENERATED.match(layer.name) for layer in layers)
+        if not all_generated:
+            raise TraceError(
+                f"the model does not belong to {trace_name}: it has none of its layers"
+            )
+    return tuple(ops)
 
 
-def _named(op: Op, graph: Graph | None) -> Op:
-    if copy := _REFORMAT.fullmatch(op.op):
-        served = _nodes(copy[1] or copy[2], graph)
-        return replace(op, category="layout", layer=served[0].layer if served else None)
-    if span := _RANGE.fullmatch(op.op):
-        order = list(graph.nodes) if graph else []
-        first, last = (_nodes(end, graph) for end in span.groups())
-        if graph and last:
-            held = order[order.index(first[0].id) if first else 0 : order.index(last[-1].id) + 1]
-            inside = [graph.nodes[key] for key in held if key not in graph.constant]
-            return replace(among(op, inside), basis="inferred") if inside else op
-        return replace(
-            op, hidden_because="TensorRT fused a range of nodes, and only the model tells which"
-        )
-    if not (nodes := _nodes(op.op, graph)):
+def _with_nodes(op: Op, graph: Graph | None) -> Op:
+    """Return the op with what its name tells of the nodes that it ran."""
+    reformat = _REFORMAT.fullmatch(op.op)
+    if reformat:
+        served = _nodes_named_in(reformat["named_last"] or reformat["named_first"], graph)
+        layer = served[0].layer if served else None
+        return replace(op, category="layout", layer=layer)
+
+    node_range = _RANGE.fullmatch(op.op)
+    if node_range:
+        return _with_range(op, node_range["first"], node_range["last"], graph)
+
+    nodes = _nodes_named_in(op.op, graph)
+    if not nodes:
         return replace(op, hidden_because="TensorRT gave this layer a name of its own")
-    heavy = [node for node in nodes if node.category in ("conv", "matmul")] or nodes[:1]
-    main, layer = heavy[0], common_layer(heavy) or heavy[0].layer
-    rest = (node for node in nodes if node is not main)
-    return replace(op, nodes=(main, *rest), category=main.category, layer=layer, source=main.source)
+    return _with_fused_nodes(op, nodes)
 
 
-def _nodes(title: str, graph: Graph | None) -> list[Node]:
-    parts = (re.sub(r"_myl\d+_\d+$", "", part.strip()) for part in _BETWEEN.split(title))
-    names = dict.fromkeys(part for part in parts if part and not _GENERATED.match(part))
-    if graph:
-        return [graph.nodes[key] for key in names if key in graph.nodes]
-    # Exporters end a node's name with its type. An int8 layer lists its weights too.
-    nodes = [key for key in names if not key.endswith((".weight", ".bias"))]
-    kinds = {key: re.sub(r"_\d+$", "", key.rpartition("/")[2]) for key in nodes}
-    return [Node(key, kind, categorise(kind), key) for key, kind in kinds.items()]
+def _with_range(op: Op, first_name: str, last_name: str, graph: Graph | None) -> Op:
+    """Return the op with all nodes from the first to the last as its candidates."""
+    first_nodes = _nodes_named_in(first_name, graph)
+    last_nodes = _nodes_named_in(last_name, graph)
+    if graph is None or not last_nodes:
+        reason = "TensorRT fused a range of nodes, and only the model tells which"
+        return replace(op, hidden_because=reason)
+
+    order = list(graph.nodes)
+    start = order.index(first_nodes[0].id) if first_nodes else 0
+    end = order.index(last_nodes[-1].id) + 1
+    candidates = []
+    for name in order[start:end]:
+        if name not in graph.constant:
+            candidates.append(graph.nodes[name])
+    if not candidates:
+        return op
+    return replace(among(op, candidates), basis="inferred")
+
+
+def _with_fused_nodes(op: Op, nodes: Sequence[Node]) -> Op:
+    """Return the op with these nodes, led by the first convolution or product if there is one."""
+    leading = [node for node in nodes if node.category in ("conv", "matmul")]
+    if not leading:
+        leading = [nodes[0]]
+    main = leading[0]
+    others = [node for node in nodes if node is not main]
+    return replace(
+        op,
+        nodes=(main, *others),
+        category=main.category,
+        layer=common_layer(leading) or main.layer,
+        source=main.source,
+    )
+
+
+def _nodes_named_in(layer_name: str, graph: Graph | None) -> list[Node]:
+    """Return the graph's nodes that a layer's name lists. Without a graph, guess from the name."""
+    names = _split_name(layer_name)
+    if graph is not None:
+        return [graph.nodes[name] for name in names if name in graph.nodes]
+    nodes = []
+    for name in names:
+        # An int8 layer lists its weights too.
+        if name.endswith((".weight", ".bias")):
+            continue
+        # Exporters end a node's name with its type: /block/Conv_1.
+        op_type = re.sub(r"_\d+$", "", name.rpartition("/")[2])
+        nodes.append(Node(name, op_type, categorise(op_type), layer=name))
+    return nodes
+
+
+def _split_name(layer_name: str) -> list[str]:
+    """Return the names in a layer's name, once each, but for those that TensorRT made up."""
+    names = []
+    for part in _BETWEEN_NODES.split(layer_name):
+        name = _MYELIN_SUFFIX.sub("", part.strip())
+        if name and not _GENERATED.match(name):
+            names.append(name)
+    return list(dict.fromkeys(names))

@@ -1,11 +1,6 @@
 """Apache TVM: libraries from export_library."""
 
-import itertools
-import json
-from collections import defaultdict
 from pathlib import Path
-
-import numpy as np
 
 from pytest_edgeperf.extend import (
     DEFAULT,
@@ -15,18 +10,19 @@ from pytest_edgeperf.extend import (
     Request,
     RunnerError,
     Runtime,
-    Samples,
     TraceFile,
     UsageError,
     hookimpl,
 )
-from pytest_edgeperf.formats.call_times import CallTimes
 from pytest_edgeperf.formats.machine import machine_of
-from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
+from pytest_edgeperf.runtimes.tvm.kernels import as_in_kernel_names
+from pytest_edgeperf.runtimes.tvm.reader import read_driver_trace
 from pytest_edgeperf.runtimes.tvm.reports import read_report
 
 
 class Tvm:
+    """The runtime for libraries that TVM compiled, with Relax or with Relay."""
+
     name = "tvm"
     tested_version = "0.27.0.post1"
     sample = "tvm"
@@ -34,19 +30,23 @@ class Tvm:
     arguments = frozenset({"method", "custom_ops", "delegate", "native"})
 
     def packages(self, version: str) -> Packages:
+        """Return what to install for this version."""
+        requirements = [f"apache-tvm=={version}"]
         # 0.25 sets no upper bound on its FFI package, and fails to import with a later one.
-        ffi = ["apache-tvm-ffi==0.1.12"] if version.startswith("0.25.") else []
-        return Packages([f"apache-tvm=={version}", *ffi])
+        if version.startswith("0.25."):
+            requirements.append("apache-tvm-ffi==0.1.12")
+        return Packages(requirements)
 
     def plan(self, request: Request) -> Plan:
+        """Check the request, and return how to run it with the agent."""
         if not isinstance(request.delegate, str):
             raise UsageError("TVM's back ends are compiled in: delegate= can only name one of them")
-        asked = [] if request.delegate == DEFAULT else [request.delegate]
+        back_end = None if request.delegate == DEFAULT else request.delegate
 
         def read(data: bytes) -> Profile:
-            profile = _read(data, asked)
-            if asked and all(op.delegate != asked[0].replace("-", "_") for op in profile.ops):
-                raise RunnerError(f"{request.model.name} made no call into the back end {asked[0]}")
+            profile = read_driver_trace(data, back_end)
+            if back_end is not None and not _calls_into(profile, back_end):
+                raise RunnerError(f"{request.model.name} made no call into the back end {back_end}")
             return profile
 
         return Plan(
@@ -58,22 +58,9 @@ class Tvm:
         )
 
 
-def _read(data: bytes, back_ends: list[str]) -> Profile:
-    trace = json.loads(data)
-    runs = trace["runs"]
-    alike = defaultdict(list)
-    for index, calls in enumerate(runs):
-        alike[tuple(name for name, _ in calls)].append(index)
-    # Shapes are recorded once, by position, so they hold only if every inference went one way.
-    shapes = [tuple(map(tuple, each)) for each in trace["shapes"] if len(alike) == 1]
-    recorded = CallTimes(len(runs))
-    for names, indices in alike.items():
-        times = np.array([[ns for _, ns in runs[index]] for index in indices]) / 1000
-        calls = zip(names, itertools.chain(shapes, itertools.repeat(())), strict=False)
-        for column, op in enumerate(kernel_ops(calls, back_ends)):
-            recorded.add(op, indices, times[:, column])
-    totals = Samples.of(np.array(trace["totals"]) / 1000) if "totals" in trace else None
-    return Profile(runtime="tvm", ops=recorded.ops(), total=None, traced_total=totals)
+def _calls_into(profile: Profile, back_end: str) -> bool:
+    delegate = as_in_kernel_names(back_end)
+    return any(op.delegate == delegate for op in profile.ops)
 
 
 @hookimpl

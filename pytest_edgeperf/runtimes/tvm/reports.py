@@ -1,7 +1,7 @@
 """What TVM's own profilers wrote while it had them. Each holds one inference, or an average."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_edgeperf.extend import Profile, Samples, Shapes, TraceFile
@@ -9,153 +9,232 @@ from pytest_edgeperf.formats.sheet import Sheet
 from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.tvm.kernels import kernel_ops
 
-_REPORT = r'\{\s*"(calls|device_metrics)"\s*:|\{\s*"configuration"\s*:\s*\{\s*"(Executor|Number of)'
+# A report in JSON can start with any of its three keys.
+_JSON_START = (
+    r'\{\s*"(calls|device_metrics)"\s*:'
+    r'|\{\s*"configuration"\s*:\s*\{\s*"(Executor|Number of)'
+)
 _DURATION = "Duration (us)"
+# A duration has two decimals, and separators by the locale: 1,234.56 or 1.234,56 or 1'234.56.
+_TABLE_DURATION = re.compile(r"[\d.,']*\d[.,]\d\d")
+_DEBUG_TABLE_NUMBER = re.compile(r"\d[\d.e+-]*")
 # A CSV has no total and no end. Its rows are percentages of the total, and leave little over.
-_LEAST_COVERED = 80
+_LEAST_PERCENT_COVERED = 80
+# How the names of the virtual machine's own calls start.
+_BOOKKEEPING = ("vm.builtin.", "VM::")
 
 
 @dataclass(frozen=True)
-class Row:
+class _Row:
+    """One kernel's line in a report."""
+
     name: str
-    #: Summed over `calls`.
+    #: In microseconds, summed over `calls`.
     time: float
     calls: int = 1
+    #: As TVM prints them: "float32[1, 3], float32[1]".
     shapes: str = ""
 
 
-#: The rows, and the total; without that, the report is cut short.
-Report = tuple[list[Row], float | None]
+@dataclass(frozen=True)
+class _Report:
+    rows: list[_Row]
+    #: In microseconds. None if the report is cut short.
+    total: float | None
+
+
+@dataclass(frozen=True)
+class _Format:
+    """One way in which TVM writes a report."""
+
+    #: A pattern that only this format matches.
+    sign: str
+    read: Callable[[TraceFile], _Report]
+    #: Whether a second match of `sign` means a second report.
+    once_per_report: bool = True
 
 
 def read_report(trace: TraceFile) -> Profile | None:
-    text, name = trace.text, trace.path.name
-    readers: dict[str, Callable[[], Report]] = {
-        _REPORT: lambda: _json(text, name),
-        r'\{\s*"displayTimeUnit"\s*:\s*"ns",\s*"traceEvents"': lambda: _timeline(text, name),
-        r"Name\s+Duration \(us\)\s+Percent": lambda: _table(text),
-        r'Duration \(us\)"?[,;\t]': lambda: _csv(text),
-        r"Node Name\s+Ops\s+Time\(us\)": lambda: _debug_table(text),
-        r"#OpName\s+#InvokeCount": lambda: _old_vm_table(text),
-    }
-    for sign, read in readers.items():
-        if found := re.findall(sign, text):
-            trace.takes("a TVM report")
-            if found[1:] and "Duration" not in found[0][:8]:
-                raise ValueError(f"it holds {len(found)} reports: load each as a file of its own")
-            return _profile(*read())
+    """Read a report in any of TVM's formats. Return None if the trace is in none of them."""
+    for report_format in _FORMATS:
+        matches = len(re.findall(report_format.sign, trace.text))
+        if matches == 0:
+            continue
+        trace.takes("a TVM report")
+        if matches > 1 and report_format.once_per_report:
+            raise ValueError(f"it holds {matches} reports: load each as a file of its own")
+        return _to_profile(report_format.read(trace))
     return None
 
 
-def _profile(rows: list[Row], total: float | None) -> Profile:
-    ops = [
-        replace(op, calls=row.calls, samples=Samples.average(row.time))
-        for row, op in zip(rows, kernel_ops((r.name, _shapes(r.shapes)) for r in rows), strict=True)
-    ]
-    ops = [
-        replace(op, category="bookkeeping") if op.op.startswith(("vm.builtin.", "VM::")) else op
-        for op in ops
-    ]
-    whole = None if total is None else Samples.average(total)
+def _to_profile(report: _Report) -> Profile:
+    calls = [(row.name, _parse_shapes(row.shapes)) for row in report.rows]
+    ops = []
+    for row, op in zip(report.rows, kernel_ops(calls), strict=True):
+        category = "bookkeeping" if row.name.startswith(_BOOKKEEPING) else op.category
+        samples = Samples.average(row.time)
+        ops.append(replace(op, category=category, calls=row.calls, samples=samples))
+    total = None
+    if report.total is not None:
+        total = Samples.average(report.total)
     return Profile(
-        runtime="tvm", ops=tuple(ops), total=whole, traced_total=whole, cut_short=whole is None
+        runtime="tvm", ops=tuple(ops), total=total, traced_total=total, cut_short=total is None
     )
 
 
-def _shapes(text: str) -> Shapes:
-    lists = re.findall(r"\w\[([\d, ]*)\]", text)
-    return tuple(tuple(map(int, re.findall(r"\d+", sizes))) for sizes in lists)
+def _parse_shapes(text: str) -> Shapes:
+    shapes = []
+    for sizes in re.findall(r"\w\[([\d, ]*)\]", text):
+        shapes.append(tuple(int(size) for size in re.findall(r"\d+", sizes)))
+    return tuple(shapes)
 
 
-def _lines_after(header: str, text: str) -> Iterable[list[str]]:
-    return map(str.split, text[text.index(header) :].split("\n")[1:])
+def _cells_below(header: str, text: str) -> list[list[str]]:
+    """Return the words of each line below the first that holds `header`."""
+    _header_line, *lines = text[text.index(header) :].split("\n")
+    return [line.split() for line in lines]
 
 
-def _json(text: str, name: str) -> Report:
-    report = next(documents(text, _REPORT, name))
-    rows = [
-        Row(
-            call["Name"]["string"],
-            float(call[_DURATION]["microseconds"]),
-            int(call["Count"]["count"]),
-            call.get("Argument Shapes", {}).get("string", ""),
+def _sum_of_times(rows: Sequence[_Row]) -> float:
+    return sum(row.time for row in rows)
+
+
+def _read_json(trace: TraceFile) -> _Report:
+    """Read a profiling report as its json() gives it."""
+    report = next(documents(trace.text, _JSON_START, trace.path.name))
+    rows = []
+    for call in report["calls"]:
+        row = _Row(
+            name=call["Name"]["string"],
+            time=float(call[_DURATION]["microseconds"]),
+            calls=int(call["Count"]["count"]),
+            shapes=call.get("Argument Shapes", {}).get("string", ""),
         )
-        for call in report["calls"]
-    ]
+        rows.append(row)
     devices = report["device_metrics"].values()
-    return rows, max(float(each[_DURATION]["microseconds"]) for each in devices)
+    total = max(float(device[_DURATION]["microseconds"]) for device in devices)
+    return _Report(rows, total)
 
 
-def _csv(text: str) -> Report:
-    sheet = Sheet(text, _DURATION)
+def _read_csv(trace: TraceFile) -> _Report:
+    """Read a profiling report as its csv() gives it. The total follows from the percentages."""
+    sheet = Sheet(trace.text, _DURATION)
     records = sheet.records()
-    rows = [
-        Row(
-            row["Name"],
-            sheet.number(row[_DURATION]),
-            int(sheet.number(row["Count"])),
-            row.get("argument shapes", ""),
+    rows = []
+    for record in records:
+        row = _Row(
+            name=record["Name"],
+            time=sheet.number(record[_DURATION]),
+            calls=int(sheet.number(record["Count"])),
+            shapes=record.get("argument shapes", ""),
         )
-        for row in records
-    ]
-    covered = sum(sheet.number(row["Percent"]) for row in records)
-    in_mid_row = not text.endswith("\n") and len(sheet.rows[-1]) < len(sheet.header)
-    if in_mid_row or covered <= _LEAST_COVERED:
-        return rows, None
-    return rows, 100 * sum(row.time for row in rows) / covered
+        rows.append(row)
+    percent_covered = sum(sheet.number(record["Percent"]) for record in records)
+    ends_in_mid_row = not trace.text.endswith("\n") and len(sheet.rows[-1]) < len(sheet.header)
+    if ends_in_mid_row or percent_covered <= _LEAST_PERCENT_COVERED:
+        return _Report(rows, total=None)
+    return _Report(rows, 100 * _sum_of_times(rows) / percent_covered)
 
 
-def _table(text: str) -> Report:
-    """Durations have two decimals, and separators by the locale."""
-    rows, totals = [], []
-    for cells in _lines_after(_DURATION, text):
-        if len(cells) < 4 or not re.fullmatch(r"[\d.,']*\d[.,]\d\d", cells[1]):
+def _read_table(trace: TraceFile) -> _Report:
+    """Read a profiling report as it is printed.
+
+    Its columns are the name, the duration, a percentage, the device, the count and the shapes.
+    The rows Sum and Total lack some of those.
+    """
+    rows = []
+    totals = []
+    for cells in _cells_below(_DURATION, trace.text):
+        if len(cells) < 4:
             continue
-        time = int(re.sub(r"\D", "", cells[1])) / 100
-        if cells[0] == "Total":
+        name, duration, _percent, _device, *count_and_shapes = cells
+        if not _TABLE_DURATION.fullmatch(duration):
+            continue
+        hundredths = int(re.sub(r"\D", "", duration))
+        time = hundredths / 100
+        if name == "Total":
             totals.append(time)
-        elif cells[0] != "Sum" and cells[4:] and not totals:
-            calls = int(re.sub(r"[.,']", "", cells[4]))
-            rows.append(Row(cells[0], time, calls, " ".join(cells[5:])))
-    # There is a total for each device, and an idle one's is 0.
+        elif name != "Sum" and count_and_shapes and not totals:
+            count, *shapes = count_and_shapes
+            calls = int(re.sub(r"[.,']", "", count))
+            rows.append(_Row(name, time, calls, " ".join(shapes)))
+    # There is a total for each device, and an idle one's is 0. If even the largest is far below
+    # the rows, the report ends before that of the device that ran them.
     total = max(totals, default=0)
-    return rows, total if total > sum(row.time for row in rows) / 2 else None
+    if total > _sum_of_times(rows) / 2:
+        return _Report(rows, total)
+    return _Report(rows, total=None)
 
 
-def _debug_table(text: str) -> Report:
-    """A node is listed, with its whole time, once for each of its outputs."""
-    nodes: dict[str, tuple[Row, str]] = {}
-    stated = None
-    for cells in _lines_after("Time(us)", text):
-        if cells[:1] == ["Total_time"] and cells[3:]:
-            stated = float(cells[2])
+def _read_debug_table(trace: TraceFile) -> _Report:
+    """Read the table that the debug executor prints.
+
+    Its columns are the node, its kernel, the time, a percentage, and at least three more.
+    """
+    # By node, since one is listed, with its whole time, once for each of its outputs.
+    rows_by_node = {}
+    percentages = {}
+    total = None
+    for cells in _cells_below("Time(us)", trace.text):
+        if len(cells) < 4:
+            continue
+        node, kernel, time, percentage, *other_cells = cells
+        if node == "Total_time":
+            total = float(time)
             break
-        if len(cells) > 6 and all(re.fullmatch(r"\d[\d.e+-]*", cell) for cell in cells[2:4]):
-            nodes[cells[0]] = Row(cells[1], float(cells[2])), cells[3]
-    rows = [row for row, _ in nodes.values()]
-    shares = [share for _, share in nodes.values()]
+        has_figures = all(_DEBUG_TABLE_NUMBER.fullmatch(cell) for cell in (time, percentage))
+        if has_figures and len(other_cells) >= 3:
+            rows_by_node[node] = _Row(kernel, float(time))
+            percentages[node] = percentage
+    rows = list(rows_by_node.values())
     # The oldest table has no total, but its percentages add up.
-    rounding = len(shares) * 0.5 / 10 ** max((len(s.partition(".")[2]) for s in shares), default=0)
-    if stated is None and "Start Time" in text and abs(sum(map(float, shares)) - 100) <= rounding:
-        stated = sum(row.time for row in rows)
-    return rows, stated
+    if total is None and "Start Time" in trace.text and _add_up_to_100(list(percentages.values())):
+        total = _sum_of_times(rows)
+    return _Report(rows, total)
 
 
-def _timeline(text: str, name: str) -> Report:
-    """Times are in us, whatever the file says. Inputs and weights are events of no length."""
-    events = next(documents(text, r'\{\s*"displayTimeUnit"', name))["traceEvents"]
+def _add_up_to_100(percentages: Sequence[str]) -> bool:
+    """Return whether printed percentages are no further from 100 than rounding explains."""
+    decimals = max((len(text.partition(".")[2]) for text in percentages), default=0)
+    rounding = len(percentages) * 0.5 / 10**decimals
+    return bool(abs(sum(map(float, percentages)) - 100) <= rounding)
+
+
+def _read_timeline(trace: TraceFile) -> _Report:
+    """Read the debug executor's Chrome trace, whose times are in us whatever the file says."""
+    timeline = next(documents(trace.text, r'\{\s*"displayTimeUnit"', trace.path.name))
+    events = timeline["traceEvents"]
     pairs = list(zip(events[::2], events[1::2], strict=True))
-    if any((begin["ph"], end["ph"]) != ("B", "E") for begin, end in pairs):
-        raise ValueError("its events are not those of TVM's debug executor")
-    rows = [Row(b["name"], e["ts"] - b["ts"]) for b, e in pairs if e["ts"] != b["ts"]]
-    return rows, events[-1]["ts"]
+    rows = []
+    for begin, end in pairs:
+        if (begin["ph"], end["ph"]) != ("B", "E"):
+            raise ValueError("its events are not those of TVM's debug executor")
+        # Inputs and weights are events of no length.
+        if end["ts"] != begin["ts"]:
+            rows.append(_Row(begin["name"], end["ts"] - begin["ts"]))
+    return _Report(rows, events[-1]["ts"])
 
 
-def _old_vm_table(text: str) -> Report:
-    rows = [
-        Row(cells[0], float(cells[2].partition("/")[0]), int(cells[1]))
-        for cells in _lines_after("#OpName", text)
-        if len(cells) == 3 and cells[2].count("/") == 3
-    ]
-    total = re.search(r"Total Duration:? ([\d.e+]+) us", text)
-    return rows, float(total[1]) if total else None
+def _read_old_vm_table(trace: TraceFile) -> _Report:
+    """Read the table of Relay's first VM profiler: a name, a count, and sum/mean/min/max."""
+    rows = []
+    for cells in _cells_below("#OpName", trace.text):
+        if len(cells) != 3:
+            continue
+        name, count, durations = cells
+        summed, *other_durations = durations.split("/")
+        if len(other_durations) == 3:
+            rows.append(_Row(name, float(summed), int(count)))
+    total = re.search(r"Total Duration:? ([\d.e+]+) us", trace.text)
+    return _Report(rows, float(total[1]) if total else None)
+
+
+# The first whose sign is found reads the trace.
+_FORMATS = (
+    _Format(_JSON_START, _read_json),
+    _Format(r'\{\s*"displayTimeUnit"\s*:\s*"ns",\s*"traceEvents"', _read_timeline),
+    _Format(r"Name\s+Duration \(us\)\s+Percent", _read_table),
+    _Format(r'Duration \(us\)"?[,;\t]', _read_csv, once_per_report=False),
+    _Format(r"Node Name\s+Ops\s+Time\(us\)", _read_debug_table),
+    _Format(r"#OpName\s+#InvokeCount", _read_old_vm_table),
+)

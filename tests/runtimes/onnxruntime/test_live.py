@@ -10,8 +10,7 @@ from uv import find_uv_bin
 from pytest_edgeperf import CheckFailed, RunnerError, TraceError
 from pytest_edgeperf.extend import Artifact
 from pytest_edgeperf.formats.onnx import Graph, read_graph
-from pytest_edgeperf.runtimes.onnxruntime import _read
-from pytest_edgeperf.runtimes.onnxruntime.reader import read_events
+from pytest_edgeperf.runtimes.onnxruntime.reader import read_driver_trace, read_events
 from tests.support.made import held
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
@@ -68,7 +67,7 @@ def test_a_trace_that_hit_the_event_cap_is_refused():
     facts = json.dumps({"runs": 3, "warmup": 0, "partitions": []})
     events = json.dumps([{"name": "model_run", "ts": 0, "dur": 1}])
     with pytest.raises(TraceError, match="cap on events and recorded 1 of 3"):
-        _read(f"{facts}\n{events}".encode(), Graph())
+        read_driver_trace(f"{facts}\n{events}".encode(), Graph())
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO's wheel is for x86-64")
