@@ -34,6 +34,7 @@ ORDER = [
 ]
 RANK = {name: rank for rank, name in enumerate(ORDER)} | {"plugin": 98, "cli": 98, "runtimes": 99}
 ON_BOARD = ("driver", "session", "probe", "decoder", "gpu_driver")
+ON_BOARD += tuple(path.stem for path in PACKAGE.glob("runtimes/litert/lite_*.py"))
 RUNTIMES = [path for path in (PACKAGE / "runtimes").iterdir() if (path / "__init__.py").exists()]
 
 

@@ -1,101 +1,156 @@
-"""A language model's signatures, run on one set of caches that are never copied."""
+"""Run a language model's signatures on one set of caches, which are never copied."""
 
 from __future__ import annotations
 
+from ctypes import c_void_p
 from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
+from .lite_messages import DecoderOptions, DecoderSignature
+from .lite_session import Session
+from .probe import Probe
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from .driver import Session
-    from .probe import Probe
-
     Array = NDArray[Any]
 
-# What TFLite asks of a buffer, and what XNNPACK may read past its end.
+#: What TFLite asks of a buffer's address, and how far XNNPACK may read past its end.
 _ALIGNMENT = 64
+#: A mask of floats hides a position with this part of its type's lowest value.
+_HIDDEN_FRACTION = 0.7
 
 
 class Decoder:
+    """A loaded language model, with its caches."""
+
     def __init__(
-        self, session: Session, probe: Probe, options: dict[str, Any], called: Callable[[str], None]
+        self, session: Session, probe: Probe, options: DecoderOptions, called: Callable[[str], None]
     ) -> None:
-        self.start_trace, self.take_trace = session.start_trace, session.take_trace
-        self._context, self._called = options["context"], called
+        self._session = session
+        self._context = options["context"]
+        self._called = called
+
         signatures = options["signatures"]
-        self._steps = {
-            name: _Step(session.method(name), probe, own) for name, own in signatures.items()
-        }
-        self._prefills = sorted(set(signatures) - {"decode"}, key=lambda n: signatures[n]["length"])
-        sizes = self._steps["decode"].cache_sizes
-        self._caches = {name: _aligned(size) for name, size in sizes.items()}
-        in_place = all(own["in_place"] for own in signatures.values())
-        self._next = self._caches if in_place else {n: _aligned(size) for n, size in sizes.items()}
-        for step in self._steps.values():
-            step.point_at(self._caches, self._next)
+        self._runners: dict[str, _SignatureRunner] = {}
+        for name, signature in signatures.items():
+            self._runners[name] = _SignatureRunner(session.method(name), probe, signature)
+        #: Shortest first.
+        self._prefill_names = [name for name in signatures if name != "decode"]
+        self._prefill_names.sort(key=lambda name: signatures[name]["length"])
+
+        # A model that cannot update its caches in place has two sets, which swap after each run.
+        cache_sizes = self._runners["decode"].cache_sizes
+        self._in_place = all(signature["in_place"] for signature in signatures.values())
+        self._caches = _allocate_caches(cache_sizes)
+        self._next_caches = self._caches if self._in_place else _allocate_caches(cache_sizes)
+        for runner in self._runners.values():
+            runner.point_at(self._caches, self._next_caches)
 
     def prefill(self, prompt: list[int]) -> Array:
-        """Only `decode` is sure to give logits, so the last token goes through that."""
-        start, end = 0, len(prompt) - 1
-        while start < end:
-            fitting = (name for name in self._prefills if self._steps[name].length >= end - start)
-            name = next(fitting, self._prefills[-1])
-            length = self._steps[name].length
+        """Start a new sequence, and return the logits of the token after the prompt.
+
+        Only `decode` is sure to give logits, so the last token goes through that.
+        """
+        last_position = len(prompt) - 1
+        start = 0
+        while start < last_position:
+            name = self._choose_prefill(last_position - start)
+            length = self._runners[name].length
             # Its padding must not run off the end of the cache.
             start = max(min(start, self._context - length), 0)
-            self._run(name, prompt[start : min(start + length, end)], start)
+            end = min(start + length, last_position)
+            self._run(name, prompt[start:end], start)
             start += length
-        return self.decode(prompt[-1], end)
+        return self.decode(prompt[-1], last_position)
 
     def decode(self, token: int, position: int) -> Array:
+        """Run one token, and return the logits of the next."""
         self._run("decode", [token], position)
-        return self._steps["decode"].logits()
+        return self._runners["decode"].logits()
+
+    def start_trace(self) -> None:
+        self._session.start_trace()
+
+    def take_trace(self) -> bytes:
+        return self._session.take_trace()
+
+    def _choose_prefill(self, token_count: int) -> str:
+        """Return the shortest prefill signature that takes so many tokens, or else the longest."""
+        for name in self._prefill_names:
+            if self._runners[name].length >= token_count:
+                return name
+        return self._prefill_names[-1]
 
     def _run(self, name: str, tokens: list[int], start: int) -> None:
-        step = self._steps[name]
-        if self._next is not self._caches:
-            step.point_at(self._caches, self._next)
-            self._caches, self._next = self._next, self._caches
+        runner = self._runners[name]
+        if not self._in_place:
+            runner.point_at(self._caches, self._next_caches)
+            self._caches, self._next_caches = self._next_caches, self._caches
         self._called(name)
-        step.run(tokens, start)
+        runner.run(tokens, start)
 
 
-class _Step:
-    """One signature."""
+class _SignatureRunner:
+    """One signature, whose cache tensors can be pointed at any buffers."""
 
-    def __init__(self, session: Session, probe: Probe, facts: dict[str, Any]) -> None:
-        self.length: int = facts["length"]
-        self._session, self._logits, self._invoke = session, facts["logits"], session.invoker()
-        self._inputs = {role: own["index"] for role, own in facts["inputs"].items()}
-        views = {name: session.view(ends[0]) for name, ends in facts["caches"].items()}
-        self.cache_sizes = {name: view.nbytes for name, view in views.items()}
-        self._ends = {
-            name: [probe.take_over(index, session.view(index).ctypes.data) for index in ends]
-            for name, ends in facts["caches"].items()
-        }
+    def __init__(self, session: Session, probe: Probe, signature: DecoderSignature) -> None:
+        self.length = signature["length"]
+        self._session = session
+        self._signature = signature
+        self._invoke = session.invoker()
+        #: Each cache's size in bytes.
+        self.cache_sizes: dict[str, int] = {}
+        self._input_pointers: dict[str, c_void_p] = {}
+        self._output_pointers: dict[str, c_void_p] = {}
+        for name, tensors in signature["caches"].items():
+            self.cache_sizes[name] = session.view(tensors["input"]).nbytes
+            self._input_pointers[name] = self._take_over(probe, tensors["input"])
+            self._output_pointers[name] = self._take_over(probe, tensors["output"])
 
     def point_at(self, read: dict[str, Array], written: dict[str, Array]) -> None:
-        for name, (source, target) in self._ends.items():
-            source.value, target.value = read[name].ctypes.data, written[name].ctypes.data
+        """Have the following runs read each cache from `read`, and write it to `written`."""
+        for name, input_pointer in self._input_pointers.items():
+            input_pointer.value = read[name].ctypes.data
+            self._output_pointers[name].value = written[name].ctypes.data
 
     def run(self, tokens: list[int], start: int) -> None:
-        view, positions = self._session.view, np.arange(start, start + self.length)
-        view(self._inputs["tokens"])[...] = tokens + [0] * (self.length - len(tokens))
-        view(self._inputs["positions"])[...] = positions
-        if "mask" in self._inputs:
-            mask = view(self._inputs["mask"])
-            seen = np.arange(mask.shape[-1]) <= positions[:, None]
-            mask[...] = (
-                seen if mask.dtype == bool else np.where(seen, 0, 0.7 * np.finfo(mask.dtype).min)
-            )
+        """Run `tokens`, padded to the signature's length, from the position `start`."""
+        view = self._session.view
+        positions = np.arange(start, start + self.length)
+        padding = [0] * (self.length - len(tokens))
+        view(self._signature["tokens"])[...] = tokens + padding
+        view(self._signature["positions"])[...] = positions
+        mask_index = self._signature["mask"]
+        if mask_index is not None:
+            _fill_causal_mask(view(mask_index), positions)
         self._invoke()
 
     def logits(self) -> Array:
-        return self._session.view(self._logits)
+        """Return the logits of the last run, without a copy."""
+        index = self._signature["logits"]
+        assert index is not None
+        return self._session.view(index)
+
+    def _take_over(self, probe: Probe, index: int) -> c_void_p:
+        return probe.take_over(index, self._session.view(index).ctypes.data)
 
 
-def _aligned(size: int) -> Array:
-    room = np.zeros(size + 2 * _ALIGNMENT, np.uint8)
-    return room[-room.ctypes.data % _ALIGNMENT :]
+def _fill_causal_mask(mask: Array, positions: Array) -> None:
+    """Let the token at each position see itself and those before it."""
+    visible = np.arange(mask.shape[-1]) <= positions[:, None]
+    if mask.dtype == bool:
+        mask[...] = visible
+    else:
+        mask[...] = np.where(visible, 0, _HIDDEN_FRACTION * np.finfo(mask.dtype).min)
+
+
+def _allocate_caches(sizes: dict[str, int]) -> dict[str, Array]:
+    """Return an aligned buffer of zeros for each cache, with spare room after it."""
+    caches = {}
+    for name, size in sizes.items():
+        memory = np.zeros(size + 2 * _ALIGNMENT, np.uint8)
+        aligned_start = -memory.ctypes.data % _ALIGNMENT
+        caches[name] = memory[aligned_start:]
+    return caches

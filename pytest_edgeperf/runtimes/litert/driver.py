@@ -1,23 +1,17 @@
-"""TFLite's interpreter, from ai-edge-litert or tflite-runtime."""
+"""The driver for TFLite's interpreter, from ai-edge-litert or tflite-runtime."""
 
 from __future__ import annotations
 
-import copy
 import ctypes
-import functools
 import importlib
 import json
 import os
-import re
-import struct
 import warnings
-from typing import TYPE_CHECKING, Any, Callable
-
-import numpy as np
+from typing import Any, Callable
 
 from pytest_edgeperf.agent import (
+    Job,
     Refusal,
-    functions,
     installed_version,
     loaded,
     loaded_from,
@@ -26,90 +20,126 @@ from pytest_edgeperf.agent import (
 )
 
 from .decoder import Decoder
+from .lite_custom_ops import load_custom_ops
+from .lite_messages import Options
+from .lite_prefix import cut
+from .lite_session import Session
 from .probe import Probe
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    Array = NDArray[Any]
-
-OLDEST = {"ai_edge_litert": "1.0.1", "tflite_runtime": "2.7"}
+OLDEST_VERSIONS = {"ai_edge_litert": "1.0.1", "tflite_runtime": "2.7"}
+#: The release of tflite-runtime that brought the opaque kernel API.
+_FIRST_WITH_OPAQUE_API = (2, 10)
 
 
-def preload(job: dict[str, Any]) -> None:
+def preload(job: Job) -> None:
+    """Import the runtime, before the agent forks."""
     warnings.simplefilter("ignore")
-    _import_first(job["options"]["packages"])
+    options: Options = job["options"]
+    _import_interpreter(options["packages"])
 
 
 class Driver:
-    def __init__(self, job: dict[str, Any]) -> None:
+    """The loader of one job's model, with its delegate and its custom ops."""
+
+    def __init__(self, job: Job) -> None:
         self._job = job
-        self._options = job["options"]
-        self._lite = _import_first(self._options["packages"])
+        self._options: Options = job["options"]
+        self._lite = _import_interpreter(self._options["packages"])
         folder = os.path.dirname(self._lite.__file__)
         package = os.path.basename(folder)
         version = installed_version(folder, package)
-        need_version(package, version, OLDEST[package])
+        need_version(package, version, OLDEST_VERSIONS[package])
         self.version = f"{package} {version}"
-        self._opaque_api = package != "tflite_runtime" or not () < numbers_in(version) < (2, 10)
-        self._own, self._before = loaded_from(folder), set(loaded())
-        self._kernels, self._registerers = _custom_ops(
-            job["custom_ops"], self._options["custom"], folder
+        self._has_opaque_api = _has_opaque_api(package, version)
+        self._runtime_libraries = loaded_from(folder)
+        self._loaded_at_start = set(loaded())
+        self._custom_ops = load_custom_ops(
+            job["custom_ops"], self._options["custom_op_names"], folder
         )
 
     @property
     def libraries(self) -> list[str]:
-        """The runtime's own, and whatever a delegate or a custom op brought with it."""
-        extended = self._options["external"] or self._job["custom_ops"]
-        brought = [path for path in loaded() if path not in self._before] if extended else []
-        return self._own + [path for path in brought if ".cpython-" not in path]
+        """Return the runtime's libraries, and whatever a delegate or a custom op brought."""
+        libraries = list(self._runtime_libraries)
+        if self._options["loads_delegate"] or self._job["custom_ops"]:
+            for path in loaded():
+                is_python_module = ".cpython-" in path
+                if path not in self._loaded_at_start and not is_python_module:
+                    libraries.append(path)
+        return libraries
 
     def load(self, traced: bool) -> Session:
-        return self._load(self._probe(traced) if traced or self._kernels else None, traced)
+        """Load the model. Untraced, it has a probe only if that must put custom kernels in."""
+        probe = None
+        if traced or self._custom_ops.kernels:
+            probe = self._make_probe(inner_events=traced)
+        return self._load_session(probe, traced)
 
     def load_decoder(self, traced: bool, called: Callable[[str], None]) -> Decoder:
-        probe = self._probe(traced)
-        return Decoder(self._load(probe, traced), probe, self._options, called)
-
-    def _load(self, probe: Probe | None, traced: bool) -> Session:
-        interpreter = self._interpreter({"model_path": self._job["model"]}, probe)
-        return Session(interpreter, self._options, self._options["subgraph"], probe, traced)
+        """Load the model to generate. `called` is told the name of each signature that runs."""
+        decoder_options = self._options["decoder"]
+        assert decoder_options is not None
+        probe = self._make_probe(inner_events=traced)
+        return Decoder(self._load_session(probe, traced), probe, decoder_options, called)
 
     def load_prefix(self, count: int, delegated: list[int]) -> Session | None:
-        """The graph's first `count` nodes, unless the delegate then takes other nodes of them."""
-        with open(self._job["model"], "rb") as file:
-            model = bytearray(file.read())
-        with open(self._options["cutting"]) as file:
-            cut(model, json.load(file), count)
-        probe = self._probe(inner_events=False)
+        """Load the graph's first `count` nodes.
+
+        Return None if they do not load, or unless the delegate takes just those of them that are in
+        `delegated`.
+        """
+        with open(self._job["model"], "rb") as model_file:
+            model = bytearray(model_file.read())
+        with open(self._options["cutting_file"]) as cutting_file:
+            cut(model, json.load(cutting_file), count)
+        # The cut makes the method's subgraph the first.
+        method = self._options["method"].copy()
+        method["subgraph"] = 0
+        probe = self._make_probe(inner_events=False)
         try:
-            interpreter = self._interpreter({"model_content": bytes(model)}, probe)
-            session = Session(interpreter, self._options, 0, probe, traced=True)
+            interpreter = self._make_interpreter(probe, model_content=bytes(model))
+            session = Session(interpreter, method, self._options["methods"], probe, traced=True)
         except (RuntimeError, ValueError):
             return None
         # A delegate that turns down a short graph would have the CPU's times pass for its own.
-        return session if probe.delegated() == [i for i in delegated if i < count] else None
+        expected = [node for node in delegated if node < count]
+        if probe.delegated_nodes() != expected:
+            return None
+        return session
 
-    def _probe(self, inner_events: bool) -> Probe:
-        return Probe(self._job["threads"], self._kernels, inner_events, self._opaque_api)
+    def _load_session(self, probe: Probe | None, traced: bool) -> Session:
+        interpreter = self._make_interpreter(probe, model_path=self._job["model"])
+        options = self._options
+        return Session(interpreter, options["method"], options["methods"], probe, traced)
 
-    def _interpreter(self, model: dict[str, Any], probe: Probe | None) -> Any:
-        delegates: list[object] = [probe] if probe else []
-        if self._options["external"]:
-            delegates.append(self._external())
-        kinds = self._lite.OpResolverType
+    def _make_probe(self, inner_events: bool) -> Probe:
+        threads = self._job["threads"]
+        return Probe(threads, self._custom_ops.kernels, inner_events, self._has_opaque_api)
+
+    def _make_interpreter(
+        self, probe: Probe | None, model_path: str | None = None, model_content: bytes | None = None
+    ) -> Any:
+        delegates: list[object] = []
+        if probe:
+            delegates.append(probe)
+        if self._options["loads_delegate"]:
+            delegates.append(self._load_delegate())
+        if self._options["uses_xnnpack"]:
+            resolver_type = self._lite.OpResolverType.AUTO
+        else:
+            resolver_type = self._lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         return self._lite.InterpreterWithCustomOps(
-            custom_op_registerers=self._registerers,
+            model_path=model_path,
+            model_content=model_content,
+            custom_op_registerers=self._custom_ops.registerers,
             num_threads=self._job["threads"],
             experimental_delegates=delegates,
-            experimental_op_resolver_type=(
-                kinds.AUTO if self._options["xnnpack"] else kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-            ),
-            **model,
+            experimental_op_resolver_type=resolver_type,
         )
 
-    def _external(self) -> Any:
+    def _load_delegate(self) -> Any:
         library = self._job["delegate"]
+        assert library is not None
         try:
             ctypes.CDLL(library)
             return self._lite.load_delegate(library, self._job["delegate_options"])
@@ -119,120 +149,8 @@ class Driver:
             ) from error
 
 
-class Session:
-    def __init__(
-        self,
-        interpreter: Any,
-        options: dict[str, Any],
-        subgraph: int,
-        probe: Probe | None,
-        traced: bool,
-    ) -> None:
-        self.inputs: list[dict[str, Any]] = options["inputs"]
-        self._outputs, self._methods = options["outputs"], options["methods"]
-        if probe:
-            probe.check()
-        # In tflite-runtime only this call applies the default delegates.
-        interpreter.allocate_tensors()
-        # The public methods reach other subgraphs only through calls that also copy tensors.
-        self._interpreter, self._core = interpreter, interpreter._interpreter
-        self._subgraph = subgraph
-        self._probe = probe if traced else None
-        self._shapes = [tuple(spec["stored_shape"]) for spec in self.inputs]
-        self._ends: list[int] = []
-        self._allocate()
-
-    def method(self, name: str) -> Session:
-        if name not in self._methods:
-            raise Refusal(f"the model has no signature {name!r}, only {', '.join(self._methods)}")
-        own, other = self._methods[name], copy.copy(self)
-        if own["subgraph"] == self._subgraph:
-            return self
-        other.inputs, other._outputs, other._subgraph = (
-            own["inputs"],
-            own["outputs"],
-            own["subgraph"],
-        )
-        other._shapes = [tuple(spec["stored_shape"]) for spec in other.inputs]
-        other._allocate()
-        return other
-
-    def view(self, index: int) -> Array:
-        """A tensor's own memory."""
-        array: Array = self._core.tensor(self._core, index, self._subgraph)
-        return array
-
-    def _allocate(self) -> None:
-        self._core.AllocateTensors(self._subgraph)
-        if self._probe:
-            self._probe.hook()
-
-    def bind(self, arrays: list[Array]) -> Callable[[], object]:
-        shapes = [array.shape for array in arrays]
-        if shapes != self._shapes:
-            for spec, shape in zip(self.inputs, shapes):
-                self._core.ResizeInputTensor(
-                    spec["index"], np.array(shape, "int32"), False, self._subgraph
-                )
-            self._shapes = shapes
-            self._allocate()
-        for spec, array in zip(self.inputs, arrays):
-            self._core.SetTensor(spec["index"], array, self._subgraph)
-        return self.invoker()
-
-    def invoker(self) -> Callable[[], object]:
-        invoke = functools.partial(self._core.Invoke, self._subgraph)
-        if self._probe is None:
-            return invoke
-        events = self._probe.events
-
-        def traced() -> None:
-            invoke()
-            self._ends.append(len(events))
-
-        return traced
-
-    def outputs(self, result: Any) -> list[Array]:
-        return [np.array(self._core.GetTensor(index, self._subgraph)) for index in self._outputs]
-
-    def delegated_time(self) -> float:
-        """Run one inference and return its partitions' time in us, free of the CPU ops' noise."""
-        assert self._probe
-        self.start_trace()
-        self._core.Invoke(self._subgraph)
-        slots = self._probe.slots
-        ours = (
-            e for e in self._probe.events if slots[e[0]]["members"] and not slots[e[0]]["subgraph"]
-        )
-        return float(sum(end - start for _, start, end in ours) / 1000)
-
-    def start_trace(self) -> None:
-        assert self._probe
-        self._probe.events.clear()
-        self._ends.clear()
-
-    def take_trace(self) -> bytes:
-        assert self._probe
-        events = self._probe.events
-        runs = [events[start:end] for start, end in zip([0, *self._ends], self._ends)]
-        trace = {"slots": self._probe.slots, "runs": runs}
-        return json.dumps(trace, default=lambda label: label.decode(errors="replace")).encode()
-
-
-def cut(model: bytearray, cutting: dict[str, Any], count: int) -> None:
-    """Turn a model into its first `count` nodes, with what the rest would read as its outputs."""
-    outputs = [
-        tensor for tensor, made, last_read in cutting["tensors"] if made < count <= last_read
-    ]
-    model.extend(bytes(-len(model) % 4))
-    struct.pack_into("<I", model, cutting["outputs"], len(model) - cutting["outputs"])
-    model.extend(struct.pack(f"<I{len(outputs)}i", len(outputs), *outputs))
-    struct.pack_into("<I", model, cutting["node_count"], count)
-    for position, value in cutting["patches"]:
-        struct.pack_into("<I", model, position, value)
-
-
-def _import_first(packages: list[str]) -> Any:
+def _import_interpreter(packages: list[str]) -> Any:
+    """Return the module `interpreter` of the first of these packages that is installed."""
     for package in packages:
         try:
             return importlib.import_module(f"{package}.interpreter")
@@ -242,27 +160,9 @@ def _import_first(packages: list[str]) -> Any:
     raise ImportError(f"there is no module {' or '.join(packages)}")
 
 
-def _custom_ops(
-    libraries: list[str], ops: list[str], folder: str
-) -> tuple[dict[str, int], list[str]]:
-    """The kernel that each Register_<op>() returns, and the functions that fill an op resolver."""
-    kernels, registerers = {}, []
-    for path in loaded_from(folder) if libraries else ():
-        # Lets a library call into the runtime.
-        ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
-    for library in libraries:
-        before = set(loaded())
-        handle = ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
-        fresh = [
-            path for path in loaded() if path not in before and os.path.basename(library) in path
-        ]
-        for _, _, symbol in functions(fresh[0] if fresh else library, exported_only=True):
-            plain = symbol.replace("_", "").lower()
-            for op in ops:
-                if re.search(rf"register{re.escape(op.replace('_', '').lower())}(e?v)?$", plain):
-                    kernels[op] = ctypes.CFUNCTYPE(ctypes.c_void_p)((symbol, handle))()
-            if re.search(
-                r"register(er|\w*ops)$|^z\w*register\w*6tflite17mutableopresolvere$", plain
-            ):
-                registerers.append(symbol)
-    return kernels, registerers
+def _has_opaque_api(package: str, version: str) -> bool:
+    """Return whether a release has the opaque kernel API. One of unknown version is taken to."""
+    if package != "tflite_runtime":
+        return True
+    numbers = numbers_in(version)
+    return not numbers or numbers >= _FIRST_WITH_OPAQUE_API

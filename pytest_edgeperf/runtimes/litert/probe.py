@@ -1,7 +1,6 @@
 """A TFLite delegate that takes no node, and so gets to see and time all of them.
 
-TFLite's Python interpreter has no profiler, but hands any delegate its context. The structures
-below are the start of those in TFLite's C header common.h, which keeps their layout stable.
+TFLite's Python interpreter has no profiler, but hands any delegate the context of each subgraph.
 """
 
 from __future__ import annotations
@@ -9,227 +8,242 @@ from __future__ import annotations
 import ctypes
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from time import perf_counter_ns
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator, NamedTuple
 
 from pytest_edgeperf.agent import Refusal
 
-_Call = CFUNCTYPE(c_int, c_void_p, c_void_p)
-_GetNode = CFUNCTYPE(c_int, c_void_p, c_int, c_void_p, c_void_p)
-_Init = CFUNCTYPE(c_void_p, c_void_p, c_void_p, ctypes.c_size_t)
-_CUSTOM = 32
-_CUSTOM_ALLOCATION = 6
-_ALLOWS_DYNAMIC_TENSORS = 1
-# The event types of an op inside a delegate.
-_INNER_EVENTS = (4, 8)
-_FOREIGN = (
+from .lite_messages import Slot
+from .lite_structs import (
+    ALLOWS_DYNAMIC_TENSORS,
+    CUSTOM_ALLOCATION,
+    CUSTOM_OP_CODE,
+    STATUS_OK,
+    Context,
+    ContextFunction,
+    Delegate,
+    DelegateParams,
+    GetNodeFunction,
+    InitFunction,
+    Node,
+    Registration,
+    Tensor,
+    read_int_array,
+)
+
+#: The profiler's event types for an op inside a delegate.
+_INNER_EVENT_TYPES = (4, 8)
+#: A count of tensors that no model has.
+_TOO_MANY_TENSORS = 2**24
+_UNKNOWN_LAYOUT = (
     "this build of TFLite lays out its context in a way that the plugin does not know, "
     "so its ops cannot be timed: use a released ai-edge-litert or tflite-runtime"
 )
+#: Profiler::AddEvent(this, label, type, microseconds, two numbers of metadata)
+_AddEventMethod = CFUNCTYPE(None, c_void_p, c_char_p, c_int, c_uint64, c_int64, c_int64)
+#: A method of the profiler that ignores its arguments.
+_IgnoredMethod = CFUNCTYPE(c_uint32, c_void_p)
 
 
-def _pointers(names: str) -> list[tuple[str, Any]]:
-    return [(name, c_void_p) for name in names.split()]
+class _PlannedNode(NamedTuple):
+    """A node of an execution plan. Its structures are the interpreter's, not copies."""
+
+    node_index: int
+    node: Node
+    registration: Registration
 
 
-class _Context(ctypes.Structure):
-    _fields_ = (
-        ("tensor_count", ctypes.c_size_t),
-        *_pointers("get_plan tensors impl resize report_error add_tensors get_node replace_nodes"),
-        ("threads", c_int),
-        *_pointers("get_external set_external"),
-        ("allow_fp16", ctypes.c_bool),
-        ("profiler", c_void_p),
-    )
+class _Subgraph:
+    """A subgraph of the interpreter, reached through its context."""
 
+    def __init__(self, address: int) -> None:
+        self.address = address
+        self.context = Context.from_address(address)
+        # These two may only be looked up while a delegate is prepared, but go on working.
+        self._get_plan = ContextFunction(self.context.get_plan)
+        self._get_node = GetNodeFunction(self.context.get_node)
 
-class _Tensor(ctypes.Structure):
-    _fields_ = (
-        ("type", c_int),
-        *_pointers("data dims"),
-        ("scale", ctypes.c_float),
-        ("zero_point", c_int),
-        ("allocation_type", c_int),
-        *_pointers("bytes allocation name delegate"),
-        ("buffer_handle", c_int),
-        ("flags", ctypes.c_bool * 2),
-        ("quantization", c_int),
-        *_pointers("quantization_parameters sparsity dims_signature"),
-    )
-
-
-class _Node(ctypes.Structure):
-    _fields_ = (
-        *_pointers("inputs outputs intermediates temporaries user_data builtin_data custom_data"),
-        ("custom_size", c_int),
-        ("delegate", c_void_p),
-    )
-
-
-class _Registration(ctypes.Structure):
-    _fields_ = (
-        *_pointers("init free prepare invoke profiling_string"),
-        ("code", ctypes.c_int32),
-        ("name", c_char_p),
-        ("version", c_int),
-        ("external", c_void_p),
-    )
-
-
-class _Delegate(ctypes.Structure):
-    _fields_ = (
-        ("data", c_void_p),
-        ("prepare", _Call),
-        *_pointers("copy_from copy_to free_buffer"),
-        ("flags", c_int64),
-        ("later_fields", c_void_p * 8),
-    )
+    def planned_nodes(self) -> Iterator[_PlannedNode]:
+        """Yield the nodes of the current execution plan."""
+        plan = c_void_p()
+        self._get_plan(self.address, ctypes.addressof(plan))
+        for index in read_int_array(plan.value or 0):
+            node = POINTER(Node)()
+            registration = POINTER(Registration)()
+            self._get_node(
+                self.address, index, ctypes.addressof(node), ctypes.addressof(registration)
+            )
+            yield _PlannedNode(index, node.contents, registration.contents)
 
 
 class Probe:
-    """Goes first in the interpreter's list of delegates, and must outlive the interpreter."""
+    """The delegate. It goes first in the interpreter's list, and must outlive the interpreter."""
 
     def __init__(
-        self, threads: int, kernels: dict[str, int], inner_events: bool, opaque_api: bool
+        self, threads: int, kernels: dict[str, int], inner_events: bool, has_opaque_api: bool
     ) -> None:
-        """Before `opaque_api` came, a registration ended ahead of its field `external`."""
-        self._opaque_api = opaque_api
-        #: (slot, start, end) for a node; (label, microseconds) for an op inside a delegate.
+        """Make a probe for one interpreter.
+
+        Args:
+            threads: The interpreter's number of threads.
+            kernels: By a custom op's name, the address of the registration to run it with.
+            inner_events: Whether to record the ops that delegates report from inside themselves.
+            has_opaque_api: Whether this release's registrations have the field `external`.
+        """
+        #: In the forms that ProbeTrace describes, but with each label as bytes.
         self.events: list[tuple[Any, ...]] = []
-        #: What each slot is.
-        self.slots: list[dict[str, Any]] = []
+        #: The nodes that the events refer to.
+        self.slots: list[Slot] = []
         self._threads = threads
         self._kernels = kernels
-        self._subgraphs: dict[int, tuple[Any, Any]] = {}
+        self._has_opaque_api = has_opaque_api
+        self._layout_is_unknown = False
+        #: By the address of its context, each subgraph that the interpreter has shown.
+        self._subgraphs: dict[int, _Subgraph] = {}
+        #: By its address, each callback that TFLite may call, which must not be freed.
         self._callbacks: dict[int | None, Any] = {}
         self._profiler = self._make_profiler() if inner_events else None
-        self._delegate = _Delegate(prepare=_Call(self._prepare), flags=_ALLOWS_DYNAMIC_TENSORS)
-        self._foreign = False
+        self._delegate = Delegate(
+            prepare=ContextFunction(self._prepare), flags=ALLOWS_DYNAMIC_TENSORS
+        )
 
     def _get_native_delegate_pointer(self) -> int:
+        """Return the address of the TfLiteDelegate. The interpreter calls this by name."""
         return ctypes.addressof(self._delegate)
 
     def check(self) -> None:
-        if self._foreign or not self._subgraphs:
-            raise Refusal(_FOREIGN)
+        """Raise Refusal unless the interpreter has shown contexts of a known layout."""
+        if self._layout_is_unknown or not self._subgraphs:
+            raise Refusal(_UNKNOWN_LAYOUT)
 
-    def delegated(self) -> list[int]:
-        """The nodes of the first subgraph that a delegate took."""
-        plan = (entry for subgraph, *entry in self._plan() if subgraph == 0)
-        return sorted(index for _, node, _ in plan for index in _members(node) or ())
+    def delegated_nodes(self) -> list[int]:
+        """Return the nodes of the first subgraph that a delegate took, in order."""
+        first_subgraph = next(iter(self._subgraphs.values()))
+        delegated: list[int] = []
+        for planned in first_subgraph.planned_nodes():
+            delegated.extend(_replaced_nodes(planned.node) or ())
+        return sorted(delegated)
 
     def take_over(self, index: int, address: int) -> c_void_p:
-        """The pointer to the data of a tensor, which is at `address` and is ours to move.
+        """Return the data pointer of the tensor whose data is at `address`, for the caller to move.
 
         The Python interpreter has no call for a custom allocation.
         """
-        for context in map(_Context.from_address, self._subgraphs):
-            if index < context.tensor_count:
-                tensor = _Tensor.from_address(context.tensors + index * ctypes.sizeof(_Tensor))
-                if tensor.data == address:
-                    tensor.allocation_type = _CUSTOM_ALLOCATION
-                    return c_void_p.from_buffer(tensor, _Tensor.data.offset)
-        raise Refusal(_FOREIGN)
-
-    def hook(self) -> None:
-        """Wrap each node of the plan in a timer. A resize can replace the plan: call this again."""
-        for subgraph, index, node, registration in self._plan():
-            if registration.invoke in self._callbacks:
+        for subgraph in self._subgraphs.values():
+            context = subgraph.context
+            if index >= context.tensor_count:
                 continue
-            # A kernel of the opaque API is not run through `invoke`.
-            timed = bool(registration.invoke) and not (self._opaque_api and registration.external)
-            if timed:
-                registration.invoke = self._keep(self._timer(len(self.slots), registration.invoke))
-            self.slots.append(
-                {
-                    "subgraph": subgraph,
-                    "node": index,
-                    "outputs": _ints(node.outputs),
-                    "members": _members(node),
-                    "name": (registration.name or b"").decode(errors="replace")
-                    if node.delegate
-                    else "",
-                    "timed": timed,
-                }
-            )
+            tensor = Tensor.from_address(context.tensors + index * ctypes.sizeof(Tensor))
+            if tensor.data == address:
+                tensor.allocation_type = CUSTOM_ALLOCATION
+                return c_void_p.from_buffer(tensor, Tensor.data.offset)
+        raise Refusal(_UNKNOWN_LAYOUT)
 
-    def _prepare(self, address: int, _: int) -> int:
-        context = _Context.from_address(address)
+    def install_timers(self) -> None:
+        """Wrap each node of the plan in a timer. A resize can replace the plan: call this again."""
+        for subgraph_number, subgraph in enumerate(self._subgraphs.values()):
+            for planned in subgraph.planned_nodes():
+                has_timer = planned.registration.invoke in self._callbacks
+                if not has_timer:
+                    self._add_slot(subgraph_number, planned)
+
+    def _add_slot(self, subgraph_number: int, planned: _PlannedNode) -> None:
+        """Describe a node in a new slot, and time it if that is possible."""
+        node = planned.node
+        registration = planned.registration
+        # A kernel of the opaque API is not run through `invoke`.
+        is_opaque = self._has_opaque_api and bool(registration.external)
+        timed = bool(registration.invoke) and not is_opaque
+        if timed:
+            timer = self._make_timer(len(self.slots), registration.invoke)
+            registration.invoke = self._keep_alive(timer)
+        delegate_name = ""
+        if node.delegate and registration.name:
+            delegate_name = registration.name.decode(errors="replace")
+        slot = Slot(
+            subgraph=subgraph_number,
+            node=planned.node_index,
+            outputs=read_int_array(node.outputs),
+            members=_replaced_nodes(node),
+            name=delegate_name,
+            timed=timed,
+        )
+        self.slots.append(slot)
+
+    def _prepare(self, context_address: int, _delegate: int) -> int:
+        """Take note of a subgraph. TFLite calls this to let a delegate choose its nodes."""
+        context = Context.from_address(context_address)
         # A known value beyond all the pointers used here shows that they are where we think.
-        if context.threads != self._threads or not 0 <= context.tensor_count < 2**24:
-            self._foreign = True
-            return 0
-        # These two may only be looked up now, but go on working.
-        self._subgraphs[address] = _Call(context.get_plan), _GetNode(context.get_node)
+        if context.threads != self._threads or context.tensor_count >= _TOO_MANY_TENSORS:
+            self._layout_is_unknown = True
+            return STATUS_OK
+        subgraph = _Subgraph(context_address)
+        self._subgraphs[context_address] = subgraph
         if self._profiler:
             context.profiler = ctypes.addressof(self._profiler)
-        for _, node, registration in self._nodes(address) if self._kernels else ():
-            name = registration.name.decode() if registration.code == _CUSTOM else ""
-            if name in self._kernels and not registration.prepare:
-                _resolve(address, node, registration, self._kernels[name])
-        return 0
+        if self._kernels:
+            self._install_custom_kernels(subgraph)
+        return STATUS_OK
 
-    def _plan(self) -> Iterator[tuple[int, int, Any, Any]]:
-        for subgraph, address in enumerate(self._subgraphs):
-            for index, node, registration in self._nodes(address):
-                yield subgraph, index, node, registration
+    def _install_custom_kernels(self, subgraph: _Subgraph) -> None:
+        """Put each custom op's kernel where TFLite left a placeholder for it."""
+        for _, node, placeholder in subgraph.planned_nodes():
+            if placeholder.code != CUSTOM_OP_CODE or placeholder.prepare:
+                continue
+            name = placeholder.name.decode()
+            if name not in self._kernels:
+                continue
+            kernel = Registration.from_address(self._kernels[name])
+            placeholder.init = kernel.init
+            placeholder.free = kernel.free
+            placeholder.prepare = kernel.prepare
+            placeholder.invoke = kernel.invoke
+            if kernel.init:
+                init = InitFunction(kernel.init)
+                node.user_data = init(subgraph.address, node.custom_data, node.custom_size)
 
-    def _nodes(self, address: int) -> Iterator[tuple[int, Any, Any]]:
-        get_plan, get_node = self._subgraphs[address]
-        plan = c_void_p()
-        get_plan(address, ctypes.addressof(plan))
-        for index in _ints(plan.value or 0):
-            node, registration = POINTER(_Node)(), POINTER(_Registration)()
-            get_node(address, index, ctypes.addressof(node), ctypes.addressof(registration))
-            yield index, node.contents, registration.contents
+    def _make_timer(self, slot_index: int, invoke_address: int) -> Any:
+        """Return a C function that calls a kernel's `invoke` and records how long it took."""
+        invoke = ContextFunction(invoke_address)
+        record = self.events.append
 
-    def _timer(self, slot: int, original: int) -> Any:
-        invoke, record = _Call(original), self.events.append
-
-        def timed(context: int, node: int) -> int:
+        def invoke_timed(context: int, node: int) -> int:
             start = perf_counter_ns()
             status: int = invoke(context, node)
             end = perf_counter_ns()
-            record((slot, start, end))
+            record((slot_index, start, end))
             return status
 
-        return _Call(timed)
+        return ContextFunction(invoke_timed)
 
     def _make_profiler(self) -> Any:
-        """A tflite::Profiler: a pointer to a table of its virtual methods, destructors first."""
+        """Return a tflite::Profiler, which starts with a pointer to its virtual methods."""
 
-        def add_event(_: int, label: bytes, kind: int, us: int, *metadata: int) -> None:
-            if kind in _INNER_EVENTS:
+        def add_event(_this: int, label: bytes, event_type: int, us: int, *_metadata: int) -> None:
+            if event_type in _INNER_EVENT_TYPES:
                 self.events.append((label, us))
 
-        def method(body: Callable[..., int | None], *types: Any) -> int | None:
-            return self._keep(CFUNCTYPE(types[0], c_void_p, *types[1:])(body))
+        ignore = self._keep_alive(_IgnoredMethod(lambda _this: 0))
+        methods = (
+            ignore,  # The two destructors
+            ignore,
+            ignore,  # BeginEvent
+            ignore,  # The two forms of EndEvent
+            ignore,
+            self._keep_alive(_AddEventMethod(add_event)),
+            ignore,  # AddEventWithData
+        )
+        self._virtual_methods = (c_void_p * len(methods))(*methods)
+        return (c_void_p * 2)(ctypes.addressof(self._virtual_methods))
 
-        ignore = method(lambda _: 0, c_uint32)
-        add = method(add_event, None, c_char_p, c_int, c_uint64, c_int64, c_int64)
-        # BeginEvent and the two EndEvents come before AddEvent, and AddEventWithData after it.
-        self._methods = (c_void_p * 7)(*[ignore] * 5, add, ignore)
-        return (c_void_p * 2)(ctypes.addressof(self._methods))
-
-    def _keep(self, callback: Any) -> int | None:
+    def _keep_alive(self, callback: Any) -> int | None:
+        """Hold a callback for as long as the probe lives, and return its address."""
         address = ctypes.cast(callback, c_void_p).value
         self._callbacks[address] = callback
         return address
 
 
-def _ints(address: int) -> list[int]:
-    """A TfLiteIntArray: its length, then its items."""
-    return list((c_int * c_int.from_address(address).value).from_address(address + 4))
-
-
-def _members(node: Any) -> list[int] | None:
-    """The nodes that a partition replaced: the second pointer of its TfLiteDelegateParams."""
-    return _ints((c_void_p * 2).from_address(node.builtin_data)[1] or 0) if node.delegate else None
-
-
-def _resolve(context: int, node: Any, placeholder: Any, address: int) -> None:
-    """Put a custom op's kernel where TFLite left a placeholder for it."""
-    kernel = _Registration.from_address(address)
-    for function in ("init", "free", "prepare", "invoke"):
-        setattr(placeholder, function, getattr(kernel, function))
-    if kernel.init:
-        node.user_data = _Init(kernel.init)(context, node.custom_data, node.custom_size)
+def _replaced_nodes(node: Node) -> list[int] | None:
+    """Return the nodes that a partition replaced, or None if `node` is no partition."""
+    if not node.delegate:
+        return None
+    return read_int_array(DelegateParams.from_address(node.builtin_data).nodes_to_replace or 0)

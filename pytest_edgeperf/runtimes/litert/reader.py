@@ -1,10 +1,10 @@
-"""A Profile from what the probe delegate recorded."""
+"""Make a Profile from what the probe delegate recorded."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,75 +21,192 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.call_times import CallTimes
 from pytest_edgeperf.formats.tflite import Model, Subgraph
 from pytest_edgeperf.formats.xnnpack import Step, name_events
+from pytest_edgeperf.runtimes.litert.lite_messages import ProbeTrace, Slot
 
-XNNPACK = "TfLiteXNNPackDelegate"
+_XNNPACK = "TfLiteXNNPackDelegate"
+#: What TFLite puts in place of a loop's output that nothing reads.
+_UNUSED_TENSOR = -1
+_OPAQUE_NOTE = "Ops that use TFLite's opaque kernel API have no time of their own."
+
+#: (slot, start, end) for a node, and (label, microseconds) for an op inside a delegate.
+_Event = tuple[Any, ...]
+
+
+class _InnerEvent(NamedTuple):
+    """An op that a delegate reported. A column is an event's place in its inference."""
+
+    column: int
+    label: str
+
+
+class _Call(NamedTuple):
+    """One call of a node, with the ops that were reported during it."""
+
+    column: int
+    slot: int
+    start: int
+    inner_events: list[_InnerEvent]
 
 
 def read_probe_trace(
     data: bytes, model: Model, subgraph: int, only: Sequence[int] | None = None
 ) -> Profile:
-    trace = json.loads(data)
-    slots, runs = trace["slots"], trace["runs"]
-    runs = runs if only is None else [runs[index] for index in only]
-    subgraphs = _subgraphs(slots, model)
-    members = [_members(slot, model.subgraphs[subgraphs[slot["subgraph"]]]) for slot in slots]
-    alike = defaultdict(list)
-    for index, events in enumerate(runs):
-        alike[tuple(event[0] for event in events)].append(index)
-    recorded = CallTimes(len(runs))
-    for indices in alike.values():
-        times = np.array([list(map(_microseconds, runs[index])) for index in indices])
-        for op, column in _ops(runs[indices[0]], slots, members):
-            recorded.add(op, indices, times[:, column])
-    untimed = [
-        _node_op(slot, steps)
-        for slot, steps in zip(slots, members, strict=True)
-        if not slot["timed"] and subgraphs[slot["subgraph"]] == subgraph
-    ]
-    notes = ("Ops that use TFLite's opaque kernel API have no time of their own.",) * bool(untimed)
+    """Return the profile of one round.
+
+    Args:
+        data: A ProbeTrace, in JSON.
+        model: The model that ran.
+        subgraph: The index of the subgraph that was invoked.
+        only: The places of the inferences to read, if not all.
+    """
+    trace: ProbeTrace = json.loads(data)
+    slots = trace["slots"]
+    runs = trace["runs"]
+    if only is not None:
+        runs = [runs[index] for index in only]
+    model_indices = _match_subgraphs(slots, model)
+    steps_of_slots = []
+    for slot in slots:
+        graph = model.subgraphs[model_indices[slot["subgraph"]]]
+        steps_of_slots.append(_steps_of(slot, graph))
+
+    call_times = CallTimes(len(runs))
+    for run_indices in _group_alike(runs):
+        times = np.array([_durations(runs[index]) for index in run_indices])
+        for op, column in _ops(runs[run_indices[0]], slots, steps_of_slots):
+            call_times.add(op, run_indices, times[:, column])
+
+    untimed = []
+    for slot, steps in zip(slots, steps_of_slots, strict=True):
+        if not slot["timed"] and model_indices[slot["subgraph"]] == subgraph:
+            untimed.append(_node_op(slot, steps))
     return Profile(
         runtime="litert",
-        ops=(*recorded.ops(), *untimed),
+        ops=(*call_times.ops(), *untimed),
         total=None,
         traced_total=None,
-        notes=notes,
+        notes=(_OPAQUE_NOTE,) if untimed else (),
     )
 
 
-def _microseconds(event: list[Any]) -> float:
-    return float(event[1] if isinstance(event[0], str) else (event[2] - event[1]) / 1000)
+def _group_alike(runs: list[list[_Event]]) -> list[list[int]]:
+    """Group the indices of inferences that ran the same ops, so that those are named only once."""
+    groups = defaultdict(list)
+    for index, events in enumerate(runs):
+        slots_and_labels = tuple(event[0] for event in events)
+        groups[slots_and_labels].append(index)
+    return list(groups.values())
 
 
-def _subgraphs(slots: list[dict[str, Any]], model: Model) -> dict[int, int]:
-    """Which of the model's subgraphs each one that the probe saw is: TFLite skips some."""
-
-    def fits(slot: dict[str, Any], own: Subgraph) -> bool:
-        if slot["members"] is None:
-            # A loop's output that nothing reads is replaced by -1.
-            return any(
-                len(written) == len(slot["outputs"])
-                and all(seen in (t, -1) for seen, t in zip(slot["outputs"], written, strict=True))
-                for written in own.written[slot["node"] : slot["node"] + 1]
-            )
-        written = {t for i in slot["members"] if i < len(own.written) for t in own.written[i]}
-        return max(slot["members"]) < len(own.written) and set(slot["outputs"]) <= written
-
-    found = {}
-    remaining = iter(enumerate(model.subgraphs))
-    for seen in sorted({slot["subgraph"] for slot in slots}):
-        ours = [slot for slot in slots if slot["subgraph"] == seen]
-        fitting = (i for i, own in remaining if i >= seen and all(fits(slot, own) for slot in ours))
-        if (index := next(fitting, None)) is None:
-            raise TraceError("the nodes that this build of TFLite shows are not those of the model")
-        found[seen] = index
-    return found
+def _durations(events: list[_Event]) -> list[float]:
+    """Return the microseconds of each event."""
+    durations = []
+    for event in events:
+        if isinstance(event[0], str):
+            _, microseconds = event
+            durations.append(float(microseconds))
+        else:
+            _, start, end = event
+            durations.append((end - start) / 1000)
+    return durations
 
 
-def _members(slot: dict[str, Any], subgraph: Subgraph) -> list[Step]:
-    return [subgraph.steps[index] for index in slot["members"] or [slot["node"]]]
+def _match_subgraphs(slots: list[Slot], model: Model) -> dict[int, int]:
+    """Return the index in the model of each subgraph that the probe saw. TFLite skips some."""
+    slots_by_subgraph = defaultdict(list)
+    for slot in slots:
+        slots_by_subgraph[slot["subgraph"]].append(slot)
+    model_indices = {}
+    index = -1
+    for number in sorted(slots_by_subgraph):
+        earliest = max(number, index + 1)
+        index = _find_subgraph(slots_by_subgraph[number], model, earliest)
+        model_indices[number] = index
+    return model_indices
 
 
-def _node_op(slot: dict[str, Any], steps: list[Step]) -> Op:
+def _find_subgraph(slots: list[Slot], model: Model, earliest: int) -> int:
+    """Return the index of the first subgraph, from `earliest` on, that has all these nodes."""
+    for index in range(earliest, len(model.subgraphs)):
+        if all(_fits(slot, model.subgraphs[index]) for slot in slots):
+            return index
+    raise TraceError("the nodes that this build of TFLite shows are not those of the model")
+
+
+def _fits(slot: Slot, graph: Subgraph) -> bool:
+    """Return whether a slot's outputs are tensors that its nodes write in this graph."""
+    members = slot["members"]
+    if members is not None:
+        if max(members) >= len(graph.written):
+            return False
+        written_by_members = set()
+        for member in members:
+            written_by_members.update(graph.written[member])
+        return written_by_members.issuperset(slot["outputs"])
+
+    if slot["node"] >= len(graph.written):
+        return False
+    written = graph.written[slot["node"]]
+    if len(written) != len(slot["outputs"]):
+        return False
+    pairs = zip(slot["outputs"], written, strict=True)
+    return all(output in (tensor, _UNUSED_TENSOR) for output, tensor in pairs)
+
+
+def _steps_of(slot: Slot, graph: Subgraph) -> list[Step]:
+    """Return the members of a partition, or else the slot's one node."""
+    indices = slot["members"] or [slot["node"]]
+    return [graph.steps[index] for index in indices]
+
+
+def _ops(
+    events: list[_Event], slots: list[Slot], steps_of_slots: list[list[Step]]
+) -> Iterator[tuple[Op, int]]:
+    """Yield each op of an inference with the column of its time, a parent before its children."""
+    # The loops and branches that have started and not ended, outermost first.
+    enclosing_ids: list[str] = []
+    enclosing_columns: list[int] = []
+    for call in _calls_by_start(events):
+        # Events are recorded as they end, so a call that holds this one has a later column.
+        while enclosing_columns and enclosing_columns[-1] < call.column:
+            enclosing_ids.pop()
+            enclosing_columns.pop()
+        steps = steps_of_slots[call.slot]
+        op = _node_op(slots[call.slot], steps)
+        if enclosing_ids:
+            parent = enclosing_ids[-1]
+            op = replace(op, id=f"{parent}>{op.id}", parent=parent)
+        enclosing_ids.append(op.id)
+        enclosing_columns.append(call.column)
+
+        inner_events = call.inner_events if op.delegate else []
+        inner_ops = _inner_ops(op, inner_events)
+        if inner_ops and op.delegate == _XNNPACK:
+            inner_ops, why_hidden = name_events(steps, inner_ops)
+            op = replace(op, hidden_because=f"{why_hidden}; dissect=True estimates each layer")
+        yield op, call.column
+        for inner_op, event in zip(inner_ops, inner_events, strict=True):
+            yield inner_op, event.column
+
+
+def _calls_by_start(events: list[_Event]) -> list[_Call]:
+    """Return the calls of nodes in the order in which they started, the outer first in a tie."""
+    calls = []
+    # A delegate reports its ops before its partition ends.
+    inner_events: list[_InnerEvent] = []
+    for column, event in enumerate(events):
+        if isinstance(event[0], str):
+            label, _ = event
+            inner_events.append(_InnerEvent(column, label))
+        else:
+            slot, start, _ = event
+            calls.append(_Call(column, slot, start, inner_events))
+            inner_events = []
+    return sorted(calls, key=lambda call: (call.start, -call.column))
+
+
+def _node_op(slot: Slot, steps: list[Step]) -> Op:
+    """Return the op of a node or of a partition, without its time."""
     nodes = tuple(step.node for step in steps)
     if slot["members"] is None:
         return Op.of(nodes[0], OPERATOR_CALL)
@@ -106,41 +223,17 @@ def _node_op(slot: dict[str, Any], steps: list[Step]) -> Op:
     )
 
 
-def _ops(
-    events: list[list[Any]], slots: list[dict[str, Any]], members: list[list[Step]]
-) -> Iterator[tuple[Op, int]]:
-    """Each op with the column of its time. Events come as they end, so inner ones come first."""
-    calls: list[tuple[int, list[int]]] = []
-    labelled: list[int] = []
-    for column, event in enumerate(events):
-        if isinstance(event[0], str):
-            labelled.append(column)
-        else:
-            calls.append((column, labelled))
-            labelled = []
-    enclosing: list[tuple[Op, int]] = []
-    for column, columns in sorted(calls, key=lambda call: (events[call[0]][1], -call[0])):
-        slot = events[column][0]
-        while enclosing and enclosing[-1][1] < column:
-            enclosing.pop()
-        op = _node_op(slots[slot], members[slot])
-        if enclosing:
-            parent = enclosing[-1][0].id
-            op = replace(op, id=f"{parent}>{op.id}", parent=parent)
-        inner = [
-            Op(
-                id=f"{op.id}/{position}:{events[at][0]}",
-                kind=DELEGATE_OP,
-                op=events[at][0],
-                category=categorise(events[at][0]),
-                delegate=op.delegate,
-                parent=op.id,
-            )
-            for position, at in enumerate(columns if op.delegate else ())
-        ]
-        if inner and op.delegate == XNNPACK:
-            inner, why = name_events(members[slot], inner)
-            op = replace(op, hidden_because=f"{why}; dissect=True estimates each layer")
-        enclosing.append((op, column))
-        yield op, column
-        yield from zip(inner, columns, strict=False)
+def _inner_ops(partition: Op, events: list[_InnerEvent]) -> list[Op]:
+    """Return an op for each event that a partition's delegate reported."""
+    ops = []
+    for position, event in enumerate(events):
+        op = Op(
+            id=f"{partition.id}/{position}:{event.label}",
+            kind=DELEGATE_OP,
+            op=event.label,
+            category=categorise(event.label),
+            delegate=partition.delegate,
+            parent=partition.id,
+        )
+        ops.append(op)
+    return ops

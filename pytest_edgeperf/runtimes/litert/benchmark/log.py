@@ -1,145 +1,186 @@
-"""A Profile from what benchmark_model printed or saved."""
+"""Make a Profile from what benchmark_model printed or saved."""
 
 import re
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_edgeperf.extend import (
-    FIRST_INFERENCE,
-    LOAD_TIME,
-    PEAK_MEMORY,
-    Profile,
-    Samples,
-    TraceError,
-)
+from pytest_edgeperf.extend import Profile, Samples, TraceError
 from pytest_edgeperf.formats.text import failed_run, lines_with
 from pytest_edgeperf.formats.tflite import Subgraph
 from pytest_edgeperf.runtimes.litert.benchmark.ops import table_ops
-from pytest_edgeperf.runtimes.litert.benchmark.table import (
-    Table,
-    has_table,
-    read_table,
-    run_figures,
+from pytest_edgeperf.runtimes.litert.benchmark.table import Table, has_table, read_table
+from pytest_edgeperf.runtimes.litert.benchmark.timings import (
+    read_regular_runs,
+    read_stages,
+    read_summary,
 )
 from pytest_edgeperf.runtimes.litert.vivante import with_driver_layers
 
+#: What the tool prints if a delegate took no node, and if it does not know a flag.
 IDLE_DELEGATE = "will not be executed by the delegate"
+IGNORED_FLAGS = "Unconsumed cmdline flags"
+
+_START = "STARTING!"
 _FAILED = r"Benchmarking failed|Failed to apply .{1,40} delegate"
+#: A sign that profiling was on, so that a table should follow.
 _PROFILING = r"(?i)(op profiling|use.profiler): \[1\]|Profiling Info|Run Order"
+#: The line that gives the total, in the words of TFLite and of LiteRT.
 _HEADLINE = r"timings in us: |Inference \(avg\): +[\d.]+ ms"
-_CONTROL_FLOW = ("WHILE", "IF", "STABLEHLO_WHILE", "STABLEHLO_COMPOSITE")
-_NO_TABLE = (
+# Replacing 9 out of 11 node(s) with delegate (TfLiteXNNPackDelegate) node, yielding 3 partitions
+_DELEGATE_APPLIED = r"Replacing [1-9]\d* .{0,40}with delegate \((.{1,60}?)\) node"
+# Num threads: [4]
+_SETTING = r": \[.*\]\s*$"
+_CONTROL_FLOW_OPS = ("WHILE", "IF", "STABLEHLO_WHILE", "STABLEHLO_COMPOSITE")
+
+_NO_TABLE_NOTE = (
     "For the times of ops, run benchmark_model with --enable_op_profiling=true, or LiteRT's with "
     "--use_profiler=true."
 )
-_NESTED = "Its table mixes the ops inside loops and branches with the rest, so it is left out."
-_NUMBER = r" {0,20}(\d[\d.]*(?:e[+-]?\d+)?)"
-# Each in the words of TFLite, in us, and then of LiteRT, in ms.
-_HEADLINES = {
-    "total": (r"in us: .{0,200}(?:Inference \(avg\)|Inference|no stats):", r"Inference \(avg\):"),
-    "load_time": (r"in us: .{0,60}Init:", "Model initialization:"),
-    "first_inference": (r"in us: .{0,60}First inference:", r"Warmup \(first\):"),
-}
+_WARMUP_NOTE = "This benchmark_model counts its warm-up in the times of ops."
+_NESTED_NOTE = "Its table mixes the ops inside loops and branches with the rest, so it is left out."
+_SUBGRAPHS_NOTE = "The ops of other subgraphs count with the op that calls them."
+
+
+class _Benchmark(NamedTuple):
+    """The parts of a log that are read."""
+
+    text: str
+    #: A run of the same benchmark without profiling, which gives the better total.
+    unprofiled_text: str | None = None
 
 
 def is_log(text: str) -> bool:
-    return has_table(text) or bool(re.search(f"STARTING!|{_HEADLINE}|{_FAILED}", text))
+    """Return whether a text is benchmark_model's."""
+    return has_table(text) or bool(re.search(f"{_START}|{_HEADLINE}|{_FAILED}", text))
 
 
 def check_log(text: str, name: str) -> None:
+    """Raise TraceError if the log says that the benchmark failed."""
     if re.search(_FAILED, text):
         raise failed_run(name, lines_with(f"ERROR|{_FAILED}", text))
 
 
-def delegates_in(text: str) -> list[str]:
-    """Those that the log says took part of the graph, or failing that, that were made."""
-    applied = re.findall(r"Replacing [1-9]\d* .{0,40}with delegate \((.{1,60}?)\) node", text)
-    made = ["TfLiteXNNPackDelegate"] if "Created TensorFlow Lite XNNPACK" in text else []
-    return list(dict.fromkeys(applied)) or made
-
-
-def timings(text: str) -> dict[str, Samples | None]:
-    """The figures of the whole model, under their names in a Profile."""
-    found: dict[str, Samples | None] = dict.fromkeys(_HEADLINES)
-    for key, (old, new) in _HEADLINES.items():
-        if match := re.search(rf"{old}{_NUMBER}(?=[,\s\0])", text):
-            found[key] = Samples.of([float(match[1])])
-        elif match := re.search(f"{new}{_NUMBER} ms", text):
-            found[key] = Samples.of([round(1000 * float(match[1]), 6)])
-    if total := found["total"]:
-        runs = regular_runs(text)
-        found["total"] = replace(total, stated=runs.stated if runs else {})
-    peak = re.search(rf"Peak memory:{_NUMBER} MB|peak memory footprint \(MB\)[^:]*:{_NUMBER}", text)
-    return found | {
-        "peak_memory": Samples.of([float(peak[1] or peak[2]) * 2**20]) if peak else None
-    }
-
-
-def regular_runs(text: str) -> Samples | None:
-    return next(reversed(_runs(text)), None)
-
-
-def _runs(text: str) -> list[Samples | None]:
-    """The warm-up's figures, and then those of the regular runs."""
-    lines = lines_with(r"count=\d+ (first|curr)=", text)
-    return [run_figures(line) for line in lines if "Timings" not in line]
-
-
 def read_log(text: str, name: str, graph: Subgraph | None, table: Table | None = None) -> Profile:
+    """Return the profile of one benchmark.
+
+    Args:
+        text: The log, or a CSV file.
+        name: What to call it in messages.
+        graph: The subgraph that ran, if the model is at hand.
+        table: The table of ops, if it came from elsewhere than `text`.
+    """
     check_log(text, name)
-    text, plain = _one_benchmark(text, name)
-    figures, traced = timings(plain or text), timings(text)["total"]
-    # LiteRT's headline has only two decimals of a millisecond.
-    traced = traced and (regular_runs(text) or traced)
-    notes = lines_with(f"{IDLE_DELEGATE}|Unconsumed cmdline flags", text)
+    text, unprofiled_text = _choose_benchmark(text, name)
+    summary = read_summary(unprofiled_text or text)
+    traced_total = _read_total(text)
+    notes = lines_with(f"{IDLE_DELEGATE}|{IGNORED_FLAGS}", text)
+
     if table is None and not has_table(text):
-        if not traced or re.search(_PROFILING, text):
-            hint = " If its last line is whole, end it with a line break." * (text[-1:].isdigit())
-            raise TraceError(
-                f"{name} is cut short: it ends before its timings or its table of ops.{hint}"
-            )
-        table, notes = Table(), [*notes, _NO_TABLE]
-    runs = [own for own in _runs(text) if own]
-    counts = [int(own.held("n") or 0) for own in runs] if len(runs) == 2 else []
-    table = table or read_table(text, name, sum(counts) or None)
+        if not traced_total or re.search(_PROFILING, text):
+            raise _cut_short_error(text, name)
+        table = Table()
+        notes.append(_NO_TABLE_NOTE)
+    all_runs = _read_all_runs(text)
+    if table is None:
+        table = read_table(text, name, sum(map(_run_count, all_runs)) or None)
     if "Dropping ProfileBuffer event" in text:
         raise TraceError(f"{name} lost events: raise --max_profiling_buffer_entries")
+
     if table.cumulative:
-        means = [own.statistic("mean") for own in runs]
-        traced = Samples.average(float(np.average(means, weights=counts))) if counts else traced
-        notes.append("This benchmark_model counts its warm-up in the times of ops.")
-        if any(row.type in _CONTROL_FLOW for row in table.rows):
-            if not traced:
-                raise TraceError(f"{name} has no total. {_NESTED}")
-            table, notes = Table(whole=table.whole), [*notes, _NESTED]
+        notes.append(_WARMUP_NOTE)
+        if all_runs:
+            traced_total = _overall_mean(all_runs)
+        if any(row.type in _CONTROL_FLOW_OPS for row in table.rows):
+            if not traced_total:
+                raise TraceError(f"{name} has no total. {_NESTED_NOTE}")
+            table = Table(complete=table.complete)
+            notes.append(_NESTED_NOTE)
     if table.has_subgraphs:
-        notes.append("The ops of other subgraphs count with the op that calls them.")
-    ops = table_ops(table, graph, next(reversed(delegates_in(text)), None))
+        notes.append(_SUBGRAPHS_NOTE)
+
+    traced_total = traced_total or table.traced_total
     profile = Profile(
         runtime="litert",
-        ops=tuple(ops),
-        total=figures["total"] if table.whole else None,
-        traced_total=traced or table.traced if table.whole else None,
-        cut_short=not table.whole,
+        ops=tuple(table_ops(table, graph, _last_delegate(text))),
+        total=summary.total if table.complete else None,
+        traced_total=traced_total if table.complete else None,
+        cut_short=not table.complete,
         notes=tuple(notes),
-    ).with_metrics({m: figures[m.name] for m in (LOAD_TIME, FIRST_INFERENCE, PEAK_MEMORY)})
-    return with_driver_layers(profile, text)
+    )
+    return with_driver_layers(profile.with_metrics(summary.metrics), text)
 
 
-def _one_benchmark(text: str, name: str) -> tuple[str, str]:
-    """The run to read, and any run of the same benchmark without profiling, for the total."""
-    runs = [own for own in text.split("STARTING!") if has_table(own) or timings(own)["total"]]
-    profiled = [own for own in runs if has_table(own)] or runs
-    headlines = max((len(re.findall(_HEADLINE, own)) for own in profiled), default=0)
-    if (count := max(len(profiled), headlines)) > 1:
+def _choose_benchmark(text: str, name: str) -> _Benchmark:
+    """Return the run to read. Raise TraceError if there are several that could be meant."""
+    profiled = []
+    unprofiled = []
+    for run in text.split(_START):
+        if has_table(run):
+            profiled.append(run)
+        elif read_summary(run).total:
+            unprofiled.append(run)
+
+    candidates = profiled or unprofiled
+    count = len(candidates)
+    for run in candidates:
+        # Runs that were pasted without their first lines show only by their headlines.
+        count = max(count, len(re.findall(_HEADLINE, run)))
+    if count > 1:
         raise TraceError(f"{name} holds {count} runs: split it, and load the parts as a list")
-    if not runs[1:]:
-        return text, ""
+    if not (profiled and unprofiled):
+        return _Benchmark(text)
 
-    def settings(run: str) -> set[str]:
-        return {own for own in lines_with(r": \[.*\]\s*$", run) if not re.search("(?i)profil", own)}
+    chosen = profiled[0]
+    settings = _settings_of(chosen)
+    alike = [run for run in unprofiled if _settings_of(run) == settings]
+    if settings and len(alike) == 1:
+        return _Benchmark(chosen, unprofiled_text=alike[0])
+    return _Benchmark(chosen)
 
-    wanted = settings(profiled[0])
-    alike = [own for own in runs if own is not profiled[0] and wanted and settings(own) == wanted]
-    return profiled[0], alike[0] if len(alike) == 1 else ""
+
+def _settings_of(run: str) -> set[str]:
+    """Return the lines in which a run states its settings, apart from those of profiling."""
+    return {line for line in lines_with(_SETTING, run) if not re.search("(?i)profil", line)}
+
+
+def _read_total(text: str) -> Samples | None:
+    """Return the time of an inference, or None if the log ends before its headline."""
+    headline = read_summary(text).total
+    if not headline:
+        return None
+    # LiteRT's headline has only two decimals of a millisecond.
+    return read_regular_runs(text) or headline
+
+
+def _read_all_runs(text: str) -> list[Samples]:
+    """Return the figures of the warm-up and of the regular runs, or none unless it has both."""
+    stages = [stage for stage in read_stages(text) if stage]
+    return stages if len(stages) == 2 else []
+
+
+def _run_count(stage: Samples) -> int:
+    return int(stage.held("n") or 0)
+
+
+def _overall_mean(stages: list[Samples]) -> Samples:
+    means = [stage.statistic("mean") for stage in stages]
+    counts = [_run_count(stage) for stage in stages]
+    return Samples.average(float(np.average(means, weights=counts)))
+
+
+def _cut_short_error(text: str, name: str) -> TraceError:
+    message = f"{name} is cut short: it ends before its timings or its table of ops."
+    if text[-1:].isdigit():
+        message += " If its last line is whole, end it with a line break."
+    return TraceError(message)
+
+
+def _last_delegate(text: str) -> str | None:
+    """Return the last delegate to start taking part of the graph, or else one that was made."""
+    applied: list[str] = list(dict.fromkeys(re.findall(_DELEGATE_APPLIED, text)))
+    if applied:
+        return applied[-1]
+    if "Created TensorFlow Lite XNNPACK" in text:
+        return "TfLiteXNNPackDelegate"
+    return None

@@ -1,23 +1,34 @@
-"""The rows of benchmark_model's op profile, as text, CSV or a protocol buffer."""
+"""Read the rows of benchmark_model's op profile, from its text or its CSV."""
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from pytest_edgeperf.extend import Samples, TraceError
-from pytest_edgeperf.formats.protobuf import Message
 from pytest_edgeperf.formats.sheet import Sheet
+from pytest_edgeperf.runtimes.litert.benchmark.timings import read_run_figures
 
-_REGULAR = "Operator-wise Profiling Info for Regular Benchmark Runs"
-_INITIAL = "Profiling Info for Benchmark Initialization"
+_REGULAR_TITLE = "Operator-wise Profiling Info for Regular Benchmark Runs"
+_INITIALISATION_TITLE = "Profiling Info for Benchmark Initialization"
+#: The first cell of a header, in the text and in the CSV.
 _HEADER = re.compile(r"\[node type\]|\bnode type\"?[,;\t]")
-_UNNAMED = re.compile(r"\[(Builtin|Delegate)\]:\d+")
-_FIGURE = re.compile(r"\b(count|first|curr|min|max|avg|median|p95)=(-?[\d.]+(?:e[+-]?\d+)?)")
+#: What can follow a table's last row. People paste the tables without their titles, too.
+_TABLE_END = re.compile(f"Top by |Number of nodes|{_HEADER.pattern}", re.IGNORECASE)
+#: The name of a row in the cumulative form.
+_CUMULATIVE_NAME = re.compile(r"\[(Builtin|Delegate)\]:\d+")
+
+# The columns are: node type, start (in some releases), first, avg ms, %, cdf%, mem KB, times
+# called, name. A type or a name may take several cells, so the others are found from the cell "%".
+_AVERAGE_OFFSET = -1
+_CALLS_OFFSET = 3
+_NAME_OFFSET = 4
 
 
 @dataclass(frozen=True)
 class Row:
+    """One op, partition or delegate event of a table."""
+
     type: str
     name: str
     #: For one inference, summed over `calls`.
@@ -27,128 +38,148 @@ class Row:
 
 @dataclass
 class Table:
+    """The op profile of the regular runs of the primary subgraph."""
+
     rows: list[Row] = field(default_factory=list)
-    #: Those of "Delegate internal", whose time a partition's row holds already.
+    #: The rows of "Delegate internal", whose time a partition's row holds already.
     internal: list[Row] = field(default_factory=list)
-    whole: bool = True
+    #: Whether it has as many rows as it says.
+    complete: bool = True
     #: The sum of the rows.
-    traced: Samples | None = None
+    traced_total: Samples | None = None
     has_subgraphs: bool = False
     #: Whether it is of the form of LiteRT 2.1.2 and later, which counts the calls of all runs.
     cumulative: bool = False
 
 
 def has_table(text: str) -> bool:
+    """Return whether a text has the header of an op profile."""
     return "times called" in text and _HEADER.search(text) is not None
 
 
-def run_figures(line: str) -> Samples | None:
-    """From a line such as `count=50 first=3 curr=2 min=2 max=3 avg=2.1 std=0`."""
-    found = {key: float(value) for key, value in _FIGURE.findall(line)}
-    if "curr" not in found or not (found.get("count") == 1 or " std=" in line or "same" in line):
-        return None
-    stated = {key: found[key] for key in ("min", "max", "median", "p95") if key in found}
-    return Samples.average(found.get("avg", found["curr"]), n=int(found["count"]), **stated)
-
-
 def read_table(text: str, name: str, inferences: int | None = None) -> Table:
-    """`inferences` counts the warm-up too, if the log says."""
-    if (runs := text.count(_REGULAR)) > 1:
-        raise TraceError(f"{name} holds {runs} runs: split it, and load the parts as a list")
-    if _INITIAL in text and not runs:
+    """Return the table in the file `name`. `inferences` counts the warm-up too, if it is known."""
+    regular_count = text.count(_REGULAR_TITLE)
+    if regular_count > 1:
+        raise TraceError(
+            f"{name} holds {regular_count} runs: split it, and load the parts as a list"
+        )
+    if _INITIALISATION_TITLE in text and not regular_count:
         raise TraceError(f"{name} is cut short: it ends before the profile of the regular runs")
-    regular, _, internal = text.rpartition(_REGULAR)[2].partition("Delegate internal:")
-    primary, *subgraphs = regular.split("Subgraph (index:")
-    if max(map(primary.count, ("= Run Order =", "Number of nodes executed"))) > 1:
+
+    _, _, regular = text.rpartition(_REGULAR_TITLE)
+    subgraphs, _, internal = regular.partition("Delegate internal:")
+    primary, *other_subgraphs = subgraphs.split("Subgraph (index:")
+    if primary.count("= Run Order =") > 1 or primary.count("Number of nodes executed") > 1:
         raise TraceError(f"{name} holds several runs: split it, and load the parts as a list")
-    rows = _rows(primary)
-    counted = re.search(r"Number of nodes executed: (\d+)", primary)
+
+    rows = _read_first_table(primary)
+    stated_count = re.search(r"Number of nodes executed: (\d+)", primary)
+    complete = stated_count is not None and int(stated_count[1]) == len(rows)
+    if _is_cumulative(rows):
+        if complete:
+            _check_sum(rows, primary)
+        rows = [row for row in rows if _CUMULATIVE_NAME.fullmatch(row.name)]
+        return Table(_per_inference(rows, inferences), complete=complete, cumulative=True)
+
     timings = re.search(r"Timings \(microseconds\): (.*)", primary)
-    whole = bool(counted and int(counted[1]) == len(rows))
-    if rows and all(_UNNAMED.fullmatch(row.name) for row in rows[:-1] or rows):
-        if whole and (spent := re.search(r"Timings \(microseconds\): .*curr=(\d+)\s", primary)):
-            _check_sum(rows, int(spent[1]))
-        rows = [row for row in rows if _UNNAMED.fullmatch(row.name)]
-        return Table(_per_inference(rows, inferences), whole=whole, cumulative=True)
     return Table(
         rows=rows,
-        internal=_rows(internal),
-        whole=whole,
-        traced=run_figures(timings[1]) if timings else None,
-        has_subgraphs=bool(subgraphs),
+        internal=_read_first_table(internal),
+        complete=complete,
+        traced_total=read_run_figures(timings[1]) if timings else None,
+        has_subgraphs=bool(other_subgraphs),
     )
 
 
-def _check_sum(rows: list[Row], spent: int) -> None:
+def _is_cumulative(rows: list[Row]) -> bool:
+    if not rows:
+        return False
+    # The last name may be cut short, so it counts only if there is no other.
+    checked = rows[:-1] if len(rows) > 1 else rows
+    return all(_CUMULATIVE_NAME.fullmatch(row.name) for row in checked)
+
+
+def _check_sum(rows: list[Row], text: str) -> None:
+    """Raise ValueError if the rows miss the total that `text` states by over 1 us for each call."""
+    match = re.search(r"Timings \(microseconds\): .*curr=(\d+)\s", text)
+    if not match:
+        return
+    stated = int(match[1])
     added = sum(row.samples.statistic("mean") for row in rows)
-    if abs(added - spent) > sum(row.calls for row in rows):
-        raise ValueError(f"its rows add up to {added:.0f} us, and its own total is {spent} us")
+    if abs(added - stated) > sum(row.calls for row in rows):
+        raise ValueError(f"its rows add up to {added:.0f} us, and its own total is {stated} us")
 
 
 def _per_inference(rows: list[Row], inferences: int | None) -> list[Row]:
-    """In the form that older releases print."""
-    inferences = inferences or math.gcd(*(int(row.calls) for row in rows))
+    """Return cumulative rows in the form that older releases print."""
+    if not inferences:
+        inferences = math.gcd(*(int(row.calls) for row in rows))
     if all(row.calls < inferences for row in rows):
         raise ValueError(f"no op ran in all of its {inferences} inferences, so events were lost")
-    older = []
+    converted = []
     for row in rows:
-        index, kind = row.name.rpartition(":")[2], row.type.removeprefix("Delegate/")
+        _, _, index = row.name.rpartition(":")
         name = f"{row.type}:{index}" if row.name.startswith("[Delegate]") else f"[]:{index}"
+        # A whole number of calls stays an int.
         calls = row.calls / inferences if row.calls % inferences else row.calls // inferences
-        older.append(Row(kind, name, row.samples.scaled(1 / inferences), calls))
-    return older
+        samples = row.samples.scaled(1 / inferences)
+        converted.append(Row(row.type.removeprefix("Delegate/"), name, samples, calls))
+    return converted
 
 
-def _rows(text: str) -> list[Row]:
-    """Those of the first table, which is in running order."""
-    if not (found := _HEADER.search(text)):
+def _read_first_table(text: str) -> list[Row]:
+    """Return the rows of the first table in a text, which is the one in running order."""
+    first_cell = _HEADER.search(text)
+    if not first_cell:
         return []
-    table = text[text.rfind("\n", 0, found.start()) + 1 :]
-    # People paste the tables without their titles, too.
-    header, _, body = table.partition("\n")
-    body = re.split(f"(?i)Top by |Number of nodes|{_HEADER.pattern}", body, maxsplit=1)[0]
-    table, lines = f"{header}\n{body}", body.split("\n")
-    numbers = 3 if "start" in header else 2
-    if found[0].startswith("["):
-        cells = (line.strip().removeprefix("INFO:").split() for line in lines)
-        return list(_parsed(cells, numbers, " ", float))
-    # Commas in a type are not quoted, and those in a name have become tabs.
-    sheet = Sheet(table, "node type")
-    return list(_parsed(sheet.rows, numbers, ", ", sheet.number))
+    line_start = text.rfind("\n", 0, first_cell.start()) + 1
+    header, _, rest = text[line_start:].partition("\n")
+    body = _TABLE_END.split(rest, maxsplit=1)[0]
+    time_columns = 3 if "start" in header else 2
+
+    is_csv = not first_cell[0].startswith("[")
+    if is_csv:
+        # Commas in a type are not quoted, and those in a name have become tabs.
+        sheet = Sheet(f"{header}\n{body}", "node type")
+        return _parse_rows(sheet.rows, time_columns, ", ", sheet.number)
+    lines = (line.strip().removeprefix("INFO:").split() for line in body.split("\n"))
+    return _parse_rows(lines, time_columns, " ", float)
 
 
-def _parsed(
-    rows: Iterable[list[str]], numbers: int, joiner: str, number: Callable[[str], float]
-) -> Iterator[Row]:
-    for cells in rows:
-        shares = (i for i in range(numbers + 1, len(cells) - 4) if cells[i][-1:] == "%")
-        if (at := next(shares, None)) is not None:
-            name = joiner.join(filter(None, cells[at + 4 :])).replace("\t", ",")
-            # The oldest releases say of every op that it was called 0 times.
-            calls = int(number(cells[at + 3])) or 1
-            mean = round(1000 * number(cells[at - 1]) * calls, 6)
-            yield Row(joiner.join(cells[: at - numbers]), name, Samples.average(mean), calls)
+def _parse_rows(
+    lines: Iterable[list[str]],
+    time_columns: int,
+    separator: str,
+    parse_number: Callable[[str], float],
+) -> list[Row]:
+    """Return the rows among some lines of cells.
 
-
-def read_proto(data: bytes) -> Table | None:
-    """None unless this is a whole BenchmarkProfilingData."""
-    try:
-        (profile,) = Message(memoryview(data)).messages(3)
-        primary, *subgraphs = profile.messages(1)
-        rows = _proto_rows(primary.messages(3))
-        internal = _proto_rows([op for each in profile.messages(2) for op in each.messages(2)])
-    except (ValueError, IndexError, TypeError, ZeroDivisionError):
-        return None
-    traced = Samples.summed([row.samples for row in rows]) if rows else None
-    return Table(rows, internal, traced=traced, has_subgraphs=bool(subgraphs)) if rows else None
-
-
-def _proto_rows(ops: list[Message]) -> list[Row]:
+    Args:
+        lines: The cells of each line.
+        time_columns: How many columns stand between the type and the share.
+        separator: What joins the cells of a type or a name that was split.
+        parse_number: What reads a cell that holds a number.
+    """
     rows = []
-    for op in sorted(ops, key=lambda op: op.number(6)):
-        (times,), calls = op.messages(2), op.number(4) or 1
-        ends = {"min": times.number(6), "max": times.number(7)} if calls == 1 else {}
-        mean = calls * times.number(8) / times.number(9)
-        samples = Samples.average(mean, n=times.number(9) // calls, **ends)
-        rows.append(Row(op.text(1), op.text(5), samples, calls))
+    for cells in lines:
+        share = _find_share(cells, time_columns)
+        if share is None:
+            continue
+        op_type = separator.join(cells[: share - time_columns])
+        name_cells = [cell for cell in cells[share + _NAME_OFFSET :] if cell]
+        name = separator.join(name_cells).replace("\t", ",")
+        # The oldest releases say of every op that it was called 0 times.
+        calls = int(parse_number(cells[share + _CALLS_OFFSET])) or 1
+        milliseconds_per_call = parse_number(cells[share + _AVERAGE_OFFSET])
+        microseconds = round(1000 * milliseconds_per_call * calls, 6)
+        rows.append(Row(op_type, name, Samples.average(microseconds), calls))
     return rows
+
+
+def _find_share(cells: list[str], time_columns: int) -> int | None:
+    """Return the index of the cell in the column "%", or None if the line is no row."""
+    for index in range(time_columns + 1, len(cells) - _NAME_OFFSET):
+        if cells[index].endswith("%"):
+            return index
+    return None

@@ -1,0 +1,1 @@
+"""What TFLite Micro's MicroProfiler prints: Log(), LogCsv() and LogTicksPerTagCsv()."""
