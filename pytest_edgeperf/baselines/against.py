@@ -13,64 +13,89 @@ from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED
 
 _HASH = re.compile("[0-9a-f]{7,64}")
 _FETCH = "Fetch the whole history: fetch-depth: 0 in GitHub Actions, GIT_DEPTH: 0 in GitLab."
+#: Where `by_commit` lists the runs that were made outside any commit.
+_NO_COMMIT = ""
 
 
 @dataclass(frozen=True)
 class EarlierRun:
+    """A run from the history, to compare with."""
+
     record: Record
     #: How its commit stands to the ref, in words.
     relation: str
 
 
 class Against:
+    """Finds each test's run at a git ref, or at the nearest commit before it that has one.
+
+    The ref may also be `A...B`, which stands for the merge base of the two. Throughout, `names`
+    are those of one test's records in the store, the oldest first.
+    """
+
     def __init__(self, ref: str, history: History, git: Git, checkout: Checkout) -> None:
         self._ref = ref
         self._history = history
         self._git = git
         self._checkout = checkout
-        self._runs: dict[str, list[Record]] = {}
+        self._runs_by_commit: dict[str, list[Record]] = {}
 
     def find(self, key: Key) -> EarlierRun | None:
-        """None if the test has no run there, nor at any ancestor."""
+        """Return the test's run, or None if it has none at the ref nor at any ancestor."""
         names = next(self._history.series(key), [])
-        found = self._nearest(names)
-        others = by_commit(names).keys() - {"", (self._checkout.commit or "")[:SHORT]}
-        if not found and others and self._tip and self._git.shallow:
+        run = self._nearest_run(names)
+        if run:
+            return run
+        other_commits = by_commit(names).keys() - {_NO_COMMIT, _short_commit(self._checkout)}
+        if other_commits and self._tip and self._git.shallow:
             raise GitError(
                 f"this clone is shallow, and none of its commits of {self._ref} has a run. {_FETCH}"
             )
-        return found
+        return None
 
     @functools.cached_property
     def has_runs(self) -> bool:
-        """Whether any test has one."""
-        return any(map(self._nearest, self._history.series()))
+        """Whether any test has a run to compare with."""
+        return any(self._nearest_run(names) for names in self._history.series())
 
     def runs_beside(self, record: Record) -> list[Record]:
-        """Every test's run of the same commit."""
-        if (commit := (record.checkout.commit or "")[:SHORT]) not in self._runs:
-            own = (by_commit(names).get(commit, []) for names in self._history.series())
-            clean = (
-                [r for r in self._history.read(names) if not r.checkout.dirty] for names in own
-            )
-            self._runs[commit] = [runs[0] for runs in clean if runs]
-        return self._runs[commit]
+        """Return every test's first clean run of the same commit as `record`."""
+        commit = _short_commit(record.checkout)
+        if commit not in self._runs_by_commit:
+            self._runs_by_commit[commit] = self._read_runs_of(commit)
+        return self._runs_by_commit[commit]
+
+    def _read_runs_of(self, commit: str) -> list[Record]:
+        runs = []
+        for names in self._history.series():
+            records = self._history.read(by_commit(names).get(commit, []))
+            clean = [record for record in records if not record.checkout.dirty]
+            if clean:
+                runs.append(clean[0])
+        return runs
 
     @functools.cached_property
     def _tip(self) -> str:
-        """Empty outside a checkout, and for a commit that only the store may know."""
-        if "..." not in self._ref:
-            tip = self._commit_of(self._ref)
-            if self._git.present and not (tip or _HASH.fullmatch(self._ref)):
-                raise GitError(f"git does not know {self._ref} here. Check its spelling. {_FETCH}")
-            return tip
-        sides = [self._commit_of(side or "HEAD") for side in self._ref.split("...", 1)]
-        base = all(sides) and self._git.run("merge-base", *sides, may_be_empty=True)
-        if not base:
-            raise GitError(f"git finds no merge base for {self._ref} here. {_FETCH}")
-        return base
+        """The ref's commit. Empty outside a checkout, and for one that only the store may know."""
+        if "..." in self._ref:
+            return self._merge_base()
+        tip = self._commit_of(self._ref)
+        if not tip and self._git.present and not _HASH.fullmatch(self._ref):
+            raise GitError(f"git does not know {self._ref} here. Check its spelling. {_FETCH}")
+        return tip
+
+    def _merge_base(self) -> str:
+        left_ref, _, right_ref = self._ref.partition("...")
+        left = self._commit_of(left_ref or "HEAD")
+        right = self._commit_of(right_ref or "HEAD")
+        if left and right:
+            base = self._git.run("merge-base", left, right, may_be_empty=True)
+            if base:
+                return base
+        raise GitError(f"git finds no merge base for {self._ref} here. {_FETCH}")
 
     def _commit_of(self, ref: str) -> str:
+        """Return the commit of a ref, here or else at origin. Empty if there is none."""
         if not self._git.present:
             return ""
         return self._git.commit_of(ref) or self._git.commit_of(f"origin/{ref}")
@@ -79,51 +104,85 @@ class Against:
     def _ancestry(self) -> Ancestry:
         return Ancestry.of(self._git, self._tip)
 
-    def _nearest(self, names: list[str]) -> EarlierRun | None:
-        if not self._tip:
-            return self._without_ancestry(names)
-        runs, tip = by_commit(names), self._tip[:SHORT]
-        while commit := self._ancestry.nearest(tip, runs):
-            if record := self._first_clean(runs.pop(commit)):
-                relation = "" if commit == tip else "the nearest run before "
-                return EarlierRun(record, relation + self._ref)
+    def _nearest_run(self, names: list[str]) -> EarlierRun | None:
+        if self._tip:
+            return self._run_among_ancestors(names)
+        if _HASH.fullmatch(self._ref):
+            return self._run_of_hash(names)
+        return self._newest_run_of_branch(names)
+
+    def _run_among_ancestors(self, names: list[str]) -> EarlierRun | None:
+        untried = by_commit(names)
+        tip = self._tip[:SHORT]
+        while commit := self._ancestry.nearest(tip, untried):
+            record = self._first_usable(untried.pop(commit))
+            if record is None:
+                continue
+            if commit == tip:
+                return EarlierRun(record, self._ref)
+            return EarlierRun(record, f"the nearest run before {self._ref}")
         return None
 
-    def _without_ancestry(self, names: list[str]) -> EarlierRun | None:
-        """The run of a commit that is given by its hash, or of a branch's newest commit."""
-        runs, ref = by_commit(names), self._ref
-        if _HASH.fullmatch(ref):
-            fitting = [name for c in runs if c.startswith(ref[:SHORT]) for name in runs[c]]
-            record = self._first_clean(fitting)
-            return EarlierRun(record, ref) if record else None
-        firsts = filter(None, (self._first_clean(own, ref) for own in runs.values()))
-        newest = max(firsts, key=lambda run: (run.checkout.committed or 0, run.time), default=None)
+    def _run_of_hash(self, names: list[str]) -> EarlierRun | None:
+        """Find the run of a commit that git does not know, by the start of its hash."""
+        matching = []
+        for commit, names_of_commit in by_commit(names).items():
+            if commit.startswith(self._ref[:SHORT]):
+                matching += names_of_commit
+        record = self._first_usable(matching)
+        if record is None:
+            return None
+        return EarlierRun(record, self._ref)
+
+    def _newest_run_of_branch(self, names: list[str]) -> EarlierRun | None:
+        """Find the run of the branch's newest commit, from the records alone."""
+        branch = self._ref
+        names_by_commit = by_commit(names)
+        first_runs = []
+        for names_of_commit in names_by_commit.values():
+            if record := self._first_usable(names_of_commit, branch):
+                first_runs.append(record)
+        newest = max(
+            first_runs, key=lambda run: (run.checkout.committed or 0, run.time), default=None
+        )
         if newest and not newest.checkout.commit:
             # Without commits, runs have no order but that of their times.
-            newest = self._first_clean(runs[""][::-1], ref)
-        relation = f"the newest commit of {ref} in the store, as this is no git checkout"
-        return EarlierRun(newest, relation) if newest else None
+            newest_first = names_by_commit[_NO_COMMIT][::-1]
+            newest = self._first_usable(newest_first, branch)
+        if newest is None:
+            return None
+        relation = f"the newest commit of {branch} in the store, as this is no git checkout"
+        return EarlierRun(newest, relation)
 
-    def _first_clean(self, names: list[str], branch: str | None = None) -> Record | None:
+    def _first_usable(self, names: list[str], branch: str | None = None) -> Record | None:
+        """Return the first record that can be compared with. Raise StoreError if it may be lost."""
         readable = 0
         for record in self._history.read(names):
             readable += 1
-            on_branch = not branch or record.checkout.branch == branch.removeprefix("origin/")
-            if on_branch and not (record.checkout.dirty or self._is_own_attempt(record)):
-                return record
+            if branch and record.checkout.branch != branch.removeprefix("origin/"):
+                continue
+            if record.checkout.dirty or self._is_earlier_attempt(record):
+                continue
+            return record
         if readable < len(names):
             # An older commit's run would be the wrong one to compare with.
-            why = self._history.damage.pop() if self._history.damage else "it was just removed"
+            why = "it was just removed"
+            if self._history.damage:
+                why = self._history.damage.pop()
             raise StoreError(
                 f"the run to compare with is lost: {why}. Run pytest on that commit again."
             )
         return None
 
-    def _is_own_attempt(self, record: Record) -> bool:
-        """A job that is retried has to repeat its comparison, and not find its own first run."""
-        here = self._checkout
-        return (
-            record.checkout.commit == here.commit
-            and not here.dirty
-            and (record.against == self._ref or record.verdict in (REGRESSED, INCONCLUSIVE))
-        )
+    def _is_earlier_attempt(self, record: Record) -> bool:
+        """Tell whether this same job made the record: a retry has to repeat its comparison."""
+        if self._checkout.dirty or record.checkout.commit != self._checkout.commit:
+            return False
+        return record.against == self._ref or record.verdict in (REGRESSED, INCONCLUSIVE)
+
+
+def _short_commit(checkout: Checkout) -> str:
+    """Return a checkout's commit as `by_commit` lists it."""
+    if not checkout.commit:
+        return _NO_COMMIT
+    return checkout.commit[:SHORT]

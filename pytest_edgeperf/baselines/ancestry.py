@@ -10,49 +10,86 @@ SHORT = 12
 
 
 class Ancestry:
+    """A graph of commits.
+
+    Args:
+        parents: The parents of each commit. Each commit comes before its parents.
+    """
+
     def __init__(self, parents: dict[str, list[str]]) -> None:
-        """Each commit comes before its parents."""
         self.parents = parents
         self._order = list(parents)
-        self._places = {commit: place for place, commit in enumerate(parents)}
+        self._positions = {commit: position for position, commit in enumerate(parents)}
 
     @classmethod
     def of(cls, git: Git, *tips: str) -> Self:
-        lines = git.run("rev-list", "--parents", "--topo-order", *tips, "--").splitlines()
-        rows = ([commit[:SHORT] for commit in line.split()] for line in lines)
-        return cls({commit: parents for commit, *parents in rows})
+        """Read the graph of `tips` and all their ancestors."""
+        listing = git.run("rev-list", "--parents", "--topo-order", *tips, "--")
+        parents = {}
+        for line in listing.splitlines():
+            commit, *its_parents = line.split()
+            parents[commit[:SHORT]] = [parent[:SHORT] for parent in its_parents]
+        return cls(parents)
 
     def nearest(self, tip: str, among: Container[str]) -> str | None:
-        """`tip` itself or an ancestor.
+        """Return the commit of `among` that is `tip` itself or its nearest ancestor.
 
         A merged branch counts only if it has all of the nearest one among first parents: else it
         would lack what the branch that took it had gained meanwhile.
         """
-        first: str | None = tip
-        while first and first not in among:
-            first = next(iter(self.parents.get(first, ())), None)
-        reached, between = {tip}, []
-        for commit in self._order[self._places[tip] : self._places.get(first or "")]:
-            if commit in reached:
-                reached.update(self.parents[commit])
-                between.append(commit)
-        later = {first}
-        for commit in reversed(between):
-            if not (first and later.isdisjoint(self.parents[commit])):
-                later.add(commit)
-        return next((commit for commit in between if commit in among and commit in later), first)
+        on_mainline = self._nearest_first_parent(tip, among)
+        candidates = self._ancestors_listed_before(tip, on_mainline)
+        if on_mainline:
+            candidates = self._descendants_of(on_mainline, candidates)
+        for commit in candidates:
+            if commit in among:
+                return commit
+        return on_mainline
 
     def meeting_points(self, tips: Iterable[str]) -> set[str]:
-        """These commits, and every merge base of two of them."""
-        own = {tip: 1 << index for index, tip in enumerate(tips)}
-        children: dict[str, list[int]] = {}
+        """Return these commits, and every merge base of two of them."""
+        # A set of tips is an integer with one bit for each, as there can be thousands of both.
+        bit_of_tip = {tip: 1 << index for index, tip in enumerate(tips)}
+        tips_through_children: dict[str, list[int]] = {}
         points = set()
         for commit, parents in self.parents.items():
-            above, reaching = children.pop(commit, []), own.get(commit, 0)
-            for tips_of_child in above:
-                reaching |= tips_of_child
-            if reaching and reaching not in above:
+            tips_of_each_child = tips_through_children.pop(commit, [])
+            reaching_tips = bit_of_tip.get(commit, 0)
+            for tips_of_child in tips_of_each_child:
+                reaching_tips |= tips_of_child
+            # More tips reach this commit than reach any one child, so they meet here.
+            if reaching_tips and reaching_tips not in tips_of_each_child:
                 points.add(commit)
             for parent in parents:
-                children.setdefault(parent, []).append(reaching)
+                tips_through_children.setdefault(parent, []).append(reaching_tips)
         return points
+
+    def _nearest_first_parent(self, tip: str, among: Container[str]) -> str | None:
+        """Follow first parents from `tip` until one is in `among`."""
+        commit = tip
+        while commit not in among:
+            parents = self.parents.get(commit)
+            if not parents:
+                return None
+            commit = parents[0]
+        return commit
+
+    def _ancestors_listed_before(self, tip: str, end: str | None) -> list[str]:
+        """List `tip` and its ancestors in the graph's order, up to `end` and without it."""
+        start = self._positions[tip]
+        stop = self._positions.get(end) if end else None
+        reached = {tip}
+        ancestors = []
+        for commit in self._order[start:stop]:
+            if commit in reached:
+                reached.update(self.parents[commit])
+                ancestors.append(commit)
+        return ancestors
+
+    def _descendants_of(self, ancestor: str, commits: list[str]) -> list[str]:
+        """Keep those of `commits`, which are in the graph's order, that descend from `ancestor`."""
+        descendants = {ancestor}
+        for commit in reversed(commits):
+            if not descendants.isdisjoint(self.parents[commit]):
+                descendants.add(commit)
+        return [commit for commit in commits if commit in descendants]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -12,17 +12,25 @@ from typing import Self
 from pytest_edgeperf.baselines.schema import DAMAGE
 from pytest_edgeperf.errors import UsageError
 
+# A leading dot, or a run of anything but letters, digits, underscores, dots and dashes.
+_UNSAFE_IN_FILE_NAME = re.compile(r"^\.|[^\w.-]+", re.ASCII)
+_LONGEST_FILE_NAME = 80
+_DIGEST_LENGTH = 8
+
 
 @dataclass(frozen=True)
 class Key:
+    """What a baseline belongs to: one profile of one test on one board."""
+
     #: The test's id from the root folder, which holds the board's name.
     test: str
     board: str
+    #: The name that the test gave the profile.
     name: str | None = None
 
     @classmethod
     def in_text(cls, text: str | bytes) -> Self | None:
-        """None for what is no baseline, or a damaged one."""
+        """Read the key of a baseline. Return None for what is no baseline, or a damaged one."""
         try:
             data = json.loads(text)
             return cls(str(data["test"]), str(data["board"]), data["name"])
@@ -31,58 +39,81 @@ class Key:
 
     @classmethod
     def in_file(cls, path: Path) -> Self | None:
+        """Read the key of a file as `in_text` does. Raise UsageError if it cannot be read."""
         try:
             return cls.in_text(path.read_bytes())
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
     def is_sibling_of(self, other: "Key") -> bool:
-        """Whether the two are of one test, with other parameters."""
-        ours, theirs = ((k.test.partition("[")[0], k.board, k.name) for k in (self, other))
-        return ours == theirs and self != other
+        """Tell whether the two are of one test, with other parameters."""
+        return (
+            self.test != other.test
+            and _without_parameters(self.test) == _without_parameters(other.test)
+            and self.board == other.board
+            and self.name == other.name
+        )
 
     def path(self, folder: Path) -> Path:
-        """Its usual file, unless another key has that on this or any other file system."""
+        """Return its file under the baselines' folder.
+
+        That is its usual file, unless another key has that on this or any other file system. Then
+        a digest in the name keeps the two apart.
+        """
         usual = self._usual_path(folder)
-        digest = hashlib.sha256(ascii(astuple(self)).encode()).hexdigest()[:8]
-        if (apart := usual.with_suffix(f".{digest}.json")).exists():
-            return apart
-        owners = {path: Key.in_file(path) for path in _spellings(folder, usual)}
-        if own := next((path for path, key in owners.items() if key == self), None):
-            return own
-        # A file that was moved by hand, after a test was renamed, has a key that leads elsewhere.
-        taken = (
-            key and str(key._usual_path(folder)).lower() == str(usual).lower()
-            for key in owners.values()
-        )
-        return apart if any(taken) else usual
+        with_digest = usual.with_suffix(f".{_digest(astuple(self))}.json")
+        if with_digest.exists():
+            return with_digest
+        parts = usual.relative_to(folder).parts
+        owners = {path: Key.in_file(path) for path in _paths_in_any_case(folder, parts)}
+        for path, owner in owners.items():
+            if owner == self:
+                return path
+        for owner in owners.values():
+            # A file moved by hand, after a test was renamed, has a key that leads elsewhere.
+            if owner and str(owner._usual_path(folder)).lower() == str(usual).lower():
+                return with_digest
+        return usual
 
     def _usual_path(self, folder: Path) -> Path:
+        """Return a path such as pi4/tests/test_net/TestNet.test_speed@encoder.json."""
         file, _, function = self.test.partition("::")
-        leaf = function.replace("::", ".").removesuffix(f"[{self.board}]")
-        parts = [self.board, *PurePosixPath(file.removesuffix(".py")).parts, leaf]
-        *folders, stem = map(_file_name, parts)
-        return folder.joinpath(
-            *folders, f"{stem}{f'@{_file_name(self.name)}' if self.name else ''}.json"
-        )
+        module = PurePosixPath(file.removesuffix(".py"))
+        folders = [_file_name(part) for part in (self.board, *module.parts)]
+        stem = _file_name(function.replace("::", ".").removesuffix(f"[{self.board}]"))
+        if self.name:
+            stem += f"@{_file_name(self.name)}"
+        return folder.joinpath(*folders, f"{stem}.json")
 
 
-def _spellings(folder: Path, path: Path) -> Iterator[Path]:
-    """The files that are `path` where case does not count."""
-    if folder == path:
-        yield path
-    elif folder.is_dir():
-        part = path.relative_to(folder).parts[0]
-        rest = path.relative_to(folder / part)
-        try:
-            names = [name for name in os.listdir(folder) if name.lower() == part.lower()]
-        except OSError as error:
-            raise UsageError(f"cannot read {folder}: {error.strerror}") from error
-        for name in names:
-            yield from _spellings(folder / name, folder / name / rest)
+def _without_parameters(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def _paths_in_any_case(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
+    """Yield the existing paths that `parts` lead to from `folder` where case does not count."""
+    if not parts:
+        yield folder
+        return
+    if not folder.is_dir():
+        return
+    try:
+        names = os.listdir(folder)
+    except OSError as error:
+        raise UsageError(f"cannot read {folder}: {error.strerror}") from error
+    wanted = parts[0].lower()
+    for name in names:
+        if name.lower() == wanted:
+            yield from _paths_in_any_case(folder / name, parts[1:])
 
 
 def _file_name(text: str) -> str:
-    """A name that every file system takes; if that loses anything, a hash keeps it apart."""
-    safe = re.sub(r"^\.|[^\w.-]+", "_", text, flags=re.ASCII)[:80]
-    return safe if safe == text else f"{safe}{hashlib.sha256(ascii(text).encode()).hexdigest()[:8]}"
+    """Return a name that every file system takes. If that loses anything, a digest is added."""
+    safe = _UNSAFE_IN_FILE_NAME.sub("_", text)[:_LONGEST_FILE_NAME]
+    if safe == text:
+        return safe
+    return safe + _digest(text)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:_DIGEST_LENGTH]

@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from pytest_edgeperf.baselines.levels import levels, name_of
 from pytest_edgeperf.baselines.schema import PairedChange
 from pytest_edgeperf.compare.comparison import REGRESSED
 from pytest_edgeperf.compare.layers import LEAST_SHARE
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import OP_TOLERANCE, Tolerances
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.metric import significant
@@ -24,11 +26,17 @@ ALPHA = 0.001
 #: In place of a branch: the one that has the most runs.
 BUSIEST = ""
 
+_SHOWN_COMMIT_LENGTH = 10
+_FEWEST_LAYERS_FOR_PACE = 3
+# Whole microseconds make a small layer step by this much through rounding alone.
+_ROUNDING_STEP = 1.5
+
 
 @dataclass(frozen=True)
 class Point:
     """One run of a test."""
 
+    #: In ISO format.
     time: str
     commit: str | None
     branch: str | None
@@ -43,29 +51,40 @@ class Point:
 
     @property
     def name(self) -> str:
-        commit = (self.commit or "")[:10] + (" with changes" if self.dirty else "")
-        return ", ".join(filter(None, [commit, self.time[:10]]))
+        """The run's commit and its date."""
+        commit = (self.commit or "")[:_SHOWN_COMMIT_LENGTH]
+        if self.dirty:
+            commit += " with changes"
+        date = self.time[: len("YYYY-MM-DD")]
+        return ", ".join(filter(None, [commit, date]))
 
 
 class Change(msgspec.Struct, rename={"first": "from", "last": "to"}):
     """A step or a creep, of a layer or of the total."""
 
+    #: "step" or "creep".
     type: str
+    #: None for the total.
     layer: str | None
+    #: 0.2 is 20% slower.
     change: float
     before: float
     after: float
+    #: The runs on either side of a step, or at either end of a creep.
     first: Point
     last: Point
+    #: "hardware" if that changed, or "board" if the model and its runtime did not.
     cause: str | None
 
 
 @dataclass(frozen=True)
 class Trend:
+    """A test's runs, the oldest first, and the changes among them."""
+
     unit: str
     runs: Sequence[Point]
     changes: Sequence[Change]
-    #: The first of the runs that have all been regressed since.
+    #: The index of the first of the runs that have all been regressed since.
     regressed_since: int | None
     #: The layer that the latest verdict blames.
     layer: str | None = None
@@ -73,35 +92,40 @@ class Trend:
     units: Mapping[str, str] = field(default_factory=dict)
 
 
+class _Order(NamedTuple):
+    """A run's place in the history: by its commit's time, and then by its own."""
+
+    committed: float
+    started: float
+
+
 @dataclass(frozen=True)
-class _Entry:
+class _Run:
     """What a trend needs of a record."""
 
     point: Point
-    order: tuple[float, float]
+    order: _Order
     unit: str
     exact: bool
-    layers: dict[str, float]
-    #: What ran, and on what.
+    layer_times: dict[str, float]
+    metrics: Mapping[str, Quantity]
+    #: What ran, and on what. Both are only compared with other runs', and are None if not known.
     subject: object
     hardware: object
-    paired: tuple[str | None, PairedChange | None]
-    metrics: Mapping[str, Quantity]
+    model_sha256: str | None
+    paired: PairedChange | None
 
     @classmethod
-    def of(cls, record: Record) -> "_Entry":
-        run, checkout, time = record.baseline, record.checkout, record.time.timestamp()
-        stats, parents = run.stats, {op.parent for op in run.stats.ops}
-        layers: dict[str, float] = defaultdict(float)
-        times = np.nan_to_num(np.median(stats.op_times.low, axis=1)).tolist()
-        for op, own in zip(stats.ops, times, strict=True):
-            if op.id not in parents:
-                layers[name_of(op)] += own
+    def of(cls, record: Record) -> Self:
+        baseline = record.baseline
+        reference = baseline.reference
+        stats = baseline.stats
+        started = record.time.timestamp()
         point = Point(
             time=record.time.isoformat(timespec="seconds"),
-            commit=checkout.commit,
-            branch=checkout.branch,
-            dirty=checkout.dirty,
+            commit=record.checkout.commit,
+            branch=record.checkout.branch,
+            dirty=record.checkout.dirty,
             verdict=record.verdict,
             total=round(float(np.median(stats.total.low)), 2),
         )
@@ -109,104 +133,186 @@ class _Entry:
             metric.name: Quantity(float(np.median(values)), metric.unit or stats.unit)
             for metric, values in stats.metrics.items()
         }
-        subject = run.reference and (run.reference.data, run.software)
-        hardware = run.board and run.board.hardware
-        paired = run.reference.model.sha256 if run.reference else None, record.paired
-        order = checkout.committed or time, time
         return cls(
-            point, order, stats.unit, stats.exact, layers, subject, hardware, paired, metrics
+            point=point,
+            order=_Order(record.checkout.committed or started, started),
+            unit=stats.unit,
+            exact=stats.exact,
+            layer_times=_layer_times(stats),
+            metrics=metrics,
+            subject=(reference.data, baseline.software) if reference else None,
+            hardware=baseline.board.hardware if baseline.board else None,
+            model_sha256=reference.model.sha256 if reference else None,
+            paired=record.paired,
         )
 
-    def metrics_in(self, units: Mapping[str, str]) -> dict[str, float]:
-        """Give each metric in its latest unit, and leave out one that was of another kind."""
+    def with_metrics_in(self, units: Mapping[str, str]) -> Self:
+        """Give the point each metric in its unit, and leave out one that was of another kind."""
         values = {}
         for name, quantity in self.metrics.items():
             with contextlib.suppress(CheckFailed):
                 values[name] = significant(quantity.to(units[name]))
-        return values
+        return replace(self, point=replace(self.point, metrics=values))
 
 
 def trend(records: Iterable[Record], branch: str | None, layer: str | None = None) -> Trend | None:
-    runs = _lineage(sorted(map(_Entry.of, records), key=lambda run: run.order), branch)
-    if not runs:
+    """Work out a test's trend, or return None if it has no runs.
+
+    Args:
+        records: The test's records, in any order.
+        branch: The branch to follow, or BUSIEST.
+        layer: A layer whose paired changes are followed beside the total's.
+    """
+    all_runs = sorted(map(_Run.of, records), key=lambda run: run.order)
+    if not all_runs:
         return None
-    runs = [run for run in runs if run.unit == runs[-1].unit]
-    since, paired = len(runs), [run.paired for run in runs]
-    while since and runs[since - 1].point.verdict == REGRESSED:
-        since -= 1
-    units = {name: quantity.unit for run in runs for name, quantity in run.metrics.items()}
-    runs = [replace(run, point=replace(run.point, metrics=run.metrics_in(units))) for run in runs]
+    lineage = _lineage(all_runs, branch)
+    unit = lineage[-1].unit
+    runs = [run for run in lineage if run.unit == unit]
+    metric_units = _latest_units(runs)
+    runs = [run.with_metrics_in(metric_units) for run in runs]
     return Trend(
-        units=units,
-        unit=runs[-1].unit,
-        runs=[
-            replace(run.point, change=change, layer_change=own if layer else None)
-            for run, change, own in zip(runs, levels(paired), levels(paired, layer), strict=True)
-        ],
+        unit=unit,
+        runs=_points_with_paired_changes(runs, layer),
+        changes=_changes(runs),
+        regressed_since=_regressed_since(runs),
         layer=layer,
-        changes=list(_changes(runs)) if runs[1:] else [],
-        regressed_since=since if since < len(runs) else None,
+        units=metric_units,
     )
 
 
-def _lineage(runs: list[_Entry], branch: str | None) -> list[_Entry]:
-    """The branch's own runs, after those of the busiest branch that came before them."""
-    own = [run for run in runs if run.point.branch == branch]
-    trunk = Counter(run.point.branch for run in runs).most_common(1)
-    earlier = (run for run in runs if not own or run.order < own[0].order)
-    return [run for run in earlier if run.point.branch == trunk[0][0]] + own
+def _layer_times(stats: RoundStats) -> dict[str, float]:
+    """Add up, for each layer, the times of its innermost ops."""
+    parents = {op.parent for op in stats.ops}
+    op_times = np.nan_to_num(np.median(stats.op_times.low, axis=1)).tolist()
+    layer_times: dict[str, float] = defaultdict(float)
+    for op, time in zip(stats.ops, op_times, strict=True):
+        if op.id not in parents:
+            layer_times[name_of(op)] += time
+    return layer_times
 
 
-def _changes(runs: Sequence[_Entry]) -> Iterator[Change]:
+def _lineage(runs: list[_Run], branch: str | None) -> list[_Run]:
+    """Return the branch's own runs, after those of the busiest branch that came before them."""
+    run_counts = Counter(run.point.branch for run in runs)
+    busiest_branch = max(run_counts, key=lambda name: run_counts[name])
+    trunk_runs = [run for run in runs if run.point.branch == busiest_branch]
+    branch_runs = [run for run in runs if run.point.branch == branch]
+    if not branch_runs:
+        return trunk_runs
+    earlier_runs = [run for run in trunk_runs if run.order < branch_runs[0].order]
+    return earlier_runs + branch_runs
+
+
+def _latest_units(runs: Sequence[_Run]) -> dict[str, str]:
+    """Return, by name, the unit in which each metric was last measured."""
+    units = {}
+    for run in runs:
+        for name, quantity in run.metrics.items():
+            units[name] = quantity.unit
+    return units
+
+
+def _points_with_paired_changes(runs: Sequence[_Run], layer: str | None) -> list[Point]:
+    comparisons = [(run.model_sha256, run.paired) for run in runs]
+    total_changes = levels(comparisons)
+    layer_changes = levels(comparisons, layer) if layer else [None] * len(runs)
+    points = []
+    for run, change, layer_change in zip(runs, total_changes, layer_changes, strict=True):
+        points.append(replace(run.point, change=change, layer_change=layer_change))
+    return points
+
+
+def _regressed_since(runs: Sequence[_Run]) -> int | None:
+    first_regressed = None
+    for index in reversed(range(len(runs))):
+        if runs[index].point.verdict != REGRESSED:
+            break
+        first_regressed = index
+    return first_regressed
+
+
+@dataclass(frozen=True)
+class _Series:
+    """The times of a layer, or of the total, in the runs that have it."""
+
+    layer: str | None
+    runs: Sequence[_Run]
+    times: Floats
+    #: The same without the board's pace. Changes are looked for in these.
+    paced_times: Floats
+
+
+def _changes(runs: Sequence[_Run]) -> list[Change]:
+    """Find the steps and creeps of the total, and then those of each large layer."""
+    if len(runs) < 2:
+        return []
     totals = np.array([run.point.total for run in runs])
-    yield from _changes_in(None, totals, totals, runs, Tolerances.total, ALPHA)
-    names = [name for name, own in runs[-1].layers.items() if own >= LEAST_SHARE * totals[-1]]
-    if not names:
-        return
-    times = np.array([[run.layers.get(name) or np.nan for run in runs] for name in names])
-    known = ~np.isnan(times)
-    # A slow day on the board slows every layer, so each is taken against the typical one.
-    steady = times[known.all(axis=1)]
-    pace = np.ones(len(runs))
-    if len(steady) >= 3 and not runs[-1].exact:
-        pace = np.median(steady / np.median(steady, axis=1, keepdims=True), axis=0)
-    for name, own, held in zip(names, times, known, strict=True):
-        its_runs = [run for run, kept in zip(runs, held, strict=True) if kept]
-        limits = OP_TOLERANCE, ALPHA / len(names)
-        for change in _changes_in(name, own[held], (own / pace)[held], its_runs, *limits):
-            # Whole microseconds make a small layer step by rounding alone.
-            if abs(change.after - change.before) > max(LEAST_SHARE * totals[-1], 1.5):
-                yield change
+    changes = list(_changes_in(_Series(None, runs, totals, totals), Tolerances.total, ALPHA))
+    least_time = LEAST_SHARE * totals[-1]
+    large_layers = [name for name, time in runs[-1].layer_times.items() if time >= least_time]
+    for series in _series_of_layers(large_layers, runs):
+        for change in _changes_in(series, OP_TOLERANCE, ALPHA / len(large_layers)):
+            if abs(change.after - change.before) > max(least_time, _ROUNDING_STEP):
+                changes.append(change)
+    return changes
 
 
-def _changes_in(
-    layer: str | None,
-    times: Floats,
-    paced: Floats,
-    runs: Sequence[_Entry],
-    least: float,
-    alpha: float,
-) -> Iterator[Change]:
+def _series_of_layers(layers: Sequence[str], runs: Sequence[_Run]) -> Iterator[_Series]:
+    # A row for each layer and a column for each run, with NaN where the layer has no time.
+    table = np.empty((len(layers), len(runs)))
+    for row, layer in enumerate(layers):
+        table[row] = [run.layer_times.get(layer) or np.nan for run in runs]
+    pace = _board_pace(table, runs[-1].exact)
+    for layer, times in zip(layers, table, strict=True):
+        timed = np.flatnonzero(~np.isnan(times))
+        timed_runs = [runs[index] for index in timed.tolist()]
+        yield _Series(layer, timed_runs, times[timed], times[timed] / pace[timed])
+
+
+def _board_pace(table: Floats, exact: bool) -> Floats:
+    """Return how slow the typical layer was in each run: a slow day slows every layer."""
+    always_timed = table[~np.isnan(table).any(axis=1)]
+    if exact or len(always_timed) < _FEWEST_LAYERS_FOR_PACE:
+        return np.ones(table.shape[1])
+    usual_times = np.median(always_timed, axis=1, keepdims=True)
+    pace: Floats = np.median(always_timed / usual_times, axis=0)
+    return pace
+
+
+def _changes_in(series: _Series, tolerance: float, alpha: float) -> Iterator[Change]:
+    """Yield the changes of at least the fraction `tolerance`, at the error rate `alpha`."""
     from pytest_edgeperf.compare.changes import LEAST_RUNS, find_changes
 
-    for change in find_changes(paced, least, alpha, runs[-1].exact):
-        first = change.start - (change.type == "step")
-        reach = 1 if runs[-1].exact else LEAST_RUNS
-        start = max(0, change.start - reach) if change.type == "step" else first
-        before = float(np.median(times[start:][: min(reach, change.end - start)]))
-        was, now = runs[first], runs[change.end]
-        cause = None
-        if was.hardware != now.hardware:
-            cause = "hardware"
-        elif was.subject and was.subject == now.subject:
-            cause = "board"
+    exact = series.runs[-1].exact
+    # The time before a change is the median of up to this many runs.
+    window = 1 if exact else LEAST_RUNS
+    for change in find_changes(series.paced_times, tolerance, alpha, exact):
+        if change.type == "step":
+            first_run = series.runs[change.start - 1]
+            window_start = max(0, change.start - window)
+        else:
+            first_run = series.runs[change.start]
+            window_start = change.start
+        last_run = series.runs[change.end]
+        window_end = min(window_start + window, change.end)
+        before = float(np.median(series.times[window_start:window_end]))
         yield Change(
             type=change.type,
-            layer=layer,
+            layer=series.layer,
             change=change.size,
             before=before,
             after=before * (1 + change.size),
-            first=was.point,
-            last=now.point,
-            cause=cause,
+            first=first_run.point,
+            last=last_run.point,
+            cause=_cause(first_run, last_run),
         )
+
+
+def _cause(first_run: _Run, last_run: _Run) -> str | None:
+    """Name what a change between two runs is owed to, if it cannot be the model."""
+    if first_run.hardware != last_run.hardware:
+        return "hardware"
+    if first_run.subject and first_run.subject == last_run.subject:
+        return "board"
+    return None
