@@ -98,7 +98,7 @@ class Results:
         for folder in sorted(self._folders | {self._plugin.main.folder}):
             self._unused += self._usage.unused(session, self._plugin.suite_in(folder).settings)
         for path in self._report_paths():
-            from pytest_edgeperf.reports.files import render
+            from pytest_edgeperf.reports.formats import render
 
             if self._write(path, render(path.name, self._results)):
                 self._reports.append(path)

@@ -1,8 +1,8 @@
 """The JSON report."""
 
-import contextlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,30 @@ from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.reports.result import Result
 
 FORMAT = 1
+# How a report or a profile starts: {"format": 1
+_START = re.compile(rb'\W*"format":\s*\d')
+_START_BYTES = 100
 
 
 def to_text(results: Iterable[Result]) -> str:
-    rows = ",".join(f"\n{json.dumps(result.to_json())}" for result in results)
-    return f'{{"format": {FORMAT}, "results": [{rows}\n]}}\n'
+    """Return the report, with one line for each result."""
+    lines = ",".join(f"\n{json.dumps(result.to_json())}" for result in results)
+    return f'{{"format": {FORMAT}, "results": [{lines}\n]}}\n'
 
 
 def is_ours(path: Path) -> bool:
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        return re.match(rb'\W*"format":\s*\d', file.read(100).replace(b"\0", b"")) is not None
-    return False
+    """Tell whether a file starts like a report or a profile that this package wrote."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES)
+    except OSError:
+        return False
+    # A shell may have saved it as UTF-16, which puts a zero beside each ASCII character.
+    return _START.match(start.replace(b"\0", b"")) is not None
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A report or a profile, as this package writes them."""
+    """Read a report or a profile, as this package writes them. Raise UsageError for all else."""
     try:
         data = json.loads(path.read_bytes())
     except OSError as error:
@@ -33,28 +42,39 @@ def read_json(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not JSON, or is cut short: {error}") from error
     if not isinstance(data, dict) or type(data.get("format")) is not int:
-        raise UsageError(f"{path} is not a JSON report: write one with --edgeperf-report x.json")
+        raise _not_a_report(path)
     if data["format"] > FORMAT:
         raise UsageError(f"{path} has format {data['format']}: upgrade pytest-edgeperf to read it")
     return data
 
 
 def read_results(path: Path) -> list[Result]:
-    results = read_json(path).get("results")
-    if not isinstance(results, list) or not all(
-        isinstance(result, dict) and isinstance(result.get("test"), str) for result in results
-    ):
-        raise UsageError(f"{path} is not a JSON report: write one with --edgeperf-report x.json")
-    return list(map(Result.from_json, results))
+    """Read the results of a report. Raise UsageError if the file is no report."""
+    entries = read_json(path).get("results")
+    if not isinstance(entries, list) or not all(map(_names_a_test, entries)):
+        raise _not_a_report(path)
+    return [Result.from_json(entry) for entry in entries]
 
 
 def merged(reports: Iterable[list[Result]]) -> list[Result]:
-    """Two runs of one test both stay, as neither may hide the other. Two copies of a run do not."""
+    """Return the results of several reports, sorted by test.
+
+    Two runs of one test both stay, as neither may hide the other. Two copies of a run do not.
+    """
     distinct: dict[tuple[str, int], Result] = {}
     for results in reports:
-        seen: dict[str, int] = {}
+        # Equal results within one report are no copies, so they are numbered.
+        occurrences: Counter[str] = Counter()
         for result in results:
             text = json.dumps(result.to_json(), sort_keys=True)
-            seen[text] = seen.get(text, 0) + 1
-            distinct[text, seen[text]] = result
+            occurrences[text] += 1
+            distinct[text, occurrences[text]] = result
     return sorted(distinct.values(), key=lambda result: result.test)
+
+
+def _names_a_test(entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("test"), str)
+
+
+def _not_a_report(path: Path) -> UsageError:
+    return UsageError(f"{path} is not a JSON report: write one with --edgeperf-report x.json")

@@ -4,31 +4,48 @@ import os
 from collections.abc import Iterator, Sequence
 
 from pytest_edgeperf.reports.markdown import markdown
-from pytest_edgeperf.reports.overview import worst_first
+from pytest_edgeperf.reports.overview import Overview, worst_first
 from pytest_edgeperf.reports.result import Result
 
 # GitHub shows no more errors than this for one step.
 _MOST_ANNOTATIONS = 10
-_IN_MESSAGE = str.maketrans({sign: f"%{ord(sign):02X}" for sign in "%\r\n"})
-_IN_PROPERTY = str.maketrans({sign: f"%{ord(sign):02X}" for sign in "%\r\n:,"})
+_LONGEST_MESSAGE = 4000
+# The characters that would end a part of a workflow command, with their escapes.
+_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def add_job_summary(results: Sequence[Result]) -> list[str]:
-    """Returns a warning if it cannot be written."""
+    """Add the Markdown report to the job's summary. Return a warning if it cannot be written."""
+    path = os.getenv("GITHUB_STEP_SUMMARY")
+    if not path:
+        return []
     try:
-        if path := os.getenv("GITHUB_STEP_SUMMARY"):
-            with open(path, "a", encoding="utf-8") as file:
-                print(markdown(results), file=file)
+        with open(path, "a", encoding="utf-8") as file:
+            print(markdown(results), file=file)
     except OSError as error:
         return [f"cannot write the job summary: {error.strerror}"]
     return []
 
 
 def annotations(results: Sequence[Result]) -> Iterator[str]:
-    failed = [g for g in worst_first(results) if g.result.outcome == "failed" and g.bad]
-    for overview in failed[:_MOST_ANNOTATIONS]:
-        place = {"title": f"{overview.status}: {overview.result.test}"}
-        if overview.line and overview.line.path:
-            place = {"file": overview.line.path, "line": str(overview.line.number)} | place
-        listed = ",".join(f"{key}={text.translate(_IN_PROPERTY)}" for key, text in place.items())
-        yield f"::error {listed}::{overview.message[:4000].translate(_IN_MESSAGE)}"
+    """Yield a workflow command for each of the worst failures, which marks its source line."""
+    failures = [
+        overview
+        for overview in worst_first(results)
+        if overview.bad and overview.result.outcome == "failed"
+    ]
+    for overview in failures[:_MOST_ANNOTATIONS]:
+        yield _error_command(overview)
+
+
+def _error_command(overview: Overview) -> str:
+    """Return a line such as `::error file=net.py,line=2,title=TITLE::MESSAGE`."""
+    properties = {}
+    if overview.line and overview.line.path:
+        properties["file"] = overview.line.path
+        properties["line"] = str(overview.line.number)
+    properties["title"] = f"{overview.status}: {overview.result.test}"
+    pairs = [f"{name}={value.translate(_PROPERTY_ESCAPES)}" for name, value in properties.items()]
+    message = overview.message[:_LONGEST_MESSAGE].translate(_MESSAGE_ESCAPES)
+    return f"::error {','.join(pairs)}::{message}"

@@ -13,100 +13,172 @@ from pytest_edgeperf.reports.result import Result
 
 #: GitHub refuses a comment of over 65,536 characters.
 MAX_BYTES = 60_000
-_LONGEST_NAME, _LONGEST_MESSAGE = 200, 3000
-# An underscore inside a word is the one sign that Markdown leaves alone.
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MOST_BYTES_OF_RESULTS = MAX_BYTES // 2
+_MOST_BYTES_OF_METRICS = MAX_BYTES // 6
+_LONGEST_NAME = 200
+_LONGEST_MESSAGE = 3000
+_SHOWN_COMMIT_LENGTH = 10
+_MARKUP = re.compile(
+    r"""
+    [\\`*\[\]<>&|~$!]
+    # An underscore at either end of a word. Inside one, Markdown leaves it alone.
+    | (?<![^\W_])_ | _(?![^\W_])
+    # What would make a link of http://host or of www.host
+    | :(?=//) | (?<=www)\.
+    """,
+    re.VERBOSE,
+)
 
 
 def markdown(results: Sequence[Result]) -> str:
+    """Return a table of the results, the worst first, and as many details as fit in a comment."""
     overviews = worst_first(results)
-    head = f"### edgeperf: {counts(overviews)}\n"
+    text = f"### edgeperf: {counts(overviews)}\n"
     if not overviews:
-        return head
-    head += "\n| Result | Test | Board | Model | Total | Layer |\n|---|---|---|---|---|---|\n"
-    rows = _fitting(map(_row, overviews), MAX_BYTES // 2)
-    text = head + "".join(rows)
-    if hidden := overviews[len(rows) :]:
-        text += f"\nNot shown: {counts(hidden)}. The HTML and JSON reports have them all.\n"
-    return text + "".join(_fitting(_details(overviews), MAX_BYTES - len(text.encode())))
+        return text
+    text += "\n" + _table_head(["Result", "Test", "Board", "Model", "Total", "Layer"])
+    rows = _take_fitting(map(_result_row, overviews), _MOST_BYTES_OF_RESULTS)
+    text += "".join(rows)
+    left_out = overviews[len(rows) :]
+    if left_out:
+        text += f"\nNot shown: {counts(left_out)}. The HTML and JSON reports have them all.\n"
+    sections = _take_fitting(_sections(overviews), MAX_BYTES - len(text.encode()))
+    return text + "".join(sections)
 
 
-def _fitting(parts: Iterable[str], room: int) -> list[str]:
+def _take_fitting(parts: Iterable[str], free_bytes: int) -> list[str]:
+    """Take parts from the start for as long as they fit."""
     taken = []
     for part in parts:
-        if (room := room - len(part.encode())) < 0:
+        free_bytes -= len(part.encode())
+        if free_bytes < 0:
             break
         taken.append(part)
     return taken
 
 
+def _escape(text: str) -> str:
+    """Return a name on one line and of a bounded length, with entities in place of any markup."""
+    short = printable(text)[:_LONGEST_NAME]
+    return _MARKUP.sub(lambda sign: f"&#{ord(sign.group())};", short)
+
+
 def _code(text: str | None) -> str:
-    """Inside this element GitHub also makes no mentions, issue links or emoji."""
+    """Escape a name and set it as code, where GitHub makes no mentions, issue links or emoji."""
     if not text:
         return ""
-    short = printable(text)[:_LONGEST_NAME]
-    return f"<code>{_MARKUP.sub(lambda sign: f'&#{ord(sign[0])};', short)}</code>"
+    return f"<code>{_escape(text)}</code>"
 
 
-def _row(overview: Overview) -> str:
-    status = (
-        f"{overview.sign} **{overview.status}**"
-        if overview.bad
-        else f"{overview.sign} {overview.status}"
-    ) + ", over budget" * overview.also_over_budget
-    about = (
-        overview.culprit,
-        overview.line and overview.line.where,
-        overview.happened,
-        overview.cause,
-        overview.since,
-    )
-    result = overview.result
-    other = result.comparison.compared_with
-    against = other and " at ".join(filter(None, [other.model, (other.commit or "")[:10]]))
-    cells = [
-        status,
-        *map(_code, (overview.title, result.board)),
-        _code(result.model) + (f"<br>against {_code(against)}" if against else ""),
-        _code(overview.total),
-        "<br>".join(_code(text) for text in about if text),
-    ]
+def _table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |\n"
 
 
-def _has_metrics(overview: Overview) -> bool:
-    return bool(overview.result.comparison.metrics)
+def _table_head(titles: Sequence[str]) -> str:
+    rule = "|" + "---|" * len(titles)
+    return f"{_table_row(titles)}{rule}\n"
+
+
+def _folded(title: str, body: str) -> str:
+    """Return a section that shows only its title until it is opened."""
+    return f"\n<details><summary>{title}</summary>\n\n{body}\n</details>\n"
+
+
+def _result_row(overview: Overview) -> str:
+    cells = [
+        _status_cell(overview),
+        _code(overview.title),
+        _code(overview.result.board),
+        _model_cell(overview.result),
+        _code(overview.total),
+        _layer_cell(overview),
+    ]
+    return _table_row(cells)
+
+
+def _status_cell(overview: Overview) -> str:
+    status = overview.status
+    if overview.bad:
+        status = f"**{status}**"
+    if overview.also_over_budget:
+        status += ", over budget"
+    return f"{overview.sign} {status}"
+
+
+def _model_cell(result: Result) -> str:
+    """Name the model, and under it what it was compared with."""
+    cell = _code(result.model)
+    reference = result.comparison.compared_with
+    if reference is None:
+        return cell
+    commit = (reference.commit or "")[:_SHOWN_COMMIT_LENGTH]
+    against = " at ".join(filter(None, [reference.model, commit]))
+    if against:
+        cell += f"<br>against {_code(against)}"
+    return cell
+
+
+def _layer_cell(overview: Overview) -> str:
+    where = overview.line.where if overview.line else None
+    facts = [overview.culprit, where, overview.happened, overview.cause, overview.since]
+    return "<br>".join(_code(fact) for fact in facts if fact)
+
+
+def _sections(overviews: Sequence[Overview]) -> Iterator[str]:
+    """Yield what follows the table, the most important first."""
+    # A test with several profiles has one message for them all.
+    messages = dict.fromkeys((overview.result.test, overview.message) for overview in overviews)
+    for test, message in messages:
+        if message:
+            yield _message_section(test, message)
+    for overview in overviews:
+        if overview.result.ranking:
+            yield _ranking_section(overview)
+    if metrics_section := _metrics_section(overviews):
+        yield metrics_section
+
+
+def _message_section(test: str, message: str) -> str:
+    lines = message[:_LONGEST_MESSAGE].split("\n")
+    text = html.escape("\n".join(map(printable, lines)), quote=False)
+    return _folded(_code(test), f"<pre>{text}</pre>\n")
+
+
+def _ranking_section(overview: Overview) -> str:
+    titles, *rows = ranking_rows(overview.result.ranking)
+    text = f"\nRanking of {_code(overview.title)}:\n\n"
+    text += _table_row(titles)
+    text += _table_row(["---"] * len(titles))
+    for row in rows:
+        text += _table_row(map(_code, row))
+    return text
+
+
+def _metrics_section(overviews: Sequence[Overview]) -> str:
+    """Return a table with a column for each metric that was compared, or nothing if none was."""
+    compared = [overview for overview in overviews if overview.result.comparison.metrics]
+    all_names: set[str] = set()
+    for overview in compared:
+        all_names.update(overview.result.comparison.metrics)
+    names = sorted(all_names, key=report_order)
+    all_rows = (_metrics_row(overview, names) for overview in compared)
+    rows = _take_fitting(all_rows, _MOST_BYTES_OF_METRICS)
+    if not rows:
+        return ""
+    head = _table_head(["Test", "Board", *map(_metric_heading, names)])
+    return _folded("Other metrics", head + "".join(rows))
+
+
+def _metric_heading(name: str) -> str:
+    return metric_title(name).capitalize()
 
 
 def _metrics_row(overview: Overview, names: Sequence[str]) -> str:
-    metrics = overview.result.comparison.metrics
-    figures = (metric_in_words(metrics[name]) if name in metrics else "" for name in names)
-    return f"| {' | '.join(map(_code, (overview.title, overview.result.board, *figures)))} |\n"
-
-
-def _details(overviews: Sequence[Overview]) -> Iterator[str]:
-    # A test with several profiles has one message for them all.
-    for test, message in dict.fromkeys(
-        (overview.result.test, overview.message) for overview in overviews
-    ):
-        if message:
-            text = "\n".join(map(printable, message[:_LONGEST_MESSAGE].split("\n")))
-            yield (
-                f"\n<details><summary>{_code(test)}</summary>\n\n"
-                f"<pre>{html.escape(text, quote=False)}</pre>\n\n</details>\n"
-            )
-    for overview in (own for own in overviews if own.result.ranking):
-        head, *cells = ranking_rows(overview.result.ranking)
-        lines = [head, ["---"] * len(head), *(list(map(_code, row)) for row in cells)]
-        yield f"\nRanking of {_code(overview.title)}:\n\n" + "".join(
-            f"| {' | '.join(row)} |\n" for row in lines
-        )
-    compared = list(filter(_has_metrics, overviews))
-    names = sorted({n for own in compared for n in own.result.comparison.metrics}, key=report_order)
-    if rows := _fitting((_metrics_row(own, names) for own in compared), MAX_BYTES // 6):
-        titles = " | ".join(metric_title(name).capitalize() for name in names)
-        yield (
-            "\n<details><summary>Other metrics</summary>\n\n"
-            f"| Test | Board | {titles} |\n|{'---|' * (2 + len(names))}\n"
-            f"{''.join(rows)}\n</details>\n"
-        )
+    changes = overview.result.comparison.metrics
+    cells = [overview.title, overview.result.board]
+    for name in names:
+        if name in changes:
+            cells.append(metric_in_words(changes[name]))
+        else:
+            cells.append("")
+    return _table_row(map(_code, cells))

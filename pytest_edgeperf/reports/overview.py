@@ -23,19 +23,28 @@ from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.result import BudgetResult, Result
 
-_ACCEPTED = "recorded slower"
-#: Worst first, each with a sign that needs no colour.
+# A result's status is its verdict, its test's outcome, or one of the last three.
+_PASSED = "passed"
+_FAILED = "failed"
+_SKIPPED = "skipped"
+_OVER_BUDGET = "over budget"
+_ERROR = "error"
+_RECORDED_SLOWER = "recorded slower"
+
+#: Every status, the worst first, with a sign that needs no colour.
 SIGNS = {
     REGRESSED: "\N{BLACK UP-POINTING TRIANGLE}",
-    "over budget": "\N{BLACK SQUARE}",
-    "failed": "\N{BALLOT X}",
-    "error": "!",
+    _OVER_BUDGET: "\N{BLACK SQUARE}",
+    _FAILED: "\N{BALLOT X}",
+    _ERROR: "!",
     INCONCLUSIVE: "?",
     NEW: "?",
-    _ACCEPTED: "\N{BLACK UP-POINTING TRIANGLE}",
-    "skipped": "-",
+    _RECORDED_SLOWER: "\N{BLACK UP-POINTING TRIANGLE}",
+    _SKIPPED: "-",
     IMPROVED: "\N{BLACK DOWN-POINTING TRIANGLE}",
-    **dict.fromkeys((UNCHANGED, RECORDED, "passed"), "\N{CHECK MARK}"),
+    UNCHANGED: "\N{CHECK MARK}",
+    RECORDED: "\N{CHECK MARK}",
+    _PASSED: "\N{CHECK MARK}",
 }
 _RANKS = {status: rank for rank, status in enumerate(SIGNS)}
 
@@ -44,53 +53,64 @@ _RANKS = {status: rank for rank, status in enumerate(SIGNS)}
 class Line:
     """A line of the model's source. Its path and text are known if the project has the file."""
 
+    #: As it is shown, such as "net.py:41".
     where: str
     number: int
-    path: str | None
-    text: str | None
+    #: From the top of the repository.
+    path: str | None = None
+    text: str | None = None
 
     @classmethod
     def of(cls, source: Source | None, result: Result) -> Self | None:
-        if not source:
+        """Look a source up among the files that a result quotes."""
+        if source is None:
             return None
-        if not (file := result.sources.get(source.file)):
-            return cls(source.in_full, source.line, None, None)
+        file = result.sources.get(source.file)
+        if file is None:
+            return cls(source.in_full, source.line)
         return cls(source.in_full, source.line, file.path, file.lines.get(str(source.line)))
 
 
 @dataclass(frozen=True)
 class Overview:
+    """A result with its status, and what is to blame for that."""
+
     result: Result
+    #: A key of SIGNS.
     status: str
-    #: The guilty layer or op, and what became of it.
-    culprit: str | None
-    happened: str | None
-    line: Line | None
+    #: The guilty layer, op, phase or metric, and what became of it.
+    culprit: str | None = None
+    happened: str | None = None
+    line: Line | None = None
+    #: What differs between the two sides, in words.
     cause: str | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        missed = [budget for budget in result.budgets if not budget.passed]
-        status = _status(result, bool(missed))
-        changed = {status, result.comparison.accepted} & {REGRESSED, IMPROVED}
-        blamed = [finding for finding in result.comparison.findings if finding.op and changed]
-        deciding = result.comparison.decided_by
+        """Blame the first that there is of: a metric, a layer, a phase, the setup and a budget."""
+        status = _status_of(result)
+        comparison = result.comparison
+        deciding = comparison.decided_by
         if deciding and deciding.metric != LATENCY:
-            return cls(result, status, metric_title(deciding.metric), happened(deciding), None)
-        if blamed:
-            line = Line.of(blamed[0].source, result)
-            name, cause = name_of(blamed[0]), causes_in_words(blamed[0])
-            return cls(result, status, name, happened(blamed[0]), line, cause)
-        if changed and deciding and deciding.phase:
-            return cls(
-                result, status, deciding.phase, happened(deciding), None, causes_in_words(deciding)
-            )
-        if changed and deciding and deciding.cause:
-            return cls(result, status, None, None, None, causes_in_words(deciding))
-        if missed:
-            line = Line.of(missed[0].source, result)
-            return cls(result, status, missed[0].layer or missed[0].op, _overrun(missed[0]), line)
-        return cls(result, status, None, None, None)
+            return cls(result, status, metric_title(deciding.metric), happened(deciding))
+
+        if status in (REGRESSED, IMPROVED) or comparison.accepted in (REGRESSED, IMPROVED):
+            for finding in comparison.findings:
+                if finding.op:
+                    line = Line.of(finding.source, result)
+                    cause = causes_in_words(finding)
+                    return cls(result, status, name_of(finding), happened(finding), line, cause)
+            if deciding and deciding.phase:
+                cause = causes_in_words(deciding)
+                return cls(result, status, deciding.phase, happened(deciding), cause=cause)
+            if deciding and deciding.cause:
+                return cls(result, status, cause=causes_in_words(deciding))
+
+        if budget := _first_missed_budget(result):
+            overrun = f"{budget.subject}: {budget.statistic} {against_limit(budget)}"
+            line = Line.of(budget.source, result)
+            return cls(result, status, budget.layer or budget.op, overrun, line)
+        return cls(result, status)
 
     @property
     def sign(self) -> str:
@@ -98,99 +118,133 @@ class Overview:
 
     @property
     def bad(self) -> bool:
-        return _RANKS[self.status] <= _RANKS["error"]
+        """Whether it regressed, is over budget, failed or met an error."""
+        return _RANKS[self.status] <= _RANKS[_ERROR]
 
     @property
     def fine(self) -> bool:
         """Whether there is nothing to do about it."""
-        return (
-            self.status in (UNCHANGED, RECORDED, "passed")
-            and self.result.comparison.accepted != IMPROVED
-        )
+        if self.result.comparison.accepted == IMPROVED:
+            return False
+        return self.status in (UNCHANGED, RECORDED, _PASSED)
 
     @property
     def also_over_budget(self) -> bool:
-        return self.status == REGRESSED and not all(own.passed for own in self.result.budgets)
+        """Whether it missed a budget, which its status of regressed does not tell."""
+        return self.status == REGRESSED and _first_missed_budget(self.result) is not None
 
     @property
     def order(self) -> tuple[int, float]:
-        return _RANKS[self.status], -(self.change or 0) if self.bad else 0
+        """A key that sorts the worst status first, and within a bad one the largest slowdown."""
+        rank = _RANKS[self.status]
+        if self.bad and self.change:
+            return rank, -self.change
+        return rank, 0
 
     @property
     def title(self) -> str:
-        name = self.result.name
-        return self.result.case + (f" ({name})" if name else "")
+        """The test without its board, and the profile's name if it has one."""
+        if self.result.name:
+            return f"{self.result.case} ({self.result.name})"
+        return self.result.case
 
     @property
     def change(self) -> float | None:
+        """The change in the total, if it is known."""
         comparison = self.result.comparison
-        return comparison.total.change if comparison.total and comparison.total_known else None
+        if comparison.total and comparison.total_known:
+            return comparison.total.change
+        return None
 
     @property
     def total(self) -> str:
         """The total in words, with its change if it was compared."""
-        comparison, profile = self.result.comparison, self.result.profile
-        if comparison.total:
-            return total_in_words(comparison, "\N{RIGHTWARDS ARROW}")
+        if self.result.comparison.total:
+            return total_in_words(self.result.comparison, "\N{RIGHTWARDS ARROW}")
+        profile = self.result.profile
         if profile and profile.total:
             return str(Quantity(profile.total.middle, profile.unit))
         return ""
 
     @property
     def since(self) -> str | None:
+        """When a regression began, in words, if the history tells."""
         trend = self.result.trend
-        if self.status != REGRESSED or not trend or trend.regressed_since is None:
+        if self.status != REGRESSED or trend is None or trend.regressed_since is None:
             return None
-        first = trend.regressed_since
-        run = trend.runs[first]
-        if first == len(trend.runs) - 1:
-            return f"new in this run{f' ({run.name})' if run.commit else ''}"
-        return f"since {run.name}"
+        first_run = trend.runs[trend.regressed_since]
+        if trend.regressed_since != len(trend.runs) - 1:
+            return f"since {first_run.name}"
+        if first_run.commit:
+            return f"new in this run ({first_run.name})"
+        return "new in this run"
 
     @property
     def message(self) -> str:
-        error = self.result.error
-        if error:
-            return f"{error.type}: {error.message}"
-        own = "The test failed outside edgeperf's checks: see pytest's output."
-        return self.result.failure or (own if self.result.outcome == "failed" else "")
+        """Why the test failed. Empty if it did not."""
+        result = self.result
+        if result.error:
+            return f"{result.error.type}: {result.error.message}"
+        if result.failure:
+            return result.failure
+        if result.outcome == _FAILED:
+            return "The test failed outside edgeperf's checks: see pytest's output."
+        return ""
 
 
 def worst_first(results: Iterable[Result]) -> list[Overview]:
+    """Return an overview of each result, the worst first."""
     return sorted(map(Overview.of, results), key=lambda overview: overview.order)
 
 
 def counts(overviews: Sequence[Overview]) -> str:
-    counts = Counter(overview.status for overview in overviews)
-    both = sum(overview.also_over_budget for overview in overviews)
-    more = {REGRESSED: f" ({both} also over budget)" * bool(both)}
-    parts = (f"{count} {status}{more.get(status, '')}" for status, count in counts.items())
-    return ", ".join(parts) or "nothing was measured"
+    """Say how many results have each status, as in "1 regressed, 7 unchanged"."""
+    if not overviews:
+        return "nothing was measured"
+    statuses = Counter(overview.status for overview in overviews)
+    also_over_budget = sum(overview.also_over_budget for overview in overviews)
+    parts = []
+    for status, count in statuses.items():
+        part = f"{count} {status}"
+        if status == REGRESSED and also_over_budget:
+            part += f" ({also_over_budget} also over budget)"
+        parts.append(part)
+    return ", ".join(parts)
 
 
 def against_limit(budget: BudgetResult) -> str:
-    measured, limit = Quantity(budget.measured, budget.unit), Quantity(budget.limit, budget.unit)
+    """Give a budget's figure beside its limit, as in "600 us, limit 500 us"."""
     if budget.unit == "ops":
-        return f"{measured.value:.0f}, limit {limit.value:.0f}"
-    return f"{measured}, limit {limit}"
+        return f"{budget.measured:.0f}, limit {budget.limit:.0f}"
+    return f"{Quantity(budget.measured, budget.unit)}, limit {Quantity(budget.limit, budget.unit)}"
 
 
 def headroom_in_words(budget: BudgetResult) -> str:
-    missed = "under" if budget.statistic == AT_LEAST else "over"
-    return f"{abs(budget.headroom or 0):.0%} {'headroom' if budget.passed else missed}"
+    """Say how far a budget's figure is from its limit, as in "25% headroom" or "20% over"."""
+    distance = f"{abs(budget.headroom or 0):.0%}"
+    if budget.passed:
+        return f"{distance} headroom"
+    if budget.statistic == AT_LEAST:
+        return f"{distance} under"
+    return f"{distance} over"
 
 
-def _overrun(budget: BudgetResult) -> str:
-    return f"{budget.subject}: {budget.statistic} {against_limit(budget)}"
+def _first_missed_budget(result: Result) -> BudgetResult | None:
+    for budget in result.budgets:
+        if not budget.passed:
+            return budget
+    return None
 
 
-def _status(result: Result, missed: bool) -> str:
+def _status_of(result: Result) -> str:
     if result.verdict == REGRESSED:
         return REGRESSED
-    if missed:
-        return "over budget"
+    if _first_missed_budget(result):
+        return _OVER_BUDGET
     if result.error:
-        return "error"
-    if result.outcome in ("failed", "skipped"):
+        return _ERROR
+    if result.outcome in (_FAILED, _SKIPPED):
         return result.outcome
-    return _ACCEPTED if result.comparison.accepted == REGRESSED else result.verdict or "passed"
+    if result.comparison.accepted == REGRESSED:
+        return _RECORDED_SLOWER
+    return result.verdict or _PASSED

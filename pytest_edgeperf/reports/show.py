@@ -3,89 +3,149 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pytest_edgeperf.profile.metric import TOTAL, report_order
+from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.table import layer_cell, printable, remark, shortened, slowest, table
 
-_OF_PHASE = 10
+_MOST_OPS_OF_PHASE = 10
+_MOST_WINDOWS = 10
+_MOST_FUNCTIONS = 15
+_LONGEST_FUNCTION_NAME = 100
+_UNKNOWN = "?"
+
+
+class _Figures(NamedTuple):
+    """The cells that give one row's time."""
+
+    #: The median, or the mean of a trace that holds only averages.
+    typical: str
+    #: The 95th percentile, or the interval of an estimate.
+    spread: str
+    share: str
 
 
 def show(profile: Profile) -> str:
-    facts, middle = [], "mean" if profile.averaged else "median"
-    for metric in (TOTAL, *sorted(profile.metrics, key=lambda metric: report_order(metric.name))):
+    """Return the metrics, phases, ops, timeline, native functions and remarks of a profile."""
+    sections = [_heading(profile)]
+    for phase in profile.phases:
+        sections.append(_phase_section(profile, phase))
+    ops_outside_phases = tuple(op for op in profile.ops if not op.phase)
+    if ops_outside_phases and profile.phases:
+        sections.append(_op_table(replace(profile, ops=ops_outside_phases, traced_total=None)))
+    elif ops_outside_phases:
+        sections.append(_op_table(profile))
+    if profile.timeline:
+        sections.append(_timeline_table(profile.timeline))
+    if profile.native:
+        sections.append(_function_table(profile.native))
+    remarks = "\n".join(map(printable, [*profile.remarks, *profile.incidents]))
+    if remarks:
+        sections.append(remarks)
+    return "\n\n".join(sections)
+
+
+def _typical_statistic(profile: Profile) -> str:
+    return "mean" if profile.averaged else "median"
+
+
+def _heading(profile: Profile) -> str:
+    other_metrics = sorted(profile.metrics, key=lambda metric: report_order(metric.name))
+    figures = []
+    for metric in [TOTAL, *other_metrics]:
         if samples := profile.samples_of(metric):
             value = Quantity(samples.statistic("median"), metric.unit or profile.unit)
-            facts.append(f"{metric.title} {value}")
-    heading = f"{profile.runtime}, {middle}s: {', '.join(facts) or 'total unknown'}"
-    titles = "kind", "op", "layer", middle, "p95", "share", ""
-    tables = [
-        printable(f"{name}: {_median(profile, own)}") + _slowest(profile, name)
-        for name, own in profile.phases.items()
-    ]
-    if ops := tuple(op for op in profile.ops if not op.phase):
-        rest = replace(profile, ops=ops, traced_total=None) if profile.phases else profile
-        tables.append(table([titles, *_rows(rest, None, "")], indent=""))
-    if profile.timeline:
-        tables.append(table(_timeline(profile.timeline), indent=""))
-    if profile.native:
-        functions = [
-            (f"{function.self_share:.1f}%", f"{function.share:.1f}%", function.name[:100])
-            for function in profile.native.functions[:15]
-        ]
-        tables.append(table([("self", "with callees", "native function"), *functions], indent=""))
-    remarks = "\n".join(map(printable, (*profile.remarks, *profile.incidents)))
-    return "\n\n".join([heading, *tables, *filter(None, [remarks])])
+            figures.append(f"{metric.title} {value}")
+    listed = ", ".join(figures) or "total unknown"
+    return f"{profile.runtime}, {_typical_statistic(profile)}s: {listed}"
 
 
-def _median(profile: Profile, samples: Samples) -> Quantity:
-    return Quantity(samples.statistic("median"), profile.unit)
+def _phase_section(profile: Profile, phase: str) -> str:
+    """Give a phase's time and only its slowest ops, as a language model has thousands in each."""
+    time = Quantity(profile.phases[phase].statistic("median"), profile.unit)
+    lines = [printable(f"{phase}: {time}")]
+    phase_profile = profile.in_phase(phase)
+    leaves = phase_profile.leaves(phase_profile.children[None])
+    # The line above names the phase, so the rows need not.
+    ops = [replace(op, phase=None) for op in leaves]
+    if ops:
+        lines.append(slowest(phase_profile, ops, _MOST_OPS_OF_PHASE, descend=False))
+    if len(ops) > _MOST_OPS_OF_PHASE:
+        lines.append(f"  and {len(ops) - _MOST_OPS_OF_PHASE} more, which --json lists")
+    return "\n".join(lines)
 
 
-def _slowest(profile: Profile, phase: str) -> str:
-    """A language model has thousands of ops in each phase."""
-    own = profile.in_phase(phase)
-    leaves = [replace(op, phase=None) for op in own.leaves(own.children[None])]
-    more = f"\n  and {len(leaves) - _OF_PHASE} more, which --json lists" * (len(leaves) > _OF_PHASE)
-    return f"\n{slowest(own, leaves, _OF_PHASE, descend=False)}{more}" if leaves else ""
+def _op_table(profile: Profile) -> str:
+    titles = ["kind", "op", "layer", _typical_statistic(profile), "p95", "share", ""]
+    return table([titles, *_op_rows(profile, parent=None, indent="")], indent="")
 
 
-def _timeline(windows: Sequence[Window]) -> Iterator[tuple[str, ...]]:
-    yield "after", "median", "slowest", "clock", "temperature", ""
-    for own in windows[:: -math.ceil(len(windows) / 10)][::-1]:
-        times = (str(Quantity(us, "us")) for us in (1e6 * own.seconds, own.median, own.max))
-        readings = (
-            "?" if n is None else f"{n:.0f} {unit}"
-            for n, unit in ((own.mhz, "MHz"), (own.celsius, "C"))
-        )
-        yield *times, *readings, own.throttled or ""
-
-
-def _rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[tuple[str, ...]]:
-    for op in profile.children[parent.id if parent else None]:
-        median, p95, share = _figures(profile, op.samples)
+def _op_rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[list[str]]:
+    """Yield a row for each op under `parent`, at any depth, and one for the time they leave."""
+    parent_id = parent.id if parent else None
+    for op in profile.children[parent_id]:
+        figures = _figures(profile, op.samples)
         if op.interval:
-            p95 = "({} to {})".format(*(Quantity(end, profile.unit) for end in op.interval))
-        figures = median, p95, share
-        yield (
-            indent + op.kind,
-            shortened(op.op),
-            layer_cell(op),
-            *figures,
-            remark(op.source, op.basis),
-        )
-        yield from _rows(profile, op, indent + "  ")
-    if rest := profile.unaccounted(parent):
-        yield f"{indent}(unaccounted)", "", "", *_figures(profile, rest), ""
+            low, high = op.interval
+            interval = f"({Quantity(low, profile.unit)} to {Quantity(high, profile.unit)})"
+            figures = figures._replace(spread=interval)
+        names = [indent + op.kind, shortened(op.op), layer_cell(op)]
+        yield [*names, *figures, remark(op.source, op.basis)]
+        yield from _op_rows(profile, op, indent + "  ")
+    if unaccounted := profile.unaccounted(parent):
+        yield [f"{indent}(unaccounted)", "", "", *_figures(profile, unaccounted), ""]
 
 
-def _figures(profile: Profile, samples: Samples | None) -> tuple[str, ...]:
+def _figures(profile: Profile, samples: Samples | None) -> _Figures:
     if samples is None:
-        return "?", "?", "?"
+        return _Figures(_UNKNOWN, _UNKNOWN, _UNKNOWN)
+    statistic = "median" if samples.stated is None else "mean"
     share = profile.share(samples)
-    values = samples.held("median" if samples.stated is None else "mean"), samples.held("p95")
-    times = ("?" if value is None else str(Quantity(value, profile.unit)) for value in values)
-    return *times, "?" if share is None else f"{share:.1f}%"
+    return _Figures(
+        typical=_time_cell(samples.held(statistic), profile.unit),
+        spread=_time_cell(samples.held("p95"), profile.unit),
+        share=_UNKNOWN if share is None else f"{share:.1f}%",
+    )
+
+
+def _time_cell(time: float | None, unit: str) -> str:
+    if time is None:
+        return _UNKNOWN
+    return str(Quantity(time, unit))
+
+
+def _timeline_table(windows: Sequence[Window]) -> str:
+    """Give evenly spaced windows of a sustained run, the last one among them."""
+    step = math.ceil(len(windows) / _MOST_WINDOWS)
+    first = (len(windows) - 1) % step
+    rows = [["after", "median", "slowest", "clock", "temperature", ""]]
+    for window in windows[first::step]:
+        row = [
+            _time_cell(1e6 * window.seconds, "us"),
+            _time_cell(window.median, "us"),
+            _time_cell(window.max, "us"),
+            _reading_cell(window.mhz, "MHz"),
+            _reading_cell(window.celsius, "C"),
+            window.throttled or "",
+        ]
+        rows.append(row)
+    return table(rows, indent="")
+
+
+def _reading_cell(reading: float | None, unit: str) -> str:
+    if reading is None:
+        return _UNKNOWN
+    return f"{reading:.0f} {unit}"
+
+
+def _function_table(native: NativeProfile) -> str:
+    rows = [["self", "with callees", "native function"]]
+    for function in native.functions[:_MOST_FUNCTIONS]:
+        name = function.name[:_LONGEST_FUNCTION_NAME]
+        rows.append([f"{function.self_share:.1f}%", f"{function.share:.1f}%", name])
+    return table(rows, indent="")

@@ -1,66 +1,103 @@
 """The project's own files behind the source lines that a model names."""
 
 import functools
-import itertools
-import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from pytest_edgeperf.baselines.git import top_of
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.reports.result import SourceFile
 
-_LARGEST = 2**22
+_LARGEST_FILE_BYTES = 4 * 1024 * 1024
+_LONGEST_LINE = 200
+_INSTALLED_PACKAGES = {"site-packages", "dist-packages"}
+
+
+class _Likeness(NamedTuple):
+    """How well a file of the project fits a path that a model names. The greater fits better."""
+
+    #: How many parts at the end of the two paths are the same.
+    shared_parts: int
+    is_under_root: bool
 
 
 class Sources:
-    """A model can name any path, so only Python files inside the project are ever opened."""
+    """Finds source lines in the checkout that holds the folder `root`.
+
+    A model can name any path, so only Python files inside the project are ever opened.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
+
+    def describe(self, sources: Iterable[Source]) -> dict[str, SourceFile]:
+        """Return, by the path that the model gives, each file that is found, with these lines."""
+        line_numbers: dict[str, set[int]] = {}
+        for source in sources:
+            line_numbers.setdefault(source.file, set()).add(source.line)
+        described = {}
+        for file, numbers in line_numbers.items():
+            if path := self._find(file):
+                from_top = path.relative_to(self._top).as_posix()
+                described[file] = SourceFile(from_top, _read_lines(path, numbers))
+        return described
 
     @functools.cached_property
     def _top(self) -> Path:
         return top_of(self._root) or self._root
 
     @functools.cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
-        for folder, folders, files in os.walk(self._top):
-            installed = "pyvenv.cfg" in files
-            folders[:] = [name for name in folders if not (installed or name.startswith("."))]
-            for path in (Path(folder, name) for name in files if name.endswith(".py")):
-                found.setdefault(path.name, []).extend([] if path.is_symlink() else [path])
-        return found
-
-    def describe(self, sources: Iterable[Source]) -> dict[str, SourceFile]:
-        """Leaves out a file that is not found."""
-        wanted: dict[str, set[int]] = {}
-        for source in sources:
-            wanted.setdefault(source.file, set()).add(source.line)
-        described: dict[str, SourceFile] = {}
-        for file, numbers in wanted.items():
-            if path := self._find(file):
-                lines = enumerate(path.read_text("utf-8-sig", "replace").split("\n"), 1)
-                described[file] = SourceFile(
-                    path.relative_to(self._top).as_posix(),
-                    {str(n): text.strip()[:200] for n, text in lines if n in numbers},
-                )
-        return described
+    def _files_by_name(self) -> dict[str, list[Path]]:
+        """The Python files, without links and those in hidden folders and virtual environments."""
+        files_by_name: dict[str, list[Path]] = {}
+        for folder, subfolders, names in os.walk(self._top):
+            # os.walk enters only the folders that stay in this list.
+            if "pyvenv.cfg" in names:
+                subfolders.clear()
+            else:
+                subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            for name in names:
+                if not name.endswith(".py"):
+                    continue
+                path = Path(folder, name)
+                if not path.is_symlink():
+                    files_by_name.setdefault(name, []).append(path)
+        return files_by_name
 
     def _find(self, file: str) -> Path | None:
-        """The one whose path ends most like it: the model was exported in another folder."""
-        parts = PureWindowsPath(file).parts[::-1]
-        if not parts or {"site-packages", "dist-packages"} & set(parts):
+        """Return the one file whose path ends most like `file`: the model was made elsewhere."""
+        # This class splits at both kinds of slash.
+        parts = PureWindowsPath(file).parts
+        if not parts or not _INSTALLED_PACKAGES.isdisjoint(parts):
             return None
-
-        def likeness(path: Path) -> tuple[int, bool]:
-            same = map(operator.eq, parts, path.parts[::-1])
-            return sum(itertools.takewhile(bool, same)), path.is_relative_to(self._root)
-
-        ranked = sorted(self._by_name.get(parts[0], ()), key=likeness, reverse=True)
-        if not ranked or (ranked[1:] and likeness(ranked[1]) == likeness(ranked[0])):
+        candidates = self._files_by_name.get(parts[-1])
+        if not candidates:
             return None
-        best = ranked[0]
-        return best if os.access(best, os.R_OK) and best.stat().st_size < _LARGEST else None
+        likenesses = [self._likeness(candidate, parts) for candidate in candidates]
+        best = max(likenesses)
+        if likenesses.count(best) > 1:
+            return None
+        path = candidates[likenesses.index(best)]
+        if not os.access(path, os.R_OK) or path.stat().st_size >= _LARGEST_FILE_BYTES:
+            return None
+        return path
+
+    def _likeness(self, path: Path, wanted_parts: Sequence[str]) -> _Likeness:
+        shared_parts = 0
+        for part, wanted in zip(reversed(path.parts), reversed(wanted_parts), strict=False):
+            if part != wanted:
+                break
+            shared_parts += 1
+        return _Likeness(shared_parts, path.is_relative_to(self._root))
+
+
+def _read_lines(path: Path, numbers: set[int]) -> dict[str, str]:
+    """Return the text of these lines, by their numbers as JSON keys."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    lines = {}
+    for number, line in enumerate(text.split("\n"), start=1):
+        if number in numbers:
+            lines[str(number)] = line.strip()[:_LONGEST_LINE]
+    return lines

@@ -12,9 +12,10 @@ import numpy as np
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.metric import (
     BUILT_IN_METRICS,
-    DECODE_RATE,
-    PREFILL_RATE,
-    TIME_TO_FIRST_TOKEN,
+    LOAD_TIME,
+    MODEL_SIZE,
+    PEAK_MEMORY,
+    Metric,
 )
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
 from pytest_edgeperf.profile.profile import Profile
@@ -27,9 +28,15 @@ from pytest_edgeperf.profile.subjects import Query
 _LEAST_MARGIN = 0.5
 #: A budget with more room than this would hold nothing.
 MOST_MARGIN = 1.0
-_LAYERS = 3
-_SHORT_LIST = 48
-_METRICS = {"peak_memory": "10%", "load_time": "20%", "model_size": "5%"}
+# For figures that are the same in every run, such as a compiler's estimates.
+_EXACT_MARGIN = 0.05
+_LAYERS_WITH_BUDGETS = 3
+# More are tried than are needed, as a layer's time cannot always be selected.
+_LAYERS_TRIED = 9
+# In characters. A longer list gets a line for each item.
+_LONGEST_INLINE_LIST = 47
+#: The tolerances that a first test is written with, for those of the metrics that were measured.
+_SUGGESTED_TOLERANCES = {PEAK_MEMORY: "10%", LOAD_TIME: "20%", MODEL_SIZE: "5%"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,97 +52,185 @@ class Variable:
 def starter(
     name: str, model: str, arguments: Mapping[str, Any], profile: Profile, board: str
 ) -> str:
-    """An argument may hold a `Variable` in place of a text."""
-    words = [_literal(model), *(f"{key}={_literal(value)}" for key, value in arguments.items())]
-    checks = "".join(f"        {line}\n" for line in _checks(profile, board))
-    call = "generate" if "new_tokens" in arguments else "profile"
-    imports = "import os\n\n\n" * any("os.environ[" in word for word in words[1:])
-    return (
-        f"{imports}def {name}(edgeperf):\n"
-        f"    profile = edgeperf.{call}({', '.join(words)})\n\n"
-        "    # Each budget is the measured median, plus a margin for the board's noise.\n"
-        f"    with profile.checks():\n{checks}"
-    )
+    """Return the source of a test file.
+
+    Args:
+        name: That of the test function.
+        model: The model, as the test is to name it.
+        arguments: Those of the call that profiles it. One may hold a `Variable` in place of a text.
+        profile: What was measured with them.
+        board: The name of the board that the budgets are for.
+    """
+    method = "generate" if "new_tokens" in arguments else "profile"
+    keywords = [f"{key}={_literal(value)}" for key, value in arguments.items()]
+    call_arguments = ", ".join([_literal(model), *keywords])
+    lines = []
+    if any("os.environ[" in keyword for keyword in keywords):
+        lines += ["import os", "", ""]
+    lines += [
+        f"def {name}(edgeperf):",
+        f"    profile = edgeperf.{method}({call_arguments})",
+        "",
+        "    # Each budget is the measured median, plus a margin for the board's noise.",
+        "    with profile.checks():",
+    ]
+    checks = [
+        *_Budgets(profile, board).lines(),
+        *_delegation_check(profile),
+        *_regression_check(profile),
+    ]
+    for check in checks:
+        lines.append(f"        {check}")
+    return "\n".join(lines) + "\n"
 
 
 def margin(samples: Samples) -> float:
-    """Twice the range of the rounds' medians, as a fraction of their median."""
+    """Return the room that a budget needs, as a fraction of the median.
+
+    It is twice the range of the rounds' medians, or the least margin if that is more.
+    """
     medians = [np.nanmedian(times) for times in samples.rounds if not np.isnan(times).all()]
-    return max(_LEAST_MARGIN, 2 * float(np.ptp(medians)) / (samples.statistic("median") or 1))
+    median = samples.statistic("median") or 1
+    return max(_LEAST_MARGIN, 2 * float(np.ptp(medians)) / median)
 
 
-def _checks(profile: Profile, board: str) -> Iterator[str]:
-    assert profile.total
-    least = margin(profile.total)
+class _Budgets:
+    """Writes the test's budgets, each under a comment that says how it came about."""
 
-    def budget(subject: str, samples: Samples, more: str = "") -> Iterator[str]:
-        measured = Quantity(samples.statistic("median"), profile.unit)
-        room = 0.05 if profile.exact else min(max(least, margin(samples)), MOST_MARGIN)
-        limit = {
-            glob.escape(board): str(Quantity(_round_up(measured.value * (1 + room)), profile.unit))
-        }
-        statistic = "median" if samples.stated is None else "mean"
-        yield f"# {measured}, plus {room:.0%}"
-        yield f"profile.{subject}.assert_budget({statistic}={_literal(limit)}{more})"
+    def __init__(self, profile: Profile, board: str) -> None:
+        assert profile.total
+        self._profile = profile
+        self._board = board
+        self._total = profile.total
+        # No part of the model is taken to be steadier than the whole.
+        self._least_margin = margin(profile.total)
 
-    if TIME_TO_FIRST_TOKEN in profile.metrics:
-        yield from budget("time_to_first_token", profile.metrics[TIME_TO_FIRST_TOKEN])
-    for metric in filter(profile.samples_of, (PREFILL_RATE, DECODE_RATE)):
-        rate, room = profile.metrics[metric].statistic("median"), min(least, MOST_MARGIN)
-        limit = {glob.escape(board): str(Quantity(float(f"{rate / (1 + room):.2g}"), "tokens/s"))}
-        yield f"# {Quantity(rate, 'tokens/s')}, with {room:.0%} more time for each token"
-        yield f"profile.{metric.name}.assert_budget(at_least={_literal(limit)})"
-    if not profile.phases:
-        yield from budget("total", profile.total, ", partial=True" if profile.left_out else "")
-    if partitions := _time(profile, Selector(kind=(DELEGATE_CALL,))):
-        count = sum(op.kind == DELEGATE_CALL for op in profile.children[None])
-        yield from budget(f'select("{DELEGATE_CALL}")', partitions, f", max_count={count}")
-    for layer, samples in _slowest_layers(profile):
-        yield from budget(f"select(layer={_literal(layer)})", samples)
-    on_cpu = [op for op in profile.ops if op.kind == OPERATOR_CALL]
-    if len(on_cpu) < len(profile.ops) and (on_cpu or not profile.left_out):
-        allowed = sorted({glob.escape(op.op) for op in on_cpu if op.category != "bookkeeping"})
-        if len(names := _literal(allowed)) < _SHORT_LIST:
-            yield f"profile.assert_delegated({f'allow={names}' if allowed else ''})"
+    def lines(self) -> Iterator[str]:
+        yield from self._of_phases()
+        if not self._profile.phases:
+            yield from self._of_total()
+        yield from self._of_partitions()
+        for pattern, samples in _slowest_layers(self._profile).items():
+            yield from self._time_budget(f"select(layer={_literal(pattern)})", samples)
+
+    def _of_phases(self) -> Iterator[str]:
+        """Yield the budgets of the metrics that follow from a generation's phases."""
+        for metric in BUILT_IN_METRICS.values():
+            samples = self._profile.samples_of(metric)
+            if metric.phase is None or samples is None:
+                continue
+            if metric.better == "higher":
+                yield from self._rate_budget(metric, samples)
+            else:
+                yield from self._time_budget(metric.name, samples)
+
+    def _of_total(self) -> list[str]:
+        if self._profile.left_out:
+            return self._time_budget("total", self._total, "partial=True")
+        return self._time_budget("total", self._total)
+
+    def _of_partitions(self) -> list[str]:
+        samples = _time_of(self._profile, Selector(kind=(DELEGATE_CALL,)))
+        if samples is None:
+            return []
+        count = sum(op.kind == DELEGATE_CALL for op in self._profile.children[None])
+        return self._time_budget(f'select("{DELEGATE_CALL}")', samples, f"max_count={count}")
+
+    def _time_budget(self, subject: str, samples: Samples, *more_arguments: str) -> list[str]:
+        if self._profile.exact:
+            room = _EXACT_MARGIN
         else:
-            yield from ("profile.assert_delegated(", "    allow=[")
-            yield from (f"        {_literal(name)}," for name in allowed)
-            yield from ("    ]", ")")
-    limits = {
-        name: own for name, own in _METRICS.items() if BUILT_IN_METRICS[name] in profile.metrics
-    }
-    if limits:
-        yield from ("profile.assert_no_regression(", f"    metrics={_literal(limits)}", ")")
-    else:
-        yield "profile.assert_no_regression()"
+            room = min(max(self._least_margin, margin(samples)), MOST_MARGIN)
+        measured = Quantity(samples.statistic("median"), self._profile.unit)
+        limit = Quantity(_round_up(measured.value * (1 + room)), measured.unit)
+        statistic = "median" if samples.stated is None else "mean"
+        arguments = ", ".join([f"{statistic}={self._for_this_board(limit)}", *more_arguments])
+        return [f"# {measured}, plus {room:.0%}", f"profile.{subject}.assert_budget({arguments})"]
+
+    def _rate_budget(self, metric: Metric, samples: Samples) -> list[str]:
+        room = min(self._least_margin, MOST_MARGIN)
+        measured = Quantity(samples.statistic("median"), metric.unit or self._profile.unit)
+        to_two_digits = float(f"{measured.value / (1 + room):.2g}")
+        limit = Quantity(to_two_digits, measured.unit)
+        return [
+            f"# {measured}, with {room:.0%} more time for each token",
+            f"profile.{metric.name}.assert_budget(at_least={self._for_this_board(limit)})",
+        ]
+
+    def _for_this_board(self, limit: Quantity) -> str:
+        return _literal({glob.escape(self._board): str(limit)})
 
 
-def _slowest_layers(profile: Profile) -> list[tuple[str, Samples]]:
-    leaves = (op for op in profile.leaves(profile.children[None]) if not op.is_partition)
-    timed = [(op.samples.statistic("median"), op.layer) for op in leaves if op.samples and op.layer]
-    names = dict.fromkeys(glob.escape(layer) for time, layer in sorted(timed)[::-1] if time)
-    found = ((name, _time(profile, Selector(layer=(name,)))) for name in list(names)[: 3 * _LAYERS])
-    return [(name, samples) for name, samples in found if samples][:_LAYERS]
+def _delegation_check(profile: Profile) -> list[str]:
+    """Return the lines that let no more kinds of op run on the CPU, if the model is delegated."""
+    cpu_ops = [op for op in profile.ops if op.kind == OPERATOR_CALL]
+    if len(cpu_ops) == len(profile.ops):
+        return []
+    if profile.left_out and not cpu_ops:
+        # Something ran on the CPU, but the profile does not say what.
+        return []
+    allowed = sorted({glob.escape(op.op) for op in cpu_ops if op.category != "bookkeeping"})
+    if not allowed:
+        return ["profile.assert_delegated()"]
+    inline = _literal(allowed)
+    if len(inline) <= _LONGEST_INLINE_LIST:
+        return [f"profile.assert_delegated(allow={inline})"]
+    items = [f"        {_literal(name)}," for name in allowed]
+    return ["profile.assert_delegated(", "    allow=[", *items, "    ]", ")"]
 
 
-def _time(profile: Profile, selector: Selector) -> Samples | None:
+def _regression_check(profile: Profile) -> list[str]:
+    tolerances = {}
+    for metric, tolerance in _SUGGESTED_TOLERANCES.items():
+        if metric in profile.metrics:
+            tolerances[metric.name] = tolerance
+    if not tolerances:
+        return ["profile.assert_no_regression()"]
+    return ["profile.assert_no_regression(", f"    metrics={_literal(tolerances)}", ")"]
+
+
+def _slowest_layers(profile: Profile) -> dict[str, Samples]:
+    """Return the times of the layers that get a budget, by the glob that selects each."""
+    timed_layers = []
+    for op in profile.leaves(profile.children[None]):
+        if op.is_partition or not op.samples or not op.layer:
+            continue
+        if median := op.samples.statistic("median"):
+            timed_layers.append((median, op.layer))
+    timed_layers.sort(reverse=True)
+    patterns = list(dict.fromkeys(glob.escape(layer) for _, layer in timed_layers))
+
+    layers = {}
+    for pattern in patterns[:_LAYERS_TRIED]:
+        if samples := _time_of(profile, Selector(layer=(pattern,))):
+            layers[pattern] = samples
+        if len(layers) == _LAYERS_WITH_BUDGETS:
+            break
+    return layers
+
+
+def _time_of(profile: Profile, selector: Selector) -> Samples | None:
+    """Return the time of a selection, or None if a test could not hold it against a budget."""
     try:
-        return Query(selector).find(profile)[0]
+        samples, _ = Query(selector).find(profile)
     except CheckFailed:
         return None
+    return samples
 
 
 def _round_up(value: float) -> float:
-    """To two digits."""
+    """Round up to two digits, and at least to a whole number."""
     step = 10.0 ** (math.floor(math.log10(max(value, 10))) - 1)
     return math.ceil(value / step) * step
 
 
 def _literal(value: object) -> str:
-    """As Python, in double quotes."""
+    """Write a value as Python, with its strings in double quotes."""
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
+        items = [f"{_literal(key)}: {_literal(item)}" for key, item in value.items()]
+        return "{" + ", ".join(items) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    plain = isinstance(value, str) and value.isprintable()
-    return json.dumps(value, ensure_ascii=False) if plain else repr(value)
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    if isinstance(value, str) and value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
+    return repr(value)

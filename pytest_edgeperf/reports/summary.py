@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, RECORDED, REGRESSED
 from pytest_edgeperf.compare.message import explain, notes_of, other_metrics
@@ -19,68 +20,147 @@ _ADVICE = {
 }
 
 
-def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is bad news. What needs attention comes first, and in full."""
-    shown: set[str] = set()
-    for overview in sorted(map(Overview.of, results), key=lambda own: (not own.bad, own.fine)):
+class SummaryLine(NamedTuple):
+    """A line for the terminal, and whether it is bad news."""
+
+    text: str
+    bad: bool = False
+
+
+def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[SummaryLine]:
+    """Yield the section's lines. What needs attention comes first, and in full.
+
+    A result that needs none takes one line, unless `verbose` is set.
+    """
+    overviews = [Overview.of(result) for result in results]
+    # The bad ones come first, and the fine ones last.
+    overviews.sort(key=lambda overview: (not overview.bad, overview.fine))
+    shown_tables: set[str] = set()
+    for overview in overviews:
         result = overview.result
-        title = result.test + (f" ({result.name})" if result.name else "")
-        # An update whose change is unknown may have accepted a regression.
-        doubtful = result.verdict == RECORDED and result.comparison.notes
-        if overview.fine and not (verbose or doubtful):
-            yield printable(f"{title}: {_in_one_line(overview)}"), False
+        if not verbose and not _needs_attention(overview):
+            yield SummaryLine(printable(f"{_title(result)}: {_in_one_line(overview)}"))
             continue
-        yield printable(title), False
-        if result.error:
-            yield f"  {result.error.type}: no verdict", True
-        comparison = result.comparison
-        if comparison.accepted in (REGRESSED, IMPROVED):
-            lines = explain(comparison, result.board or "").splitlines()
-            yield from ((f"  {line}", comparison.accepted == REGRESSED) for line in lines if line)
-        elif result.verdict and (result.verdict != RECORDED or notes_of(comparison)):
-            yield f"  {result.summary}", result.verdict == REGRESSED
-            said = [*other_metrics(comparison), *notes_of(comparison)]
-            yield from ((f"  {text}", False) for text in said)
-        yield from ((f"  {printable(str(error))}", not error.passed) for error in result.outputs)
-        if result.ranking:
-            yield from ((line, False) for line in table(ranking_rows(result.ranking)).splitlines())
-        if result.profile:
-            yield from ((f"  {printable(text)}", False) for text in result.profile.incidents)
-        if budgets := result.budgets:
-            if result.comparison.paired and not result.comparison.identical:
-                yield "  budgets, held against the capture that came before the pairs:", False
-            lines = table(map(_budget_row, budgets)).splitlines()
-            yield from zip(lines, (not budget.passed for budget in budgets), strict=True)
+        yield from _in_full(result)
         # Tests that share a capture would repeat the same table.
-        if result.slowest and result.slowest not in shown:
-            shown.add(result.slowest)
-            yield "  slowest layers:", False
-            yield from ((f"  {line}", False) for line in result.slowest.splitlines())
-    verdicts = Counter(r.verdict for r in results if r.verdict and r.verdict != RECORDED)
-    if verdicts:
-        yield ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items())), False
-    if slower := sum(result.comparison.accepted == REGRESSED for result in results):
-        yield f"Regressions that this update accepts: {slower}", True
-    yield from ((_ADVICE[verdict], False) for verdict in verdicts if verdict in _ADVICE)
+        if result.slowest and result.slowest not in shown_tables:
+            shown_tables.add(result.slowest)
+            yield SummaryLine("  slowest layers:")
+            for line in result.slowest.splitlines():
+                yield SummaryLine(f"  {line}")
+    yield from _closing_lines(results)
+
+
+def _needs_attention(overview: Overview) -> bool:
+    if not overview.fine:
+        return True
+    # An update whose change is unknown may have accepted a regression.
+    return overview.result.verdict == RECORDED and bool(overview.result.comparison.notes)
+
+
+def _title(result: Result) -> str:
+    if result.name:
+        return f"{result.test} ({result.name})"
+    return result.test
 
 
 def _in_one_line(overview: Overview) -> str:
-    result, count = overview.result, len(overview.result.budgets)
-    compared = result.summary if result.comparison.total else None
-    parts = [compared or ", ".join(filter(None, [overview.status, overview.total]))]
-    parts += [f"{count} budget{'s' * (count > 1)} met"] * bool(count)
-    parts += [f"{own.variant} is {'among the ' * own.tied}fastest" for own in result.ranking[:1]]
-    notes = result.comparison.notes or (result.profile and result.profile.incidents)
-    return "; ".join(parts) + " (-v shows its notes)" * bool(notes)
+    result = overview.result
+    if result.comparison.total and result.summary:
+        parts = [result.summary]
+    elif overview.total:
+        parts = [f"{overview.status}, {overview.total}"]
+    else:
+        parts = [overview.status]
+
+    if len(result.budgets) == 1:
+        parts.append("1 budget met")
+    elif result.budgets:
+        parts.append(f"{len(result.budgets)} budgets met")
+
+    if result.ranking:
+        winner = result.ranking[0]
+        place = "among the fastest" if winner.tied else "fastest"
+        parts.append(f"{winner.variant} is {place}")
+
+    line = "; ".join(parts)
+    if result.comparison.notes or (result.profile and result.profile.incidents):
+        line += " (-v shows its notes)"
+    return line
 
 
-def _budget_row(budget: BudgetResult) -> tuple[str, ...]:
-    measured, limit = Quantity(budget.measured, budget.unit), Quantity(budget.limit, budget.unit)
+def _in_full(result: Result) -> Iterator[SummaryLine]:
+    yield SummaryLine(printable(_title(result)))
+    if result.error:
+        yield SummaryLine(f"  {result.error.type}: no verdict", bad=True)
+    yield from _comparison_lines(result)
+    for output in result.outputs:
+        yield SummaryLine(f"  {printable(str(output))}", bad=not output.passed)
+    if result.ranking:
+        for line in table(ranking_rows(result.ranking)).splitlines():
+            yield SummaryLine(line)
+    if result.profile:
+        for incident in result.profile.incidents:
+            yield SummaryLine(f"  {printable(incident)}")
+    if result.budgets:
+        yield from _budget_lines(result)
+
+
+def _comparison_lines(result: Result) -> Iterator[SummaryLine]:
+    comparison = result.comparison
+    if comparison.accepted in (REGRESSED, IMPROVED):
+        # An update fails no test, so no failure message explains what it accepts.
+        for line in explain(comparison, result.board or "").splitlines():
+            if line:
+                yield SummaryLine(f"  {line}", bad=comparison.accepted == REGRESSED)
+        return
+    if not result.verdict:
+        return
+    notes = notes_of(comparison)
+    if result.verdict == RECORDED and not notes:
+        return
+    yield SummaryLine(f"  {result.summary}", bad=result.verdict == REGRESSED)
+    for sentence in [*other_metrics(comparison), *notes]:
+        yield SummaryLine(f"  {sentence}")
+
+
+def _budget_lines(result: Result) -> Iterator[SummaryLine]:
+    if result.comparison.paired and not result.comparison.identical:
+        yield SummaryLine("  budgets, held against the capture that came before the pairs:")
+    lines = table(map(_budget_row, result.budgets)).splitlines()
+    for line, budget in zip(lines, result.budgets, strict=True):
+        yield SummaryLine(line, bad=not budget.passed)
+
+
+def _budget_row(budget: BudgetResult) -> list[str]:
+    mark = "ok" if budget.passed else "MISSED"
+    if budget.statistic in COUNTS:
+        figures = f"{budget.measured:g} of {budget.limit:g}"
+    elif budget.statistic == AT_LEAST:
+        figures = against_limit(budget)
+    else:
+        measured = Quantity(budget.measured, budget.unit)
+        figures = f"{measured} of {Quantity(budget.limit, budget.unit)}"
     headroom = ""
     if budget.headroom is not None:
         headroom = headroom_in_words(budget)
-    figures = against_limit(budget) if budget.statistic == AT_LEAST else f"{measured} of {limit}"
-    if budget.statistic in COUNTS:
-        figures = f"{measured.value:g} of {limit.value:g}"
-    mark = "ok" if budget.passed else "MISSED"
-    return mark, budget.subject, budget.statistic, figures, headroom
+    return [mark, budget.subject, budget.statistic, figures, headroom]
+
+
+def _closing_lines(results: Sequence[Result]) -> Iterator[SummaryLine]:
+    """Count the verdicts, and say what to do about them."""
+    verdicts: Counter[str] = Counter()
+    accepted_regressions = 0
+    for result in results:
+        if result.verdict and result.verdict != RECORDED:
+            verdicts[result.verdict] += 1
+        if result.comparison.accepted == REGRESSED:
+            accepted_regressions += 1
+    if verdicts:
+        counts = [f"{count} {verdict}" for verdict, count in sorted(verdicts.items())]
+        yield SummaryLine(", ".join(counts))
+    if accepted_regressions:
+        yield SummaryLine(f"Regressions that this update accepts: {accepted_regressions}", bad=True)
+    for verdict in verdicts:
+        if verdict in _ADVICE:
+            yield SummaryLine(_ADVICE[verdict])

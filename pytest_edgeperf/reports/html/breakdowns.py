@@ -1,123 +1,212 @@
 """Where a profile's time goes: by delegate, module, source line and native function."""
 
-import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_edgeperf.profile.op import OPERATOR_CALL
 from pytest_edgeperf.profile.summary import OpSummary, ProfileSummary
 from pytest_edgeperf.reports.overview import Line
 from pytest_edgeperf.reports.result import Result
 
-Row = dict[str, Any]
+#: The names of the modules that hold a module, and then its own: ("blocks", "blocks.4").
+_ModulePath = tuple[str, ...]
+
 _MOST_ROWS = 16
-_NARROWEST_FRAME, _DEEPEST_FRAME = 0.3, 60
+_NARROWEST_FRAME_PERCENT = 0.3
+_MOST_FRAME_LEVELS = 60
 
 
-def traced(profile: ProfileSummary) -> float:
-    top = sum(op.middle for op in profile.ops if op.parent is None)
-    return (profile.traced_total.middle if profile.traced_total else top) or 1
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of an inference: one partition, or ops that follow each other on the CPU."""
+
+    on_cpu: bool
+    #: "CPU", or the delegate.
+    place: str
+    #: The first layer and the last.
+    layers: str
+    time: float
+    #: In percent, as all shares here are.
+    share: float
 
 
-def share(ops: Iterable[OpSummary], whole: float) -> float:
-    """From each op's own share, which is also what messages and budgets give."""
-    return sum(100 * op.middle / whole if op.share is None else op.share for op in ops)
+@dataclass(frozen=True)
+class ModuleTime:
+    """The time of all the layers in one module."""
+
+    name: str
+    #: How many of the listed modules hold it.
+    depth: int
+    time: float
+    share: float
 
 
-def _time(ops: Iterable[OpSummary]) -> float:
+@dataclass(frozen=True)
+class LineTime:
+    """The time of all the ops that one source line made."""
+
+    line: Line
+    time: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A box of a flame graph, with its place in percent of the graph's width."""
+
+    name: str
+    depth: int
+    left: float
+    width: float
+
+
+class _Stack(NamedTuple):
+    """A call stack, from the outermost function, and how often it was sampled."""
+
+    functions: list[str]
+    samples: int
+
+
+def traced_time(profile: ProfileSummary) -> float:
+    """Return the time of a traced inference, which shares are parts of. It is never zero."""
+    if profile.traced_total:
+        time = profile.traced_total.middle
+    else:
+        time = _time_of(op for op in profile.ops if op.parent is None)
+    return time or 1
+
+
+def share_of(op: OpSummary, inference_time: float) -> float:
+    """Return an op's share: its own if it has one, as that is what messages and budgets give."""
+    if op.share is None:
+        return 100 * op.middle / inference_time
+    return op.share
+
+
+def _total_share(ops: Iterable[OpSummary], inference_time: float) -> float:
+    return sum(share_of(op, inference_time) for op in ops)
+
+
+def _time_of(ops: Iterable[OpSummary]) -> float:
     return sum(op.middle for op in ops)
 
 
-def strip(profile: ProfileSummary) -> list[Row]:
-    """The top-level ops in running order, with neighbours on the CPU taken together."""
-    top = [op for op in profile.ops if op.parent is None]
-    whole, segments = traced(profile), []
-    for _, group in itertools.groupby(top, lambda op: op.kind == OPERATOR_CALL or op.id):
-        ops = list(group)
-        layers = [name for op in ops for name in op.layers or [op.layer or op.op]]
-        on_cpu = ops[0].kind == OPERATOR_CALL
-        segments.append(
-            {
-                "cpu": on_cpu,
-                "place": "CPU" if on_cpu else ops[0].delegate or ops[0].op,
-                "layers": " \N{HORIZONTAL ELLIPSIS} ".join(dict.fromkeys([layers[0], layers[-1]])),
-                "time": _time(ops),
-                "share": share(ops, whole),
-            }
-        )
-    return segments
+def segments(profile: ProfileSummary) -> list[Segment]:
+    """List the top-level ops in running order, with neighbours on the CPU taken together."""
+    groups: list[list[OpSummary]] = []
+    previous_on_cpu = False
+    for op in profile.ops:
+        if op.parent is not None:
+            continue
+        on_cpu = op.kind == OPERATOR_CALL
+        if on_cpu and previous_on_cpu:
+            groups[-1].append(op)
+        else:
+            groups.append([op])
+        previous_on_cpu = on_cpu
+    inference_time = traced_time(profile)
+    return [_segment(ops, inference_time) for ops in groups]
 
 
-def modules(profile: ProfileSummary) -> list[Row]:
-    """The costliest modules, each under the one that holds it."""
-    held = defaultdict[tuple[str, ...], list[OpSummary]](list)
-    for op, layer in ((op, op.layer) for op in profile.leaves if op.layer):
-        separator = "/" if "/" in layer else "."
-        parts = layer.strip("/").split(separator)
-        for depth in range(1, len(parts) + 1):
-            held[tuple(separator.join(parts[: n + 1]) for n in range(depth))].append(op)
-    times = {path: _time(ops) for path, ops in held.items()}
-    # A module with one timed part says no more than that part.
-    sole = {path[:-1] for path, time in times.items() if times.get(path[:-1]) == time}
-    shown = sorted(times.keys() - sole, key=lambda path: (-times[path], path))[:_MOST_ROWS]
-    shown.sort(key=lambda path: [(-times[path[: n + 1]], path[n]) for n in range(len(path))])
-    whole = traced(profile)
-    return [
-        {
-            "name": path[-1],
-            "depth": sum(path[:n] in shown for n in range(len(path))),
-            "time": times[path],
-            "share": share(held[path], whole),
-        }
-        for path in shown
-    ]
+def _segment(ops: Sequence[OpSummary], inference_time: float) -> Segment:
+    first_op = ops[0]
+    on_cpu = first_op.kind == OPERATOR_CALL
+    place = "CPU" if on_cpu else first_op.delegate or first_op.op
+    first_layer = _layers_of(first_op)[0]
+    last_layer = _layers_of(ops[-1])[-1]
+    layers = first_layer
+    if last_layer != first_layer:
+        layers += f" \N{HORIZONTAL ELLIPSIS} {last_layer}"
+    return Segment(on_cpu, place, layers, _time_of(ops), _total_share(ops, inference_time))
 
 
-def lines(profile: ProfileSummary, result: Result) -> list[Row]:
-    held, whole = defaultdict[Line, list[OpSummary]](list), traced(profile)
+def _layers_of(op: OpSummary) -> Sequence[str]:
+    return op.layers or [op.layer or op.op]
+
+
+def modules(profile: ProfileSummary) -> list[ModuleTime]:
+    """List the costliest modules, each under the one that holds it."""
+    ops_by_module: dict[_ModulePath, list[OpSummary]] = defaultdict(list)
+    for op in profile.leaves:
+        if op.layer:
+            for path in _with_outer_modules(_module_path(op.layer)):
+                ops_by_module[path].append(op)
+    times = {path: _time_of(ops) for path, ops in ops_by_module.items()}
+    shown = _costliest_modules(times)
+
+    def place_in_tree(path: _ModulePath) -> list[tuple[float, _ModulePath]]:
+        """Sort a module after the one that holds it, and the costliest of its siblings first."""
+        return [(-times[module], module) for module in _with_outer_modules(path)]
+
+    inference_time = traced_time(profile)
+    rows = []
+    for path in sorted(shown, key=place_in_tree):
+        depth = sum(outer in shown for outer in _with_outer_modules(path[:-1]))
+        share = _total_share(ops_by_module[path], inference_time)
+        rows.append(ModuleTime(path[-1], depth, times[path], share))
+    return rows
+
+
+def _module_path(layer: str) -> _ModulePath:
+    separator = "/" if "/" in layer else "."
+    parts = layer.strip("/").split(separator)
+    return tuple(separator.join(parts[:length]) for length in range(1, len(parts) + 1))
+
+
+def _with_outer_modules(path: _ModulePath) -> list[_ModulePath]:
+    """List the paths of the modules that hold this one, the outermost first, and then its own."""
+    return [path[:length] for length in range(1, len(path) + 1)]
+
+
+def _costliest_modules(times: Mapping[_ModulePath, float]) -> list[_ModulePath]:
+    candidates = set(times)
+    for path, time in times.items():
+        outer = path[:-1]
+        # A module with one timed part says no more than that part.
+        if times.get(outer) == time:
+            candidates.discard(outer)
+    return sorted(candidates, key=lambda path: (-times[path], path))[:_MOST_ROWS]
+
+
+def lines(profile: ProfileSummary, result: Result) -> list[LineTime]:
+    """List the costliest source lines."""
+    ops_by_line: dict[Line, list[OpSummary]] = defaultdict(list)
     for op in profile.leaves:
         if line := Line.of(op.source, result):
-            held[line].append(op)
-    return [
-        {"line": line, "time": _time(ops), "share": share(ops, whole)}
-        for line, ops in sorted(held.items(), key=lambda own: -_time(own[1]))[:_MOST_ROWS]
-    ]
+            ops_by_line[line].append(op)
+    inference_time = traced_time(profile)
+    rows = []
+    for line, ops in ops_by_line.items():
+        rows.append(LineTime(line, _time_of(ops), _total_share(ops, inference_time)))
+    rows.sort(key=lambda row: -row.time)
+    return rows[:_MOST_ROWS]
 
 
-def flames(stacks: Mapping[str, int]) -> list[Row]:
-    """The frames of a flame graph, with their places in percent."""
-    scale = 100 / sum(stacks.values())
-
-    def frames(tails: list[tuple[list[str], int]], depth: int, left: float) -> Iterator[Row]:
-        widths: Counter[str] = Counter()
-        for stack, count in tails:
-            widths[stack[depth]] += count
-        for name, count in sorted(widths.items()):
-            if count * scale >= _NARROWEST_FRAME and depth < _DEEPEST_FRAME:
-                yield {"name": name, "depth": depth, "left": left, "width": count * scale}
-                deeper = [(s, n) for s, n in tails if s[depth] == name and s[depth + 1 :]]
-                yield from frames(deeper, depth + 1, left)
-            left += count * scale
-
-    return list(frames([(stack.split(";"), count) for stack, count in stacks.items()], 0, 0.0))
+def frames(folded_stacks: Mapping[str, int]) -> list[Frame]:
+    """Lay out a flame graph, from the count of samples of each stack such as "main;conv"."""
+    stacks = [_Stack(text.split(";"), samples) for text, samples in folded_stacks.items()]
+    sample_width = 100 / sum(folded_stacks.values())
+    return list(_frames_from(stacks, depth=0, left=0.0, sample_width=sample_width))
 
 
-def health(profile: ProfileSummary) -> dict[str, str]:
-    """The range of each reading over the rounds."""
-    seen: dict[str, list[Any]] = defaultdict(list)
-    for reading in profile.health:
-        for key, value in reading.items():
-            seen[key] += [] if value is None or key == "tells_throttling" else [value]
-    return {key.replace("_", " "): _span(values) for key, values in seen.items() if values}
-
-
-def can_tell_throttling(profile: ProfileSummary) -> bool:
-    return all(reading.get("tells_throttling") for reading in profile.health)
-
-
-def _span(values: list[Any]) -> str:
-    if all(type(value) in (int, float) for value in values):
-        return " to ".join(dict.fromkeys(f"{end:g}" for end in (min(values), max(values))))
-    words = ({True: "yes", False: "no"}[v] if type(v) is bool else str(v) for v in values)
-    return ", ".join(dict.fromkeys(words))
+def _frames_from(
+    stacks: Sequence[_Stack], depth: int, left: float, sample_width: float
+) -> Iterator[Frame]:
+    """Yield the frames from `depth` down, for stacks that are the same above it."""
+    if depth >= _MOST_FRAME_LEVELS:
+        return
+    samples_by_function: Counter[str] = Counter()
+    deeper_stacks: dict[str, list[_Stack]] = defaultdict(list)
+    for stack in stacks:
+        function = stack.functions[depth]
+        samples_by_function[function] += stack.samples
+        if len(stack.functions) > depth + 1:
+            deeper_stacks[function].append(stack)
+    for function, samples in sorted(samples_by_function.items()):
+        width = samples * sample_width
+        if width >= _NARROWEST_FRAME_PERCENT:
+            yield Frame(function, depth, left, width)
+            yield from _frames_from(deeper_stacks[function], depth + 1, left, sample_width)
+        left += width

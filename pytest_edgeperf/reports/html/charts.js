@@ -1,149 +1,241 @@
+// The charts. Each function named ...Chart turns a result's data, which charts.py describes, into
+// a configuration for Chart.js.
 "use strict";
 
-function quantity(value, unit) {
-  const steps = unit === "us" ? [["s", 1e6], ["ms", 1e3]] : [];
-  const [name, size] = steps.find((step) => Math.abs(value) >= step[1]) ?? [unit, 1];
-  return `${unit === "us" ? Number((value / size).toPrecision(3)) : Math.round(value)} ${name}`;
-}
+const LONGEST_BAR_LABEL = 24;
+const DASHED = [6, 4];
 
-function signed(value, unit) {
-  return (value > 0 ? "+" : "") + quantity(value, unit);
-}
-
-function percent(change) {
-  return `${change > 0 ? "+" : ""}${Math.round(100 * change) || 0}%`;
-}
-
-// A canvas cannot resolve light-dark(), but an element can.
+/** Return the colour that one of the style sheet's variables has in the current theme. */
 function colour(name) {
-  const probe = document.body.appendChild(document.createElement("i"));
+  // A canvas cannot resolve light-dark(), but an element can.
+  const probe = document.createElement("i");
   probe.style.color = `var(--${name})`;
+  document.body.append(probe);
   const resolved = getComputedStyle(probe).color;
   probe.remove();
   return resolved;
 }
 
+/** Shorten a layer's name from its start, as the end tells layers apart. */
+function barLabel(name) {
+  if (name.length <= LONGEST_BAR_LABEL) return name;
+  return "\u2026" + name.slice(-(LONGEST_BAR_LABEL - 1));
+}
+
+/** The time that each changed layer adds. */
+function barsChart({ bars, unit }) {
+  const layers = bars.map(([layer]) => layer);
+  const addedTimes = bars.map(([, addedTime]) => addedTime);
+  const dataset = {
+    data: addedTimes,
+    backgroundColor: addedTimes.map((time) => colour(time > 0 ? "bad" : "good")),
+    minBarLength: 2,
+    maxBarThickness: 20,
+  };
+  return {
+    type: "bar",
+    data: { labels: layers.map(barLabel), datasets: [dataset] },
+    options: {
+      indexAxis: "y",
+      scales: {
+        x: { ticks: { maxTicksLimit: 6, callback: (time) => formatAddedTime(time, unit) } },
+        y: { grid: { display: false }, ticks: { autoSkip: false } },
+      },
+      plugins: {
+        tooltip: {
+          callbacks: {
+            title: ([item]) => layers[item.dataIndex],
+            label: (item) => formatAddedTime(item.raw, unit),
+          },
+        },
+      },
+    },
+  };
+}
+
+/** Return a point for each window of a sustained run that has this reading. */
+function pointsOverTime(windows, reading) {
+  const known = windows.filter((stretch) => stretch[reading] !== null);
+  return known.map((stretch) => ({ x: stretch.seconds, y: stretch[reading] }));
+}
+
+/** The median time, the temperature and the clock through a sustained run. */
+function timelineChart({ timeline, unit }) {
+  const line = { borderWidth: 2, showLine: true, pointRadius: 0 };
+  const throttledWindows = timeline.filter((stretch) => stretch.throttled);
+  const datasets = [
+    {
+      ...line,
+      label: "median",
+      data: pointsOverTime(timeline, "median"),
+      yAxisID: "y",
+      borderColor: colour("plain"),
+    },
+    {
+      label: "throttled",
+      data: pointsOverTime(throttledWindows, "median"),
+      pointStyle: "triangle",
+      pointRadius: 5,
+      backgroundColor: colour("bad"),
+    },
+    {
+      ...line,
+      label: "\u00b0C",
+      data: pointsOverTime(timeline, "celsius"),
+      yAxisID: "celsius",
+      borderColor: colour("doubt"),
+    },
+    {
+      ...line,
+      label: "MHz",
+      data: pointsOverTime(timeline, "mhz"),
+      yAxisID: "mhz",
+      borderColor: colour("quiet"),
+      borderDash: DASHED,
+    },
+  ];
+  const rightAxis = {
+    position: "right",
+    display: "auto",
+    grid: { display: false },
+    ticks: { maxTicksLimit: 5 },
+  };
+  return {
+    type: "scatter",
+    data: { datasets: datasets.filter((dataset) => dataset.data.length > 0) },
+    options: {
+      scales: {
+        x: { ticks: { maxTicksLimit: 6, callback: (seconds) => `${seconds} s` } },
+        y: {
+          beginAtZero: true,
+          ticks: { maxTicksLimit: 6, callback: (time) => formatTime(time, unit) },
+        },
+        celsius: rightAxis,
+        mhz: rightAxis,
+      },
+      plugins: { legend: { display: true, labels: { usePointStyle: true } } },
+    },
+  };
+}
+
+/** Return, for evenly spaced quantiles, the percentage of inferences at or under each. */
+function cumulativePoints(quantiles) {
+  const steps = quantiles.length - 1;
+  return quantiles.map((time, step) => ({ x: time, y: (100 * step) / steps }));
+}
+
+/** Return the longest time to draw: one slow outlier would squeeze all the rest into a corner. */
+function longestTimeToDraw(quantiles) {
+  const slowest = quantiles.at(-1) ?? 0;
+  const nearlySlowest = quantiles.at(-3) ?? Infinity;
+  return Math.min(slowest, 1.5 * nearlySlowest);
+}
+
+/** The distribution of the total, before and now. */
+function distributionsChart({ distributions, unit }) {
+  const [before, after] = distributions;
+  const line = { showLine: true, pointRadius: 0, borderWidth: 2 };
+  const datasets = [
+    {
+      ...line,
+      label: "before",
+      data: cumulativePoints(before),
+      borderColor: colour("quiet"),
+      borderDash: DASHED,
+    },
+    { ...line, label: "now", data: cumulativePoints(after), borderColor: colour("plain") },
+  ];
+  const describePoint = ({ raw }) => `${Math.round(raw.y)}%: ${formatTime(raw.x, unit)}`;
+  return {
+    type: "scatter",
+    data: { datasets: datasets.filter((dataset) => dataset.data.length > 1) },
+    options: {
+      scales: {
+        x: {
+          max: Math.max(longestTimeToDraw(before), longestTimeToDraw(after)),
+          ticks: {
+            maxTicksLimit: 6,
+            includeBounds: false,
+            callback: (time) => formatTime(time, unit),
+          },
+        },
+        y: { min: 0, max: 100, ticks: { stepSize: 25, callback: (percent) => `${percent}%` } },
+      },
+      plugins: {
+        legend: { display: true, labels: { boxHeight: 0 } },
+        tooltip: { callbacks: { label: describePoint } },
+      },
+    },
+  };
+}
+
+function trendLine(label, values, colourName) {
+  return {
+    label,
+    data: values,
+    borderColor: colour(colourName),
+    backgroundColor: colour(colourName),
+    borderWidth: 2,
+    spanGaps: true,
+  };
+}
+
+/** The total and the guilty layer over the history, with a mark on each regressed run. */
+function trendChart({ trend, unit }) {
+  const { runs, paired, layer } = trend;
+  const formatValue = (value) => (paired ? formatChange(value) : formatTime(value, unit));
+  // A label such as "3f9c1a2b4d with changes, 2026-01-02" is too long for the axis.
+  const firstWordOfLabel = (index) => runs[index].label.split(/[ ,]/)[0];
+  const describePoint = (item) => `${item.dataset.label}: ${formatValue(item.raw)}`;
+  const regressedMarks = {
+    label: "regressed",
+    data: runs.map((run) => (run.regressed ? run.total : null)),
+    order: -1,
+    showLine: false,
+    pointStyle: "triangle",
+    pointRadius: 8,
+    backgroundColor: colour("bad"),
+  };
+  const datasets = [trendLine("total", runs.map((run) => run.total), "plain"), regressedMarks];
+  if (layer) datasets.push(trendLine(layer, runs.map((run) => run.layer), "doubt"));
+  return {
+    type: "line",
+    data: { labels: runs.map((run) => run.label), datasets },
+    options: {
+      scales: {
+        x: {
+          offset: true,
+          ticks: { maxRotation: 0, maxTicksLimit: 5, callback: firstWordOfLabel },
+        },
+        y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: formatValue } },
+      },
+      plugins: {
+        legend: { display: true, labels: { usePointStyle: true, boxHeight: 8 } },
+        tooltip: { callbacks: { label: describePoint } },
+      },
+    },
+  };
+}
+
+// By the data-chart attribute of a canvas.
 const CHARTS = {
-  bars({ bars, unit }) {
-    const short = (name) => (name.length > 24 ? `\u2026${name.slice(-23)}` : name);
-    return {
-      type: "bar",
-      data: {
-        labels: bars.map(([name]) => short(name)),
-        datasets: [{
-          data: bars.map(([, delta]) => delta),
-          backgroundColor: bars.map(([, delta]) => colour(delta > 0 ? "bad" : "good")),
-          minBarLength: 2,
-          maxBarThickness: 20,
-        }],
-      },
-      options: {
-        indexAxis: "y",
-        scales: {
-          x: { ticks: { maxTicksLimit: 6, callback: (value) => signed(value, unit) } },
-          y: { grid: { display: false }, ticks: { autoSkip: false } },
-        },
-        plugins: {
-          tooltip: { callbacks: { title: ([item]) => bars[item.dataIndex][0], label: (item) => signed(item.raw, unit) } },
-        },
-      },
-    };
-  },
-
-  timeline({ timeline, unit }) {
-    const line = (label, key, shade, yAxisID) => ({
-      label, yAxisID, borderColor: colour(shade), borderWidth: 2, showLine: true, pointRadius: 0,
-      data: timeline.filter((own) => own[key] !== null).map((own) => ({ x: own.seconds, y: own[key] })),
-    });
-    const throttled = timeline.filter((own) => own.throttled).map((own) => ({ x: own.seconds, y: own.median }));
-    const datasets = [
-      line("median", "median", "plain", "y"),
-      { label: "throttled", data: throttled, pointStyle: "triangle", pointRadius: 5, backgroundColor: colour("bad") },
-      line("\u00b0C", "celsius", "doubt", "celsius"),
-      { ...line("MHz", "mhz", "quiet", "mhz"), borderDash: [6, 4] },
-    ];
-    const side = { position: "right", display: "auto", grid: { display: false }, ticks: { maxTicksLimit: 5 } };
-    return {
-      type: "scatter",
-      data: { datasets: datasets.filter((set) => set.data.length) },
-      options: {
-        scales: {
-          x: { ticks: { maxTicksLimit: 6, callback: (value) => `${value} s` } },
-          y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: (value) => quantity(value, unit) } },
-          celsius: side,
-          mhz: side,
-        },
-        plugins: { legend: { display: true, labels: { usePointStyle: true } } },
-      },
-    };
-  },
-
-  distributions({ distributions, unit }) {
-    const looks = [
-      { label: "before", borderColor: colour("quiet"), borderDash: [6, 4] },
-      { label: "now", borderColor: colour("plain") },
-    ];
-    const datasets = distributions.map((times, side) => ({
-      ...looks[side],
-      data: times.map((x, step) => ({ x, y: (100 * step) / (times.length - 1) })),
-      showLine: true,
-      pointRadius: 0,
-      borderWidth: 2,
-    }));
-    // One slow outlier would squeeze all the rest into a corner.
-    const ends = distributions.map((times) => Math.min(times.at(-1) ?? 0, 1.5 * (times.at(-3) ?? Infinity)));
-    return {
-      type: "scatter",
-      data: { datasets: datasets.filter((set) => set.data.length > 1) },
-      options: {
-        scales: {
-          x: { max: Math.max(...ends), ticks: { maxTicksLimit: 6, includeBounds: false, callback: (value) => quantity(value, unit) } },
-          y: { min: 0, max: 100, ticks: { stepSize: 25, callback: (value) => `${value}%` } },
-        },
-        plugins: {
-          legend: { display: true, labels: { boxHeight: 0 } },
-          tooltip: { callbacks: { label: ({ raw }) => `${Math.round(raw.y)}%: ${quantity(raw.x, unit)}` } },
-        },
-      },
-    };
-  },
-
-  trend({ trend: { runs, paired, layer }, unit }) {
-    const show = paired ? percent : (value) => quantity(value, unit);
-    const line = (label, key, shade) => ({
-      label, data: runs.map((run) => run[key]), borderColor: colour(shade), backgroundColor: colour(shade), borderWidth: 2, spanGaps: true,
-    });
-    const regressed = {
-      label: "regressed", data: runs.map((run) => (run.regressed ? run.total : null)), order: -1,
-      showLine: false, pointStyle: "triangle", pointRadius: 8, backgroundColor: colour("bad"),
-    };
-    return {
-      type: "line",
-      data: {
-        labels: runs.map((run) => run.label),
-        datasets: [line("total", "total", "plain"), regressed, ...(layer ? [line(layer, "layer", "doubt")] : [])],
-      },
-      options: {
-        scales: {
-          x: { offset: true, ticks: { maxRotation: 0, maxTicksLimit: 5, callback: (index) => runs[index].label.split(/[ ,]/)[0] } },
-          y: { beginAtZero: true, ticks: { maxTicksLimit: 6, callback: (value) => show(value) } },
-        },
-        plugins: {
-          legend: { display: true, labels: { usePointStyle: true, boxHeight: 8 } },
-          tooltip: { callbacks: { label: (item) => `${item.dataset.label}: ${show(item.raw)}` } },
-        },
-      },
-    };
-  },
+  bars: barsChart,
+  timeline: timelineChart,
+  distributions: distributionsChart,
+  trend: trendChart,
 };
 
+/** Draw every chart of a result afresh, in the colours of the current theme. */
 function drawCharts(details, data) {
-  Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: colour("quiet") });
+  Chart.defaults.animation = false;
+  Chart.defaults.maintainAspectRatio = false;
+  Chart.defaults.color = colour("quiet");
   Chart.defaults.scale.grid.color = colour("rule");
   Chart.defaults.plugins.legend.display = false;
   Chart.defaults.interaction.intersect = false;
   for (const canvas of details.querySelectorAll("canvas")) {
     Chart.getChart(canvas)?.destroy();
-    new Chart(canvas, CHARTS[canvas.dataset.chart](data));
+    const configure = CHARTS[canvas.dataset.chart];
+    new Chart(canvas, configure(data));
   }
 }

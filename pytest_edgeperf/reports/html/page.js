@@ -1,153 +1,106 @@
+// What the page does when a result is opened, a link is followed or the theme changes.
 "use strict";
 
-const PAGE = 25;
-const COLUMNS = [
-  { key: "layer", title: "Layer" },
-  { key: "op", title: "Op" },
-  { key: "phase", title: "Phase" },
-  { key: "kind", title: "Kind" },
-  { key: "place", title: "Ran on" },
-  { key: "time", title: "Time", show: quantity },
-  { key: "p95", title: "p95", show: quantity },
-  { key: "share", title: "Share", show: (share) => `${share.toFixed(1)}%` },
-  // A tiny op that doubled matters less than a large one that is new.
-  { key: "change", title: "Change", by: "gained", show: (own) => (own === "new" ? own : percent(own / 100)) },
-  { key: "source", title: "Source" },
-  { key: "basis", title: "Basis" },
-];
-const opened = new Map();
+const THEME_KEY = "edgeperf-theme";
+// In percent. A frame that is narrower after a zoom lies outside the one that was clicked.
+const NARROWEST_FRAME = 1e-6;
 
-// Every word has to be in some cell, and every name in quotes has to be a whole cell.
-function filterFor(text) {
-  const terms = [...text.toLowerCase().matchAll(/"([^"]*)"|\S+/g)];
-  return (op) => {
-    const cells = Object.values(op).filter((own) => typeof own === "string").map((own) => own.toLowerCase());
-    return cells.includes(text.toLowerCase().slice(1, -1)) && /^".*"$/s.test(text)
-      || terms.every(([word, exact]) => cells.some((cell) => (exact ? cell === exact : cell.includes(word))));
-  };
-}
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+// From the <details> of each result that has been drawn to its { data, opTable }.
+const drawnResults = new Map();
 
-function opTable(section, { ops, unit }) {
-  const [input, head, body, status, more] = ["input", "thead", "tbody", "[role=status]", ".more"].map(
-    (selector) => section.querySelector(selector),
-  );
-  const columns = COLUMNS.filter(({ key }) => key === "layer" || ops.some((op) => key in op));
-  let sorted = COLUMNS.find(({ key }) => key === "time"), direction = -1, shown = PAGE;
-
-  function compare(left, right) {
-    const [a, b] = [left, right].map((op) => op[sorted.by ?? sorted.key]);
-    if (a === undefined || b === undefined) return (a === undefined) - (b === undefined);
-    return direction * (sorted.show ? a - b : a.localeCompare(b, "en", { numeric: true }));
-  }
-
-  function draw() {
-    const rows = ops.filter(filterFor(input.value.trim())).sort(compare);
-    body.replaceChildren();
-    for (const op of rows.slice(0, shown)) {
-      const row = body.insertRow();
-      for (const { key, title, show } of columns) {
-        const cell = row.insertCell();
-        Object.assign(cell.dataset, { title, key });
-        cell.classList.toggle("absent", !(key in op));
-        const holder = key === "layer" && op.layer ? cell.appendChild(document.createElement("a")) : cell;
-        if (holder !== cell) holder.href = `#${section.closest("details").id}/${encodeURIComponent(op.layer.toWellFormed())}`;
-        holder.textContent = key in op ? show?.(op[key], unit) ?? op[key] : "-";
-      }
-    }
-    [...head.rows[0].cells].forEach((cell, index) => {
-      cell.setAttribute("aria-sort", columns[index] !== sorted ? "none" : direction > 0 ? "ascending" : "descending");
-    });
-    const sum = rows.filter((op) => op.inner).reduce((total, op) => total + (op.time ?? 0), 0);
-    status.textContent = `${Math.min(shown, rows.length)} of ${rows.length} ops. The innermost take ${quantity(sum, unit)} in all.`;
-    more.hidden = rows.length <= shown;
-  }
-
-  const titles = head.insertRow();
-  for (const column of columns) {
-    const button = titles.appendChild(document.createElement("th")).appendChild(document.createElement("button"));
-    button.textContent = column.title;
-    button.onclick = () => {
-      direction = column === sorted ? -direction : column.show ? -1 : 1;
-      sorted = column;
-      draw();
-    };
-  }
-  input.oninput = draw;
-  more.onclick = () => {
-    shown *= 4;
-    draw();
-  };
-  draw();
-}
-
-// A suite can have hundreds of results, so each is drawn when it is first opened.
-function fill(details) {
+/** Draw a result when it is first opened, as a suite can have hundreds. */
+function drawIfOpen(details) {
   const script = details.querySelector("script");
-  if (!details.open || !script || opened.has(details)) return;
-  opened.set(details, JSON.parse(script.textContent));
-  opTable(details.querySelector(".ops"), opened.get(details));
-  drawCharts(details, opened.get(details));
+  if (!details.open || !script || drawnResults.has(details)) return;
+  const data = JSON.parse(script.textContent);
+  drawnResults.set(details, { data, opTable: new OpTable(details, data) });
+  drawCharts(details, data);
 }
 
-function filter(details, text) {
-  const input = details.querySelector("input");
-  input.value = text;
-  input.oninput();
-  input.focus({ preventScroll: true });
-  input.scrollIntoView({ block: "center" });
+function redrawCharts() {
+  for (const [details, { data }] of drawnResults) drawCharts(details, data);
 }
 
-// An address is #result, or #result/layer.
-function reveal() {
-  const [id, layer] = location.hash.slice(1).split("/");
-  const details = document.getElementById(id);
+/** Decode a part of an address. Unlike decodeURIComponent(), this takes a malformed one. */
+function decodeAddressPart(part) {
+  return new URLSearchParams(`part=${part}`).get("part");
+}
+
+/** Open what the address names, which is #result or #result/layer. */
+function followAddress() {
+  const [anchor, layer] = location.hash.slice(1).split("/");
+  const details = document.getElementById(anchor);
   if (details?.tagName !== "DETAILS") return;
   details.open = true;
-  fill(details);
-  if (layer && opened.has(details)) return filter(details, `"${new URLSearchParams(`=${layer}`).get("")}"`);
-  details.querySelector("summary").focus({ preventScroll: true });
-  details.scrollIntoView();
-}
-
-function zoom(frame) {
-  const { left, width } = frame.dataset;
-  for (const other of frame.parentElement.children) {
-    const start = Math.max(0, (100 * (other.dataset.left - left)) / width);
-    const end = Math.min(100, (100 * (other.dataset.left - left + Number(other.dataset.width))) / width);
-    other.hidden = end - start < 1e-6;
-    Object.assign(other.style, { left: `${start}%`, width: `${end - start}%` });
+  drawIfOpen(details);
+  if (layer && drawnResults.has(details)) {
+    drawnResults.get(details).opTable.filterBy(`"${decodeAddressPart(layer)}"`);
+  } else {
+    details.querySelector("summary").focus({ preventScroll: true });
+    details.scrollIntoView();
   }
 }
 
-function redraw() {
-  opened.forEach((data, details) => drawCharts(details, data));
+/** Stretch a flame graph so that one frame fills its width. */
+function zoomTo(chosenFrame) {
+  const viewLeft = Number(chosenFrame.dataset.left);
+  const viewWidth = Number(chosenFrame.dataset.width);
+  for (const frame of chosenFrame.parentElement.children) {
+    const offset = Number(frame.dataset.left) - viewLeft;
+    const width = Number(frame.dataset.width);
+    const start = Math.max(0, (100 * offset) / viewWidth);
+    const end = Math.min(100, (100 * (offset + width)) / viewWidth);
+    frame.hidden = end - start < NARROWEST_FRAME;
+    frame.style.left = `${start}%`;
+    frame.style.width = `${end - start}%`;
+  }
 }
 
-const dark = matchMedia("(prefers-color-scheme: dark)");
-dark.onchange = redraw;
-const style = document.documentElement.style;
-// A report in a sandboxed frame, as CI services show it, has no storage.
-function storage(use) {
+/** Return the theme that the reader chose, or "" to follow the system. */
+function loadTheme() {
   try {
-    return use(localStorage);
+    return localStorage.getItem(THEME_KEY) ?? "";
   } catch {
-    return null;
+    // A report in a sandboxed frame, as CI services show it, has no storage.
+    return "";
   }
 }
-style.colorScheme = storage((own) => own.getItem("edgeperf-theme")) ?? "";
-document.getElementById("theme").onclick = () => {
-  style.colorScheme = (style.colorScheme ? style.colorScheme === "dark" : dark.matches) ? "light" : "dark";
-  storage((own) => own.setItem("edgeperf-theme", style.colorScheme));
-  redraw();
-};
-document.addEventListener("toggle", (event) => fill(event.target), true);
-document.addEventListener("click", ({ target }) => {
-  const heading = target.closest(".result > summary");
-  if (heading && !heading.parentElement.open) history.replaceState(null, "", `#${heading.parentElement.id}`);
-  if (target.closest("a")?.hash === location.hash) reveal();
-  if (target.matches(".flames button")) zoom(target);
-  if (target.dataset.filter) filter(target.closest("details"), target.dataset.filter);
-});
-addEventListener("hashchange", reveal);
-document.querySelectorAll("details[open]").forEach(fill);
-reveal();
+
+function saveTheme(theme) {
+  try {
+    localStorage.setItem(THEME_KEY, theme);
+  } catch {
+    // Without storage, the choice lasts as long as the page.
+  }
+}
+
+function toggleTheme() {
+  const style = document.documentElement.style;
+  const isDark = style.colorScheme ? style.colorScheme === "dark" : systemIsDark.matches;
+  style.colorScheme = isDark ? "light" : "dark";
+  saveTheme(style.colorScheme);
+  redrawCharts();
+}
+
+function handleClick({ target }) {
+  // The address names the result that is being opened, so that it can be copied and sent.
+  const clickedResult = target.closest(".result > summary")?.parentElement;
+  if (clickedResult && !clickedResult.open) history.replaceState(null, "", `#${clickedResult.id}`);
+  // A link to the current address fires no hashchange.
+  if (target.closest("a")?.hash === location.hash) followAddress();
+  if (target.matches(".flames button")) zoomTo(target);
+  if (target.dataset.filter) {
+    drawnResults.get(target.closest("details")).opTable.filterBy(target.dataset.filter);
+  }
+}
+
+document.documentElement.style.colorScheme = loadTheme();
+document.getElementById("theme").onclick = toggleTheme;
+systemIsDark.onchange = redrawCharts;
+// A toggle does not bubble, so it is caught on its way down.
+document.addEventListener("toggle", (event) => drawIfOpen(event.target), { capture: true });
+document.addEventListener("click", handleClick);
+addEventListener("hashchange", followAddress);
+document.querySelectorAll("details[open]").forEach(drawIfOpen);
+followAddress();
