@@ -3,36 +3,9 @@ from dataclasses import replace
 import pytest
 
 from pytest_edgeperf.profile.summary import NativeSummary
-from pytest_edgeperf.reports.html import page
 from pytest_edgeperf.reports.result import Result, Trouble
-from tests.support.browser import chromium, showing
+from tests.support.browser import drawn, layers
 from tests.support.results import HOSTILE, result
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    def show(*results, **view):
-        path = tmp_path / "report.html"
-        path.write_text(page(results), "utf-8")
-        return showing(browser, path, **view)
-
-    return show
-
-
-def layers(details):
-    return details.locator(".ops tbody td:first-child").all_text_contents()
-
-
-def drawn(details, chart):
-    return details.locator(f"[data-chart={chart}]").evaluate(
-        "canvas => Chart.getChart(canvas).data.datasets.map(set => set.data)"
-    )
 
 
 def test_the_worst_result_comes_first_with_its_layer_and_line(show):

@@ -21,10 +21,8 @@ from pytest_edgeperf.reports.html import page as html
 from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.result import Result, Trouble
 from pytest_edgeperf.reports.summary import summary
-from tests.reports.test_html import browser, drawn, layers, show  # noqa: F401
+from tests.support.browser import drawn, layers
 from tests.support.results import result
-
-# ruff: noqa: F811
 
 
 def compared(own, **changes):

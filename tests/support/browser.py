@@ -35,3 +35,15 @@ def showing(browser, path, width=1280, scheme="light"):
         page.goto(path.as_uri())
         yield page
     assert faults == []
+
+
+def layers(details):
+    """List the first cell of each row in the table of ops."""
+    return details.locator(".ops tbody td:first-child").all_text_contents()
+
+
+def drawn(details, chart):
+    """Return the values of each line or set of bars in a chart."""
+    return details.locator(f"[data-chart={chart}]").evaluate(
+        "canvas => Chart.getChart(canvas).data.datasets.map(set => set.data)"
+    )
