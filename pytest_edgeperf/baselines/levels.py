@@ -82,6 +82,6 @@ def levels(
 
 
 def _as_change(level: float | None) -> float | None:
-    if not level:
-        return level
+    if level is None:
+        return None
     return round(level - 1, _DECIMALS)

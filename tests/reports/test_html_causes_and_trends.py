@@ -80,6 +80,11 @@ def test_paired_changes_are_chained_through_each_new_baseline():
     assert levels(runs, "conv") == [0, 0.2, None, 1.4]
 
 
+def test_a_layer_whose_time_fell_to_nothing_is_not_drawn_as_unchanged():
+    vanished = PairedChange(against="a", total=-0.1, layers={"conv": -1.0})
+    assert levels([("a", None), ("b", vanished)], "conv") == [0, -1]
+
+
 def test_links_to_a_result_and_to_a_layer_hold_in_another_run(show):
     ours = result("t.py::b", slow=3, culprit="a/b c+d")
     with show(ours) as page:
