@@ -170,7 +170,9 @@ def _metrics_section(overviews: Sequence[Overview]) -> str:
 
 
 def _metric_heading(name: str) -> str:
-    return metric_title(name).capitalize()
+    """Start a metric's title with a capital. The rest stays as it is, as in "NPU power"."""
+    title = metric_title(name)
+    return _escape(title[:1].upper() + title[1:])
 
 
 def _metrics_row(overview: Overview, names: Sequence[str]) -> str:

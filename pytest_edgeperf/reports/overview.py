@@ -17,7 +17,7 @@ from pytest_edgeperf.compare.comparison import (
     UNCHANGED,
 )
 from pytest_edgeperf.compare.message import happened, total_in_words
-from pytest_edgeperf.profile.budget import AT_LEAST
+from pytest_edgeperf.profile.budget import AT_LEAST, COUNTS
 from pytest_edgeperf.profile.metric import metric_title
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
@@ -214,7 +214,7 @@ def counts(overviews: Sequence[Overview]) -> str:
 
 def against_limit(budget: BudgetResult) -> str:
     """Give a budget's figure beside its limit, as in "600 us, limit 500 us"."""
-    if budget.unit == "ops":
+    if budget.statistic in COUNTS:
         return f"{budget.measured:.0f}, limit {budget.limit:.0f}"
     return f"{Quantity(budget.measured, budget.unit)}, limit {Quantity(budget.limit, budget.unit)}"
 

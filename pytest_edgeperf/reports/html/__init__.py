@@ -22,12 +22,12 @@ from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import Finding
 from pytest_edgeperf.compare.message import happened, metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
-from pytest_edgeperf.profile.metric import metric_title
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.history import change_in_words
 from pytest_edgeperf.reports.html import breakdowns, charts, health
+from pytest_edgeperf.reports.html.metrics import metric_rows
 from pytest_edgeperf.reports.overview import (
     Line,
     Overview,
@@ -98,7 +98,7 @@ def _environment() -> jinja2.Environment:
         health=health,
         link_to=_link_to,
         metric_in_words=metric_in_words,
-        metric_title=metric_title,
+        metric_rows=metric_rows,
         name_of=name_of,
         ranking_rows=ranking_rows,
     )
