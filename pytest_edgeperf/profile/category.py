@@ -21,14 +21,25 @@ _WORDS = {
     "abs neg sin cos erf floor ceil round minimum maximum square where gt ge lt le eq ne less "
     "greater equal logical quantize dequantize convert cast to_copy elementwise",
 }
+# Each is searched for in a name like "_aten_max_pool_d_", which has "_" around every word.
 _PATTERNS = {
     category: re.compile(f"_({'|'.join(words.split())})_") for category, words in _WORDS.items()
 }
+# A run of capitals, or a word in lower or title case: "LRN", "Max" and "Pool" in "LRNMaxPool2".
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 @functools.lru_cache(maxsize=4096)
 def categorise(op: str) -> str:
-    """The category of an operator, from its name in snake, camel or title case."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", op)
-    name = f"_{'_'.join(words).lower()}_".replace("quantize_linear", "quantize")
-    return next((key for key, pattern in _PATTERNS.items() if pattern.search(name)), "other")
+    """Return the category of an operator, which is "other" if its name has no known word.
+
+    Args:
+        op: The operator's name in snake, camel or title case.
+    """
+    words = "_".join(_WORD.findall(op)).lower()
+    # QuantizeLinear and DequantizeLinear are not linear layers.
+    name = f"_{words}_".replace("quantize_linear", "quantize")
+    for category, pattern in _PATTERNS.items():
+        if pattern.search(name):
+            return category
+    return "other"

@@ -8,38 +8,72 @@ from dataclasses import replace
 
 from pytest_edgeperf.profile.op import Node, Op
 
+_END_OF_MODULE = re.compile(r"[./]|\Z")
+
 
 def common_layer(nodes: Iterable[Op | Node]) -> str | None:
-    """The innermost module that holds all of the nodes."""
-    shared = [set(_modules(node.layer or "")) for node in nodes]
-    return max(set.intersection(*shared), key=len, default=None) if shared else None
+    """Return the innermost module that holds all of the nodes, or None if no module does.
+
+    Args:
+        nodes: Nodes or ops. One that has no layer is in no module.
+    """
+    modules_of_nodes = [set(_modules(node.layer or "")) for node in nodes]
+    if not modules_of_nodes:
+        return None
+    shared = set.intersection(*modules_of_nodes)
+    return max(shared, key=len, default=None)
 
 
 def among(op: Op, candidates: Sequence[Node]) -> Op:
-    """An op that ran one or more of these nodes, with all that they have in common."""
+    """Give an op the layer and the source line that all of its possible nodes have in common.
+
+    Args:
+        op: An op of which the trace does not say exactly what it ran.
+        candidates: The nodes of which it ran one or more.
+    """
     sources = {node.source for node in candidates}
     source = sources.pop() if len(sources) == 1 else None
     return replace(op, layer=common_layer(candidates), source=source, candidates=tuple(candidates))
 
 
+def layers_of(op: Op) -> list[str]:
+    """List the layers of an op's nodes in order, each once."""
+    return list(dict.fromkeys(node.layer for node in op.nodes if node.layer))
+
+
 def spellings(item: Op | Node) -> tuple[str, ...]:
-    """Every name that selects an item as a layer."""
-    alias = item.alias if isinstance(item, Node) else None
-    return _spellings(item.layer or "") + _modules(alias or "")
+    """Return every name that selects an item as a layer."""
+    names = _spellings_of_layer(item.layer or "")
+    if isinstance(item, Node) and item.alias:
+        names += _modules(item.alias)
+    return names
 
 
 def dotted(path: str) -> str:
-    """As PyTorch writes it. Its older ONNX exporter has /layer1/layer1.0/conv for layer1.0.conv."""
+    """Write a layer's path as PyTorch does.
+
+    Its older ONNX exporter has /layer1/layer1.0/conv for layer1.0.conv.
+    """
     parts = path.removeprefix("/").split("/")
-    kept = (own for own, below in itertools.pairwise(parts) if not below.startswith(f"{own}."))
-    return ".".join([*kept, parts[-1]])
+    kept = []
+    for outer, inner in itertools.pairwise(parts):
+        if not inner.startswith(f"{outer}."):
+            kept.append(outer)
+    kept.append(parts[-1])
+    return ".".join(kept)
 
 
 @functools.lru_cache(maxsize=2**16)
-def _spellings(layer: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*_modules(layer), *map(dotted, _modules(layer))]))
+def _spellings_of_layer(layer: str) -> tuple[str, ...]:
+    """Return a layer and the modules above it, both as given and as PyTorch writes them."""
+    modules = _modules(layer)
+    return tuple(dict.fromkeys([*modules, *map(dotted, modules)]))
 
 
 def _modules(layer: str) -> tuple[str, ...]:
-    """A layer and every module above it."""
-    return tuple(layer[: cut.start()] for cut in re.finditer(r"[./]|\Z", layer) if cut.start())
+    """Return every module above a layer and then the layer: a, a.b and a.b.c for a.b.c."""
+    modules = []
+    for end in _END_OF_MODULE.finditer(layer):
+        if end.start() > 0:
+            modules.append(layer[: end.start()])
+    return tuple(modules)

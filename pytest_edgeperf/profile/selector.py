@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_edgeperf.errors import CheckFailed, suggest
 from pytest_edgeperf.profile.category import CATEGORIES
@@ -12,62 +12,69 @@ from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, KINDS, Node, 
 from pytest_edgeperf.profile.profile import Profile
 
 Globs = str | Iterable[str] | None
+# Stands for the content of a partition that does not list its nodes.
 _UNKNOWN = Node("", "whatever the partition holds", "other")
 
 
 def as_globs(globs: Globs) -> tuple[str, ...]:
+    """Read an argument that is a glob, a list of them or None. Raise CheckFailed for others."""
     if globs is None:
         return ()
-    several = isinstance(globs, Iterable) and not isinstance(globs, str)
-    patterns: tuple[Any, ...] = tuple(globs) if several else (globs,)
+    patterns: tuple[Any, ...] = (globs,)
+    if isinstance(globs, Iterable) and not isinstance(globs, str):
+        patterns = tuple(globs)
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise CheckFailed(f"{globs!r} is not a name, a glob or a list of them")
     return patterns
 
 
 def matches(globs: Iterable[str], names: Iterable[str | None]) -> bool:
-    """Whether a glob fits a name, in any case. A name with brackets in it fits itself."""
-    lowered = [name.lower() for name in names if name]
-    return any(
-        name == glob or fnmatch.fnmatchcase(name, glob)
-        for glob in map(str.lower, globs)
-        for name in lowered
-    )
-
-
-def _in_layers(globs: tuple[str, ...], item: Op | Node) -> bool:
-    return matches({*globs, *map(dotted, globs)}, spellings(item))
-
-
-def _source_names(item: Op | Node) -> list[str]:
-    names, own = [], item.source
-    for source in filter(None, (own, own.library, own.caller) if own else ()):
-        parts = source.file.replace("\\", "/").split("/")
-        tails = ["/".join(parts[start:]) for start in range(len(parts))]
-        names += tails + [f"{tail}:{source.line}" for tail in tails]
-    return names
+    """Tell whether a glob fits a name, in any case. A name with brackets in it fits itself."""
+    lowered_names = [name.lower() for name in names if name]
+    for glob in map(str.lower, globs):
+        for name in lowered_names:
+            if name == glob or fnmatch.fnmatchcase(name, glob):
+                return True
+    return False
 
 
 def named_by(globs: tuple[str, ...], item: Op | Node) -> bool:
-    """Whether a glob fits an item's op, category or layer."""
-    aliased = item.nodes[:1] if isinstance(item, Op) and not item.is_partition else ()
-    return matches(globs, [item.op, item.category]) or any(
-        _in_layers(globs, own) for own in (item, *aliased)
-    )
+    """Tell whether a glob fits an item's op, category or layer."""
+    if matches(globs, [item.op, item.category]) or _is_in_layers(globs, item):
+        return True
+    if isinstance(item, Op) and item.nodes and not item.is_partition:
+        # Only the node knows the layer's alias.
+        return _is_in_layers(globs, item.nodes[0])
+    return False
+
+
+class Hidden(NamedTuple):
+    """A node that is timed only as part of a partition."""
+
+    node: Node
+    partition: Op
 
 
 @dataclass(frozen=True)
 class Match:
+    """What a selector finds in a profile."""
+
     #: Every op that fits, parents and children alike.
     ops: tuple[Op, ...]
-    #: Nodes that fit but are timed only as part of a partition, with that partition.
-    hidden: tuple[tuple[Node, Op], ...]
+    #: The nodes that fit but have no time of their own.
+    hidden: tuple[Hidden, ...]
     #: Ops that may or may not fit, because their own layers are not known.
     doubtful: tuple[Op, ...]
 
 
 @dataclass(frozen=True)
 class Selector:
+    """The arguments of `select()` as globs.
+
+    An op must fit one glob of each condition that is given, and none of `exclude`. Its layer and
+    its source line are together called its place.
+    """
+
     kind: tuple[str, ...] = ()
     op: tuple[str, ...] = ()
     category: tuple[str, ...] = ()
@@ -77,135 +84,220 @@ class Selector:
     exclude: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        given = {field.name: ",".join(getattr(self, field.name)) for field in fields(self)}
-        terms = [given.pop("kind"), *(f"{key}={value}" for key, value in given.items() if value)]
-        return " ".join(filter(None, terms)) or "all ops"
+        terms = []
+        for condition in fields(self):
+            globs = ",".join(getattr(self, condition.name))
+            if globs:
+                terms.append(globs if condition.name == "kind" else f"{condition.name}={globs}")
+        return " ".join(terms) or "all ops"
 
     def apply(self, profile: Profile) -> Match:
-        """Raises CheckFailed for a kind, category, layer or source that does not exist."""
+        """Find what fits. Raise CheckFailed for an unknown kind, category, layer or source."""
         profile.check_has_ops()
         self._check_names(profile)
         chosen: list[Op] = []
-        hidden: list[tuple[Node, Op]] = []
+        hidden: list[Hidden] = []
         for op in profile.ops:
-            if self.delegate and not matches(self.delegate, [op.delegate]):
+            if not self._wants_delegate(op):
                 continue
             if not op.is_partition:
-                chosen += [op] if self._wants(op.kind) and self._fits(op) else []
+                if self._wants_kind(op.kind) and self._fits(op):
+                    chosen.append(op)
             elif self._takes_whole(op, profile):
                 chosen.append(op)
-            elif self._wants(DELEGATE_OP):
-                hidden += [(node, op) for node in self._untimed(op, profile)]
-        if (self.layer or self.source) and self._wants(DELEGATE_OP):
-            # Some tools list a delegate's events with no partition, and with no layer.
-            nameless = [op for op in profile.children[None] if op.kind == DELEGATE_OP]
-            hidden += [(_UNKNOWN, op) for op in nameless if op.hidden_because][:1]
-        own = {dotted(op.layer).lower() for op in chosen if op.layer}
-        if self.layer and own.issuperset(dotted(glob).lower() for glob in self.layer):
+            elif self._wants_kind(DELEGATE_OP):
+                hidden += [Hidden(node, op) for node in self._untimed_nodes(op, profile)]
+        hidden += self._hidden_outside_partitions(profile)
+        if self._names_only_layers_of(chosen):
             # An op's own full name has nothing under it that a partition could hold.
-            hidden = [pair for pair in hidden if pair[0] is not _UNKNOWN]
-        taken = {op.id for op in chosen}
-        doubtful = (
-            op
-            for op in (profile.ops if self.layer or self.source else ())
-            if self._may_fit(op) and taken.isdisjoint(o.id for o in (op, *profile.ancestors(op)))
-        )
-        return Match(tuple(chosen), tuple(hidden), tuple(doubtful))
+            hidden = [entry for entry in hidden if entry.node is not _UNKNOWN]
+        return Match(tuple(chosen), tuple(hidden), self._doubtful_ops(profile, chosen))
 
     def near_names(self, profile: Profile) -> str:
-        """A hint for a selector that matched nothing."""
-        if self.kind and not matches(self.kind, {op.kind for op in profile.ops}):
-            return f"The model has only {', '.join(sorted({op.kind for op in profile.ops}))}."
-        for key in ("op", "delegate", "category"):
-            names = [name for op in profile.ops if (name := getattr(op, key))]
-            if getattr(self, key) and not matches(getattr(self, key), names):
-                return suggest(getattr(self, key)[0], names)
+        """Return a hint for a selector that matched nothing."""
+        kinds = {op.kind for op in profile.ops}
+        if self.kind and not matches(self.kind, kinds):
+            return f"The model has only {', '.join(sorted(kinds))}."
+        for condition in ("op", "delegate", "category"):
+            globs = getattr(self, condition)
+            values = [getattr(op, condition) for op in profile.ops]
+            names = [value for value in values if value]
+            if globs and not matches(globs, names):
+                return suggest(globs[0], names)
         return "Each condition fits some op, but no op fits them all."
 
-    def _wants(self, kind: str) -> bool:
+    @property
+    def _names_a_place(self) -> bool:
+        return bool(self.layer or self.source)
+
+    def _wants_kind(self, kind: str) -> bool:
         return not self.kind or matches(self.kind, [kind])
 
+    def _wants_delegate(self, op: Op) -> bool:
+        return not self.delegate or matches(self.delegate, [op.delegate])
+
     def _fits(self, item: Op | Node) -> bool:
-        # An op that was fused into a neighbour counts with that neighbour.
-        parts: list[Op | Node] = [item, *item.nodes] if isinstance(item, Op) else [item]
-        candidates = item.candidates if isinstance(item, Op) else ()
-        return self._fits_but_for_place(item, parts) and (
-            self._in_place(parts)
-            or (bool(candidates) and all(self._in_place([n]) for n in candidates))
-        )
+        """Tell whether an item meets every condition but those on its kind and its delegate."""
+        parts: list[Op | Node] = [item]
+        if isinstance(item, Op):
+            # An op that was fused into a neighbour counts with that neighbour.
+            parts += item.nodes
+        if not self._fits_but_for_place(item, parts):
+            return False
+        if self._is_in_place(parts):
+            return True
+        if isinstance(item, Op) and item.candidates:
+            return all(self._is_in_place([node]) for node in item.candidates)
+        return False
 
     def _fits_but_for_place(self, item: Op | Node, parts: Sequence[Op | Node]) -> bool:
-        return (
-            (not self.op or matches(self.op, (part.op for part in parts)))
-            and (not self.category or matches(self.category, [item.category]))
-            and not (self.exclude and named_by(self.exclude, item))
-        )
+        """Test `category` and `exclude` on an item, and `op` on any of its parts."""
+        if self.op and not matches(self.op, [part.op for part in parts]):
+            return False
+        if self.category and not matches(self.category, [item.category]):
+            return False
+        return not (self.exclude and named_by(self.exclude, item))
 
-    def _in_place(self, parts: Sequence[Op | Node]) -> bool:
-        return (not self.layer or any(_in_layers(self.layer, part) for part in parts)) and (
-            not self.source or any(matches(self.source, _source_names(part)) for part in parts)
-        )
+    def _is_in_place(self, parts: Sequence[Op | Node]) -> bool:
+        """Tell whether some part fits `layer` and some part fits `source`, where they are given."""
+        if self.layer and not any(_is_in_layers(self.layer, part) for part in parts):
+            return False
+        if self.source:
+            return any(matches(self.source, _source_names(part)) for part in parts)
+        return True
+
+    def _takes_whole(self, partition: Op, profile: Profile) -> bool:
+        """Tell whether a partition is selected as one op."""
+        if not self._wants_kind(DELEGATE_CALL) or named_by(self.exclude, partition):
+            return False
+        if self.kind:
+            return self._fits(partition) or any(map(self._fits, partition.nodes))
+        if not self.category and not self._names_a_place:
+            if not self.op:
+                inside: list[Op | Node] = [*partition.nodes, *profile.children[partition.id]]
+                return not any(named_by(self.exclude, item) for item in inside)
+            if matches(self.op, [partition.op]):
+                return True
+        # The partition stands in for its layers when they all fit and some lack their own time.
+        nodes = _working_nodes(partition)
+        if not nodes or not all(map(self._fits, nodes)):
+            return False
+        return any(self._untimed_nodes(partition, profile))
+
+    def _untimed_nodes(self, partition: Op, profile: Profile) -> Iterator[Node]:
+        """Yield the nodes of a partition that fit, but that no op inside it accounts for."""
+        children = profile.children[partition.id]
+        if not partition.nodes:
+            # Nothing says what is inside: only an op's own name can be trusted to be complete.
+            if self._names_a_place or not children:
+                yield _UNKNOWN
+            return
+        timed_ids: set[str] = set()
+        for op in (*children, *profile.leaves(children)):
+            timed_ids.update(node.id for node in (*op.nodes, *op.candidates))
+        for node in _working_nodes(partition):
+            if node.id not in timed_ids and self._fits(node):
+                yield node
+
+    def _hidden_outside_partitions(self, profile: Profile) -> list[Hidden]:
+        """Return one entry if a place may be among delegate events that name no layer.
+
+        Some tools list such events at the top level, with no partition around them.
+        """
+        if self._names_a_place and self._wants_kind(DELEGATE_OP):
+            for op in profile.children[None]:
+                if op.kind == DELEGATE_OP and op.hidden_because:
+                    return [Hidden(_UNKNOWN, op)]
+        return []
+
+    def _names_only_layers_of(self, ops: Sequence[Op]) -> bool:
+        """Tell whether `layer` is given, and each of its globs is the full name of one of `ops`."""
+        if not self.layer:
+            return False
+        full_names = {dotted(op.layer).lower() for op in ops if op.layer}
+        return all(dotted(glob).lower() in full_names for glob in self.layer)
+
+    def _doubtful_ops(self, profile: Profile, chosen: Sequence[Op]) -> tuple[Op, ...]:
+        """Return the ops that may be in the place asked for, and whose time is not yet counted."""
+        if not self._names_a_place:
+            return ()
+        chosen_ids = {op.id for op in chosen}
+        doubtful = []
+        for op in profile.ops:
+            if op.id in chosen_ids or not self._may_fit(op):
+                continue
+            if not any(ancestor.id in chosen_ids for ancestor in profile.ancestors(op)):
+                doubtful.append(op)
+        return tuple(doubtful)
 
     def _may_fit(self, op: Op) -> bool:
-        if op.is_partition or not self._wants(op.kind):
-            return False
-        if self.delegate and not matches(self.delegate, [op.delegate]):
+        """Tell whether an op fits but for its place, and too little is known to rule that out."""
+        if op.is_partition or not self._wants_kind(op.kind) or not self._wants_delegate(op):
             return False
         if not self._fits_but_for_place(op, [op]):
             return False
         if op.candidates:
-            return any(self._in_place([node]) for node in op.candidates)
+            return any(self._is_in_place([node]) for node in op.candidates)
         # A runtime's own copies are no layer's work, and a partition lists what it hides.
-        own = op.category in ("layout", "bookkeeping") or op.kind == DELEGATE_OP
-        return not (own or op.nodes or op.layer)
-
-    def _takes_whole(self, partition: Op, profile: Profile) -> bool:
-        if not self._wants(DELEGATE_CALL) or named_by(self.exclude, partition):
+        if op.category in ("layout", "bookkeeping") or op.kind == DELEGATE_OP:
             return False
-        if self.kind:
-            return self._fits(partition) or any(map(self._fits, partition.nodes))
-        if not (self.op or self.category or self.layer or self.source):
-            inside: list[Op | Node] = [*partition.nodes, *profile.children[partition.id]]
-            return not any(named_by(self.exclude, item) for item in inside)
-        if not (self.category or self.layer or self.source) and matches(self.op, [partition.op]):
-            return True
-        # The partition stands in for its layers when they all fit and some lack their own time.
-        nodes = _working(partition.nodes)
-        return (
-            bool(nodes) and all(map(self._fits, nodes)) and any(self._untimed(partition, profile))
-        )
-
-    def _untimed(self, partition: Op, profile: Profile) -> Iterator[Node]:
-        """The nodes of a partition that fit, but that no op inside it accounts for."""
-        inner = profile.children[partition.id]
-        if not partition.nodes:
-            # Nothing says what is inside: only an op's own name can be trusted to be complete.
-            if self.layer or self.source or not inner:
-                yield _UNKNOWN
-            return
-        ops = *inner, *profile.leaves(inner)
-        timed = {node.id for op in ops for node in (*op.nodes, *op.candidates)}
-        for node in _working(partition.nodes):
-            if node.id not in timed and self._fits(node):
-                yield node
+        return not op.nodes and not op.layer
 
     def _check_names(self, profile: Profile) -> None:
-        nodes = (node for op in profile.ops for node in (*op.nodes, *op.candidates))
-        items: list[Op | Node] = [*profile.ops, *nodes]
-        known = {
-            "kind": list(KINDS),
-            "category": list(CATEGORIES),
-            "layer": [name for item in items for name in spellings(item)] if self.layer else [],
-            "source": [n for item in items for n in _source_names(item)] if self.source else [],
-        }
-        for key, names in known.items():
-            for glob in getattr(self, key):
-                if not names:
-                    why = " ".join(profile.remarks)
-                    raise CheckFailed(f"{key}={glob!r}: this profile names no {key}s. {why}")
-                if not matches({glob, dotted(glob) if key == "layer" else glob}, set(names)):
-                    raise CheckFailed(f"the model has no {key} {glob!r}. {suggest(glob, names)}")
+        """Raise CheckFailed for a glob that fits no kind, category, layer or source at all."""
+        _check_globs("kind", self.kind, KINDS, profile)
+        _check_globs("category", self.category, CATEGORIES, profile)
+        if self.layer:
+            layers: list[str] = []
+            for item in _ops_and_nodes(profile):
+                layers += spellings(item)
+            _check_globs("layer", self.layer, layers, profile)
+        if self.source:
+            sources = []
+            for item in _ops_and_nodes(profile):
+                sources += _source_names(item)
+            _check_globs("source", self.source, sources, profile)
 
 
-def _working(nodes: Iterable[Node]) -> list[Node]:
-    return [node for node in nodes if node.category != "bookkeeping"]
+def _check_globs(
+    condition: str, globs: tuple[str, ...], names: Sequence[str], profile: Profile
+) -> None:
+    """Raise CheckFailed unless every glob of a condition fits one of the names."""
+    for glob in globs:
+        if not names:
+            why = " ".join(profile.remarks)
+            raise CheckFailed(f"{condition}={glob!r}: this profile names no {condition}s. {why}")
+        forms = {glob, dotted(glob)} if condition == "layer" else {glob}
+        if not matches(forms, set(names)):
+            raise CheckFailed(f"the model has no {condition} {glob!r}. {suggest(glob, names)}")
+
+
+def _ops_and_nodes(profile: Profile) -> Iterator[Op | Node]:
+    yield from profile.ops
+    for op in profile.ops:
+        yield from op.nodes
+        yield from op.candidates
+
+
+def _is_in_layers(globs: tuple[str, ...], item: Op | Node) -> bool:
+    """Tell whether a glob fits an item's layer or a module above it, in either spelling."""
+    return matches({*globs, *map(dotted, globs)}, spellings(item))
+
+
+def _source_names(item: Op | Node) -> list[str]:
+    """List every name that selects an item by source: each end of a path, with its line or not."""
+    if item.source is None:
+        return []
+    names = []
+    for source in (item.source, item.source.library, item.source.caller):
+        if source is None:
+            continue
+        parts = source.file.replace("\\", "/").split("/")
+        paths = ["/".join(parts[start:]) for start in range(len(parts))]
+        names += paths
+        names += [f"{path}:{source.line}" for path in paths]
+    return names
+
+
+def _working_nodes(partition: Op) -> list[Node]:
+    return [node for node in partition.nodes if node.category != "bookkeeping"]

@@ -6,20 +6,24 @@ from typing import Any, Self
 
 import msgspec
 
+from pytest_edgeperf.profile.layers import layers_of
 from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, TOTAL
 from pytest_edgeperf.profile.native import Function
 from pytest_edgeperf.profile.op import Op, Source
 from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.samples import Samples
 
+#: The version of the JSON that `to_json` writes.
 FORMAT = 1
-_KEYS = (TOTAL, *BUILT_IN_METRICS.values())
+# The metrics that are keys of the profile itself in JSON.
+_TOP_LEVEL_METRICS = (TOTAL, *BUILT_IN_METRICS.values())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Statistics:
-    """What a trace does not hold is None."""
+    """The statistics of some samples. What a trace does not hold is None."""
 
+    #: The number of inferences.
     n: int | float | None = None
     mean: float | None = None
     median: float | None = None
@@ -30,11 +34,15 @@ class Statistics:
     @property
     def middle(self) -> float:
         """The median, or the mean of a trace that holds only averages."""
-        return (self.mean if self.median is None else self.median) or 0.0
+        if self.median is not None:
+            return self.median
+        return self.mean or 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class _OpFacts:
+    """The fields of an `Op`, in a class of their own so that JSON has them before its times."""
+
     id: str
     kind: str
     op: str
@@ -44,10 +52,12 @@ class _OpFacts:
     parent: str | None
     source: Source | None
     shapes: Sequence[Sequence[int | None]] | None
+    #: The layers of its nodes, and the ids of those nodes.
     layers: Sequence[str]
     nodes: Sequence[str]
     basis: str
     calls: int | float
+    #: The median percentage of a traced inference that it took.
     share: float | None
     interval: tuple[float, float] | None
     phase: str | None = None
@@ -70,13 +80,18 @@ class MetricSummary(Statistics):
 
 @dataclass(frozen=True)
 class NativeSummary:
+    """The sampled call stacks with their counts, and the functions in them."""
+
     stacks: Mapping[str, int]
     functions: Sequence[Function]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProfileSummary:
+    """A `Profile` with statistics in place of its samples."""
+
     runtime: str
+    #: The version of the runtime.
     version: str | None = None
     unit: str
     #: The total and the built-in metrics, by name. In JSON each is a key of the profile itself.
@@ -84,7 +99,9 @@ class ProfileSummary:
     #: Those that extensions add, by name.
     added_metrics: Mapping[str, MetricSummary] = field(default_factory=dict)
     traced_total: Statistics | None
+    #: Of the total, in equal steps from the fastest inference to the slowest.
     quantiles: Sequence[float] | None
+    #: The time of a traced inference that no op accounts for.
     unaccounted: Statistics | None
     health: Sequence[Mapping[str, Any]]
     incidents: Sequence[str]
@@ -97,36 +114,45 @@ class ProfileSummary:
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
-        native = profile.native
+        """Sum up a profile."""
+        metrics = {}
+        for metric in _TOP_LEVEL_METRICS:
+            metrics[metric.name] = _statistics(profile.samples_of(metric))
+        native = None
+        if profile.native:
+            native = NativeSummary(dict(profile.native.stacks), profile.native.functions)
         return cls(
             runtime=profile.runtime,
             version=profile.software.get("version"),
             unit=profile.unit,
-            metrics={metric.name: _statistics(profile.samples_of(metric)) for metric in _KEYS},
+            metrics=metrics,
             added_metrics=_added_metrics(profile),
             traced_total=_statistics(profile.traced_total),
             quantiles=list(profile.total.quantiles) if profile.total else None,
             unaccounted=_statistics(profile.unaccounted()),
             health=list(profile.health),
             incidents=list(profile.incidents),
-            native=NativeSummary(dict(native.stacks), native.functions) if native else None,
+            native=native,
             notes=list(profile.remarks),
             cut_short=profile.cut_short,
-            phases={name: _statistics(own) for name, own in profile.phases.items()},
+            phases={name: _statistics(samples) for name, samples in profile.phases.items()},
             timeline=list(profile.timeline),
-            ops=[_op(profile, op) for op in profile.ops],
+            ops=[_op_summary(profile, op) for op in profile.ops],
         )
 
     @classmethod
     def from_json(cls, data: Any) -> Self:
-        """Raises msgspec.ValidationError."""
+        """Read what `to_json` wrote. Raise msgspec.ValidationError for anything else."""
         data = msgspec.convert(data, dict[str, Any])
-        return msgspec.convert(data | {"metrics": {m.name: data.get(m.name) for m in _KEYS}}, cls)
+        metrics = {metric.name: data.get(metric.name) for metric in _TOP_LEVEL_METRICS}
+        return msgspec.convert(data | {"metrics": metrics}, cls)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the summary as plain data, with the total and each built-in metric as a key."""
         data = msgspec.to_builtins(self)
+        metrics = data.pop("metrics")
         head = {"format": FORMAT, "runtime": self.runtime, "unit": self.unit}
-        return {**head, **data.pop("metrics"), **data}
+        return {**head, **metrics, **data}
 
     @property
     def total(self) -> Statistics | None:
@@ -143,6 +169,7 @@ class ProfileSummary:
 
     @property
     def leaves(self) -> list[OpSummary]:
+        """The ops that hold no other ops."""
         parents = {op.parent for op in self.ops}
         return [op for op in self.ops if op.id not in parents]
 
@@ -150,10 +177,18 @@ class ProfileSummary:
 def _statistics(samples: Samples | None) -> Statistics | None:
     if samples is None:
         return None
-    return Statistics(**{name: samples.held(name) for name in Statistics.__annotations__})
+    return Statistics(
+        n=samples.held("n"),
+        mean=samples.held("mean"),
+        median=samples.held("median"),
+        p95=samples.held("p95"),
+        min=samples.held("min"),
+        max=samples.held("max"),
+    )
 
 
 def _added_metrics(profile: Profile) -> dict[str, MetricSummary]:
+    """Sum up the metrics that are not built in."""
     added = {}
     for metric, samples in profile.metrics.items():
         if metric.name not in BUILT_IN_METRICS:
@@ -162,10 +197,12 @@ def _added_metrics(profile: Profile) -> dict[str, MetricSummary]:
     return added
 
 
-def _op(profile: Profile, op: Op) -> OpSummary:
+def _op_summary(profile: Profile, op: Op) -> OpSummary:
     times = _statistics(op.samples) or Statistics()
     if op.basis == "estimated":
+        # An estimate says nothing of how single inferences vary.
         times = replace(times, p95=None, min=None, max=None)
+    unaccounted = profile.unaccounted(op)
     return OpSummary(
         id=op.id,
         kind=op.kind,
@@ -176,7 +213,7 @@ def _op(profile: Profile, op: Op) -> OpSummary:
         parent=op.parent,
         source=op.source,
         shapes=[list(shape) for shape in op.shapes] or None,
-        layers=list(dict.fromkeys(node.layer for node in op.nodes if node.layer)),
+        layers=layers_of(op),
         nodes=[node.id for node in op.nodes],
         basis=op.basis,
         calls=op.calls,
@@ -184,6 +221,6 @@ def _op(profile: Profile, op: Op) -> OpSummary:
         interval=op.interval,
         phase=op.phase,
         model=op.model,
-        rest=rest.statistic("median") if (rest := profile.unaccounted(op)) else None,
+        rest=unaccounted.statistic("median") if unaccounted else None,
         **vars(times),
     )
