@@ -1,21 +1,24 @@
 """Which op of one export is which op of another.
 
 Indices, generated names and partitions all shift when a layer is added, so the graphs' nodes are
-matched first, by layer, shapes, operator and order, and ops follow their nodes.
+matched first, and ops follow their nodes.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-
+from pytest_edgeperf.compare.matching import match_nodes
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, OPERATOR_CALL, Node, Op
+
+# Stands for a node that the new graph lacks, so that a partition which held it matches no other.
+_REMOVED = -1
 
 
 @dataclass(frozen=True)
 class Placed:
+    """A node of the graph, with where in a profile's ops it ran."""
+
     node: Node
     #: The index of the partition that holds it, if any.
     partition: int | None
@@ -24,182 +27,170 @@ class Placed:
     #: Whether its time counts with a neighbour's.
     fused: bool
 
-    def among(self, indices: Sequence[int]) -> "Placed":
-        """With its indices looked up in these."""
-        partition, op = (None if own is None else indices[own] for own in (self.partition, self.op))
+    def renumbered(self, indices: Sequence[int]) -> "Placed":
+        """Return a copy whose indices are looked up in `indices`."""
+        partition = None if self.partition is None else indices[self.partition]
+        op = None if self.op is None else indices[self.op]
         return Placed(self.node, partition, op, self.fused)
 
 
 @dataclass(frozen=True)
 class Alignment:
+    """What became of the ops of one profile in another."""
+
     #: Indices, before and after, of ops that did the same job in the same place.
-    pairs: list[tuple[int, int]]
-    added: list[Placed]
-    removed: list[Placed]
-    fell_back: list[tuple[Placed, Placed]]
+    pairs: list[tuple[int, int]] = field(default_factory=list)
+    added: list[Placed] = field(default_factory=list)
+    removed: list[Placed] = field(default_factory=list)
+    #: Nodes that left their delegate for the CPU, before and after.
+    fell_back: list[tuple[Placed, Placed]] = field(default_factory=list)
 
 
 def align(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
-    if not (before and after):
+    """Match the ops of two profiles. An op can only match one of the same phase and model."""
+    alignment = Alignment()
+    if not before or not after:
         # A trace that has only a total says nothing of what came or went.
-        return Alignment([], [], [], [])
-    whole = Alignment([], [], [], [])
-    for group in dict.fromkeys((op.phase, op.model) for op in (*after, *before)):
-        was, now = (
-            [i for i, op in enumerate(ops) if (op.phase, op.model) == group]
-            for ops in (before, after)
-        )
-        part = _aligned([before[i] for i in was], [after[j] for j in now])
-        whole.pairs.extend((was[i], now[j]) for i, j in part.pairs)
-        whole.added.extend(own.among(now) for own in part.added)
-        whole.removed.extend(own.among(was) for own in part.removed)
-        whole.fell_back.extend((old.among(was), new.among(now)) for old, new in part.fell_back)
-    return whole
+        return alignment
+    old_groups = _group_by_phase_and_model(before)
+    new_groups = _group_by_phase_and_model(after)
+    for group in dict.fromkeys([*new_groups, *old_groups]):
+        old_indices = old_groups[group]
+        new_indices = new_groups[group]
+        old_ops = [before[index] for index in old_indices]
+        new_ops = [after[index] for index in new_indices]
+        part = _align_group(old_ops, new_ops)
+        for old_index, new_index in part.pairs:
+            alignment.pairs.append((old_indices[old_index], new_indices[new_index]))
+        for placed in part.added:
+            alignment.added.append(placed.renumbered(new_indices))
+        for placed in part.removed:
+            alignment.removed.append(placed.renumbered(old_indices))
+        for old, new in part.fell_back:
+            alignment.fell_back.append((old.renumbered(old_indices), new.renumbered(new_indices)))
+    return alignment
 
 
-def _aligned(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
-    old, new = _place(before), _place(after)
-    twins = _match([placed.node for placed in old], [placed.node for placed in new])
-    pairs, fell_back = [], []
-    for was, now in ((old[i], new[j]) for i, j in twins.items()):
-        if was.partition is not None and now.partition is None:
-            fell_back += [(was, now)] if now.node.category != "bookkeeping" else []
-        elif was.op is not None and now.op is not None:
-            pairs.append((was.op, now.op))
+def _group_by_phase_and_model(ops: Sequence[Op]) -> defaultdict[Hashable, list[int]]:
+    groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for index, op in enumerate(ops):
+        groups[op.phase, op.model].append(index)
+    return groups
+
+
+def _align_group(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
+    """Match ops that all ran in one phase of one model."""
+    old_nodes = _place_nodes(before)
+    new_nodes = _place_nodes(after)
+    twins = match_nodes([old.node for old in old_nodes], [new.node for new in new_nodes])
+
+    pairs = []
+    fell_back = []
+    for old_index, new_index in twins.items():
+        old = old_nodes[old_index]
+        new = new_nodes[new_index]
+        if old.partition is not None and new.partition is None:
+            if new.node.category != "bookkeeping":
+                fell_back.append((old, new))
+        elif old.op is not None and new.op is not None:
+            pairs.append((old.op, new.op))
+
+    # On both sides a node goes by its index in the new graph, so that contents can be compared.
+    old_numbers = [twins.get(index, _REMOVED) for index in range(len(old_nodes))]
+    old_partitions = _Partitions(before, old_nodes, old_numbers)
+    new_partitions = _Partitions(after, new_nodes, range(len(new_nodes)))
+    pairs += _pair_partitions(old_partitions, new_partitions)
+
     kept = set(twins.values())
     return Alignment(
-        pairs=sorted(pairs + _partition_pairs(before, after, old, new, twins)),
-        added=[placed for index, placed in enumerate(new) if index not in kept],
-        removed=[placed for index, placed in enumerate(old) if index not in twins],
+        pairs=sorted(pairs),
+        added=[placed for index, placed in enumerate(new_nodes) if index not in kept],
+        removed=[placed for index, placed in enumerate(old_nodes) if index not in twins],
         fell_back=fell_back,
     )
 
 
-def _place(ops: Sequence[Op]) -> list[Placed]:
-    inner = {op.nodes[0].id: i for i, op in enumerate(ops) if op.kind == DELEGATE_OP and op.nodes}
-    fused = {node.id for op in ops if op.kind == DELEGATE_OP for node in op.nodes[1:]}
+def _place_nodes(ops: Sequence[Op]) -> list[Placed]:
+    """List the graph's nodes in running order, each with where it ran."""
+    timed_by: dict[str, int] = {}
+    fused: set[str] = set()
+    for index, op in enumerate(ops):
+        if op.kind == DELEGATE_OP and op.nodes:
+            timed_by[op.nodes[0].id] = index
+            fused.update(node.id for node in op.nodes[1:])
+
     placed = []
     for index, op in enumerate(ops):
         if op.kind == DELEGATE_CALL:
-            placed += [Placed(n, index, inner.get(n.id), n.id in fused) for n in op.nodes]
-        elif op.kind == OPERATOR_CALL or op.parent is None:
-            own = Node(op.id, op.op, op.category, op.layer, op.source, op.shapes)
-            partition = None if op.kind == OPERATOR_CALL else index
-            placed.append(Placed(op.nodes[0] if op.nodes else own, partition, index, fused=False))
+            for node in op.nodes:
+                placed.append(Placed(node, index, timed_by.get(node.id), fused=node.id in fused))
+        elif op.kind == OPERATOR_CALL:
+            placed.append(Placed(main_node(op), None, index, fused=False))
+        elif op.parent is None:
+            # A delegate's op that is listed under no partition is a partition by itself.
+            placed.append(Placed(main_node(op), index, index, fused=False))
     return placed
 
 
-def _partition_pairs(
-    before: Sequence[Op],
-    after: Sequence[Op],
-    old: Sequence[Placed],
-    new: Sequence[Placed],
-    twins: dict[int, int],
-) -> list[tuple[int, int]]:
-    """Partitions that hold the same nodes, and the nameless events inside them."""
+def main_node(op: Op) -> Node:
+    """Return the node that an op is named after, or one made from the op if it lists none."""
+    if op.nodes:
+        return op.nodes[0]
+    return Node(op.id, op.op, op.category, op.layer, op.source, op.shapes)
 
-    def by_content(
-        ops: Sequence[Op], members: dict[int | None, set[int]]
-    ) -> dict[Hashable, list[int]]:
-        inner = _inner(ops)
-        groups: dict[Hashable, list[int]] = defaultdict(list)
+
+class _Partitions:
+    """The partitions among one side's ops, and what each holds.
+
+    Args:
+        ops: That side's ops.
+        nodes: Its nodes, with where they ran.
+        numbers: For each of `nodes`, a number that its twin on the other side has too.
+    """
+
+    def __init__(self, ops: Sequence[Op], nodes: Sequence[Placed], numbers: Iterable[int]) -> None:
+        self._ops = ops
+        self._children: defaultdict[str | None, list[int]] = defaultdict(list)
         for index, op in enumerate(ops):
-            if op.kind == DELEGATE_CALL:
+            self._children[op.parent].append(index)
+        self._members: defaultdict[int | None, set[int]] = defaultdict(set)
+        for placed, number in zip(nodes, numbers, strict=True):
+            self._members[placed.partition].add(number)
+
+    def by_content(self) -> Mapping[Hashable, list[int]]:
+        """Group the partitions' indices by what they hold."""
+        groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, op in enumerate(self._ops):
+            if op.kind != DELEGATE_CALL:
+                continue
+            if self._members[index]:
+                groups[frozenset(self._members[index])].append(index)
+            else:
                 # With no nodes to go by, the kinds of its events say what a partition holds.
-                events = tuple(ops[i].category for i in inner[op.id])
-                groups[frozenset(members[index]) or events].append(index)
+                groups[self.categories(self._children[op.id])].append(index)
         return groups
 
-    was: dict[int | None, set[int]] = defaultdict(set)
-    now: dict[int | None, set[int]] = defaultdict(set)
-    for index, placed in enumerate(old):
-        was[placed.partition].add(twins.get(index, -1))
-    for index, placed in enumerate(new):
-        now[placed.partition].add(index)
-    candidates = by_content(after, now)
-    inner_before, inner_after = _inner(before), _inner(after)
+    def nameless_events(self, partition: int) -> list[int]:
+        """Return the indices of the ops inside a partition that belong to no node."""
+        children = self._children[self._ops[partition].id]
+        return [index for index in children if not self._ops[index].nodes]
+
+    def categories(self, indices: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self._ops[index].category for index in indices)
+
+
+def _pair_partitions(old: _Partitions, new: _Partitions) -> list[tuple[int, int]]:
+    """Pair the partitions that hold the same nodes, and the nameless events inside them."""
+    new_by_content = new.by_content()
     pairs = []
-    for content, indices in by_content(before, was).items():
-        if len(indices) != len(candidates[content]):
+    for content, old_indices in old.by_content().items():
+        new_indices = new_by_content.get(content, [])
+        if len(old_indices) != len(new_indices):
             continue
-        for i, j in zip(indices, candidates[content], strict=True):
-            pairs.append((i, j))
-            ours = [k for k in inner_before[before[i].id] if not before[k].nodes]
-            theirs = [k for k in inner_after[after[j].id] if not after[k].nodes]
-            if [before[k].category for k in ours] == [after[k].category for k in theirs]:
-                pairs += zip(ours, theirs, strict=True)
+        for old_index, new_index in zip(old_indices, new_indices, strict=True):
+            pairs.append((old_index, new_index))
+            old_events = old.nameless_events(old_index)
+            new_events = new.nameless_events(new_index)
+            if old.categories(old_events) == new.categories(new_events):
+                pairs += zip(old_events, new_events, strict=True)
     return pairs
-
-
-def _inner(ops: Sequence[Op]) -> defaultdict[str | None, list[int]]:
-    inner = defaultdict(list)
-    for index, op in enumerate(ops):
-        inner[op.parent].append(index)
-    return inner
-
-
-def _match(old: Sequence[Node], new: Sequence[Node]) -> dict[int, int]:
-    def exact(nodes: Sequence[Node]) -> dict[Hashable, list[int]]:
-        groups: dict[Hashable, list[int]] = defaultdict(list)
-        for index, node in enumerate(nodes):
-            groups[node.layer, node.op, node.shapes].append(index)
-        return groups
-
-    candidates = exact(new)
-    twins: dict[int, int] = {}
-    for key, indices in exact(old).items():
-        if len(indices) == len(candidates[key]):
-            twins.update(zip(indices, candidates[key], strict=True))
-    ours = [index for index in range(len(old)) if index not in twins]
-    theirs = sorted(set(range(len(new))) - set(twins.values()))
-    for i, j in _in_order([old[i] for i in ours], [new[j] for j in theirs]):
-        twins[ours[i]] = theirs[j]
-    return twins
-
-
-def _in_order(old: Sequence[Node], new: Sequence[Node]) -> list[tuple[int, int]]:
-    """The order-keeping matching with the highest likeness."""
-    if not old or not new:
-        return []
-    codes: dict[Hashable, int] = {}
-
-    def encoded(nodes: Sequence[Node]) -> list[list[int]]:
-        return [[codes.setdefault(t, len(codes)) if t else -1 for t in _traits(n)] for n in nodes]
-
-    theirs = np.array(encoded(new)).T
-    best = np.zeros((len(old) + 1, len(new) + 1), np.int32)
-    for row, traits in enumerate(np.array(encoded(old))[:, :, None], 1):
-        layer, stem, op, category, shapes = (theirs == traits) & (traits >= 0)
-        nameless = (traits[0] < 0) | (theirs[0] < 0)
-        allowed = layer | (op & (stem | shapes | nameless)) | (category & shapes & stem)
-        # Equal shapes outweigh an equal path: a path in a Sequential moves to another layer.
-        likeness = allowed * (3 * layer + stem + op + category + 4 * (shapes & category))
-        best[row, 1:] = np.maximum.accumulate(
-            np.maximum(best[row - 1, 1:], best[row - 1, :-1] + likeness)
-        )
-    matched = []
-    i, j = len(old), len(new)
-    while i and j:
-        if best[i, j] == best[i, j - 1]:
-            j -= 1
-        elif best[i, j] == best[i - 1, j]:
-            i -= 1
-        else:
-            i, j = i - 1, j - 1
-            matched.append((i, j))
-    return matched
-
-
-def _traits(node: Node) -> tuple[Hashable, ...]:
-    def stem(name: str | None) -> str:
-        return re.sub(r"_?\d+", "", name or "")
-
-    # Quantisers mark the layers that they replace.
-    layer = node.layer and re.sub(r"_quant(ized)?$", "", node.layer)
-    return (
-        layer,
-        layer and f"{stem(layer)}.",
-        stem(node.op),
-        node.category,
-        node.shapes,
-    )

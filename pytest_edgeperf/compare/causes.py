@@ -1,9 +1,11 @@
 """What differs between the two sides of a finding."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from pytest_edgeperf.compare.align import main_node
 from pytest_edgeperf.compare.comparison import Cause, Comparison, Finding
 from pytest_edgeperf.profile.op import Node, Op, Shape
 
@@ -12,113 +14,167 @@ SAME_GRAPH = (
     "Where the graph and the kernel are the same, look at the values of the weights: numbers very "
     "close to zero (denormals) are slow on many processors."
 )
+# What a sentence calls a kind of cause, where that is not the kind's name.
+_TITLES = {"dtype": "type", "placement": "runs on"}
 
 
-def with_causes(finding: Finding, was: Op, now: Op) -> Finding:
-    """For a finding on an op that both sides have."""
-    old, new = (_main_node(op) for op in (was, now))
+class _Operand(NamedTuple):
+    """The weights, the inputs or the output of a node, with their shapes on both sides."""
+
+    title: str
+    before: Sequence[Shape]
+    after: Sequence[Shape]
+
+
+def with_causes(finding: Finding, before: Op, after: Op) -> Finding:
+    """Add to a finding what differs in its op, which both sides have."""
+    old_node = _node_to_compare(before)
+    new_node = _node_to_compare(after)
     causes = [
-        *node_causes(old, new),
-        *_changed("kernel", *_kernels(was, now)),
-        *_changed("placement", was.delegate or CPU, now.delegate or CPU),
-        *_changed("calls", f"{was.calls:.3g}", f"{now.calls:.3g}"),
+        *node_causes(old_node, new_node),
+        *_kernel_causes(before, after),
+        *_cause_if_changed("placement", before.delegate or CPU, after.delegate or CPU),
+        *_cause_if_changed("calls", f"{before.calls:.3g}", f"{after.calls:.3g}"),
     ]
-    same = not causes and bool(old.shapes and new.shapes) and _outline(was) == _outline(now)
-    return replace(finding, cause=tuple(causes), same_graph=same)
+    shapes_known = bool(old_node.shapes and new_node.shapes)
+    same_graph = not causes and shapes_known and _outline(before) == _outline(after)
+    return replace(finding, cause=tuple(causes), same_graph=same_graph)
 
 
-def node_causes(was: Node, now: Node) -> list[Cause]:
-    return [*_shapes(was, now), *_changed("dtype", was.dtype, now.dtype)]
+def node_causes(before: Node, after: Node) -> list[Cause]:
+    """List what differs in a node's shapes and its type."""
+    return _shape_causes(before, after) + _cause_if_changed("dtype", before.dtype, after.dtype)
 
 
 def with_setup(comparison: Comparison, changes: Sequence[Cause]) -> Comparison:
     """Add the options and the runtime that changed to each finding that they may explain."""
+    if not changes:
+        return comparison
 
     def explained(finding: Finding) -> Finding:
-        if not changes or finding.type in ("added", "removed") or finding.metric == "model_size":
+        if finding.type in ("added", "removed") or finding.metric == "model_size":
             return finding
         return replace(finding, cause=(*finding.cause, *changes), same_graph=False)
 
-    total, decided_by = comparison.total, comparison.decided_by
     return replace(
         comparison,
         findings=tuple(map(explained, comparison.findings)),
-        total=total and explained(total),
-        decided_by=decided_by and explained(decided_by),
-        notes=tuple(note for note in comparison.notes if not (changes and note == SAME_GRAPH)),
+        total=explained(comparison.total) if comparison.total else None,
+        decided_by=explained(comparison.decided_by) if comparison.decided_by else None,
+        notes=tuple(note for note in comparison.notes if note != SAME_GRAPH),
     )
 
 
 def causes_in_words(finding: Finding, *kinds: str) -> str:
-    """Those of these kinds, or all."""
+    """Describe a finding's causes of these kinds, or all of them if no kind is given."""
     if finding.same_graph:
         return "same graph and kernel"
-    causes = [cause for cause in finding.cause if not kinds or cause.what in kinds]
-    return "; ".join(text for cause in causes for text in _phrases(cause))
+    phrases = []
+    for cause in finding.cause:
+        if not kinds or cause.what in kinds:
+            phrases += _phrases(cause)
+    return "; ".join(phrases)
 
 
-def _phrases(cause: Cause) -> Iterator[str]:
+def _phrases(cause: Cause) -> list[str]:
+    """Describe a cause without saying any title twice, as in "output 1x8 -> 1x16"."""
     if cause.what == "shapes":
+        # Each side is like "weights 64x1x3x3, output 1x64x8x8".
+        phrases = []
         for old, new in zip(cause.before.split(", "), cause.after.split(", "), strict=False):
-            yield f"{old} -> {new.partition(' ')[2]}"
-    elif cause.what == "option":
-        yield f"{cause.before.replace('=', ' ', 1)} -> {cause.after.partition('=')[2]}"
-    else:
-        title = {"dtype": "type", "placement": "runs on"}.get(cause.what, cause.what)
-        yield f"{title} {cause.before} -> {cause.after}"
+            _, _, new_shapes = new.partition(" ")
+            phrases.append(f"{old} -> {new_shapes}")
+        return phrases
+    if cause.what == "option":
+        # Each side is like "threads=2".
+        name_and_old_value = cause.before.replace("=", " ", 1)
+        _, _, new_value = cause.after.partition("=")
+        return [f"{name_and_old_value} -> {new_value}"]
+    title = _TITLES.get(cause.what, cause.what)
+    return [f"{title} {cause.before} -> {cause.after}"]
 
 
-def _changed(what: str, before: str | None, after: str | None) -> list[Cause]:
-    return [Cause(what, before, after)] if before and after and before != after else []
+def _cause_if_changed(what: str, before: str | None, after: str | None) -> list[Cause]:
+    """Return one cause if both sides are known and differ, and otherwise none."""
+    if before and after and before != after:
+        return [Cause(what, before, after)]
+    return []
 
 
-def _main_node(op: Op) -> Node:
+def _node_to_compare(op: Op) -> Node:
+    """Return the node whose shapes and type stand for an op's."""
     if op.is_partition:
         return Node(op.id, op.op, op.category, shapes=op.shapes)
-    own = (op.nodes or op.standing_alone().nodes)[0]
-    return replace(own, shapes=op.shapes or own.shapes)
+    node = main_node(op)
+    return replace(node, shapes=op.shapes or node.shapes)
 
 
 def _outline(op: Op) -> object:
+    """Return a value that is equal for two ops if they run the same graph."""
     return [(node.op, node.shapes, node.weights, node.dtype) for node in op.nodes]
 
 
-def _kernels(was: Op, now: Op) -> tuple[str, str] | tuple[None, None]:
-    if was.kernel and now.kernel:
+def _kernel_causes(before: Op, after: Op) -> list[Cause]:
+    """Compare the kernels that the ops name, or their labels if neither names one."""
+    if not before.kernel and not after.kernel:
+        return _cause_if_changed("kernel", _unnumbered(before.op), _unnumbered(after.op))
+    if not before.kernel or not after.kernel:
+        # Kernels are compared only if both sides name one: a label is not a kernel's name.
+        return []
+    old_name, *old_details = before.kernel.split(" (")
+    new_name, *new_details = after.kernel.split(" (")
+    if old_details == new_details:
         # Of "GEMM (F32)" and "IGEMM (F32)", only the first words matter.
-        old, new = was.kernel.split(" ("), now.kernel.split(" (")
-        return (old[0], new[0]) if old[1:] == new[1:] else (was.kernel, now.kernel)
-    # An older baseline has only the label of an op that now names its kernel.
-    return (None, None) if was.kernel or now.kernel else (_unnumbered(was), _unnumbered(now))
+        return _cause_if_changed("kernel", old_name, new_name)
+    return _cause_if_changed("kernel", before.kernel, after.kernel)
 
 
-def _unnumbered(op: Op) -> str:
-    return re.sub(r" #\d+$", "", op.op)
+def _unnumbered(label: str) -> str:
+    return re.sub(r" #\d+$", "", label)
 
 
-def _shapes(was: Node, now: Node) -> list[Cause]:
-    parts: dict[str, tuple[Sequence[Shape], Sequence[Shape]]] = {}
-    if was.weights and now.weights:
-        parts["weights"] = [was.weights], [now.weights]
-    if was.shapes and now.shapes:
-        old, new = was.shapes[:-1], now.shapes[:-1]
-        if was.weights or now.weights:
-            parts["input"] = _activation(was), _activation(now)
-        elif len(old) == len(new):
-            parts["inputs" if old[1:] else "input"] = old, new
-        parts["output"] = was.shapes[-1:], now.shapes[-1:]
-    changed = {name: both for name, both in parts.items() if all(both) and both[0] != both[1]}
-    before, after = (
-        ", ".join(f"{name} {'/'.join(map(_text, both[side]))}" for name, both in changed.items())
-        for side in (0, 1)
-    )
-    return _changed("shapes", before, after)
+def _shape_causes(before: Node, after: Node) -> list[Cause]:
+    """Return one cause that lists every operand whose shapes changed, or none."""
+    old_parts = []
+    new_parts = []
+    for operand in _operands(before, after):
+        if operand.before and operand.after and operand.before != operand.after:
+            old_parts.append(f"{operand.title} {_shapes_in_words(operand.before)}")
+            new_parts.append(f"{operand.title} {_shapes_in_words(operand.after)}")
+    return _cause_if_changed("shapes", ", ".join(old_parts), ", ".join(new_parts))
 
 
-def _activation(node: Node) -> list[Shape]:
-    """A bias, or a deconvolution's output size, may come first."""
-    return [shape for shape in node.shapes[:-1] if shape[1:]][:1]
+def _operands(before: Node, after: Node) -> list[_Operand]:
+    """List the operands whose shapes can be compared between two nodes."""
+    operands = []
+    if before.weights and after.weights:
+        operands.append(_Operand("weights", [before.weights], [after.weights]))
+    if not before.shapes or not after.shapes:
+        return operands
+    old_inputs = before.shapes[:-1]
+    new_inputs = after.shapes[:-1]
+    if before.weights or after.weights:
+        operands.append(_Operand("input", _activation(old_inputs), _activation(new_inputs)))
+    elif len(old_inputs) == len(new_inputs):
+        title = "inputs" if len(old_inputs) > 1 else "input"
+        operands.append(_Operand(title, old_inputs, new_inputs))
+    operands.append(_Operand("output", before.shapes[-1:], after.shapes[-1:]))
+    return operands
 
 
-def _text(shape: Shape) -> str:
-    return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
+def _activation(inputs: Sequence[Shape]) -> list[Shape]:
+    """Return the shape of the data that a layer with weights takes, if it is among its inputs."""
+    for shape in inputs:
+        # A bias, or a deconvolution's output size, may come first. Those have one dimension.
+        if len(shape) > 1:
+            return [shape]
+    return []
+
+
+def _shapes_in_words(shapes: Sequence[Shape]) -> str:
+    """Write shapes like "1x3x?/scalar"."""
+    texts = []
+    for shape in shapes:
+        sizes = ["?" if size is None else str(size) for size in shape]
+        texts.append("x".join(sizes) or "scalar")
+    return "/".join(texts)

@@ -1,4 +1,7 @@
-"""Where a series of times stepped, and whether it crept. docs/history.md gives the rules."""
+"""Where a series of times stepped, and whether it crept. docs/history.md gives the rules.
+
+The work is done on the logarithms of the times. A cut is the index of the first run after a step.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -12,8 +15,14 @@ from pytest_edgeperf.profile.samples import Floats
 
 #: The fewest runs on each side of a step.
 LEAST_RUNS = 3
-_LEAST_FOR_CREEP = 8
+_LEAST_RUNS_FOR_CREEP = 8
 _LEAST_NOISE = 0.002
+# In normal noise, the median gap between two values is this many standard deviations.
+_MEDIAN_GAP = 0.954
+# A run is clipped to within so many standard deviations of the median of the runs around it.
+_RUNS_AROUND = 5
+_CLIP_BELOW = 2
+_CLIP_ABOVE = 1.5
 # Searching a window costs the square of its length.
 _WINDOW = 120
 
@@ -30,83 +39,140 @@ class Change:
 
 
 def find_changes(times: Floats, least: float, alpha: float, exact: bool = False) -> list[Change]:
-    """Changes of at least the fraction `least`; `alpha` is the error rate at any one run."""
-    logs, least = log_times(times), float(np.log1p(least))
+    """Return the steps and the creep in a series, in the order of their runs.
+
+    Args:
+        times: One time for each run.
+        least: The smallest change to report, as a fraction.
+        alpha: The rate of false alarms at any one run.
+        exact: Whether the times have no noise, so that one run on each side shows a step.
+    """
+    logs = log_times(times)
+    least_log = float(np.log1p(least))
     if exact:
-        cuts = (np.flatnonzero(np.abs(np.diff(logs)) >= least) + 1).tolist()
-        sizes = [logs[cut] - logs[cut - 1] for cut in cuts]
-    elif len(logs) < 2 * LEAST_RUNS:
+        return _exact_changes(logs, least_log, alpha)
+    if len(logs) < 2 * LEAST_RUNS:
         return []
-    else:
-        noise = max(float(np.quantile(np.abs(np.diff(logs)), 0.5)) / 0.954, _LEAST_NOISE)
-        around = median_filter(logs, 5, mode="mirror")
-        # A spike is one bad run. A step keeps its edge, as the median steps with it.
-        logs = np.clip(logs, around - 2 * noise, around + 1.5 * noise)
-        cuts = _confirmed(logs, _candidates(logs, noise), least, alpha, noise)
-        levels = [np.median(part) for part in np.split(logs, cuts)]
-        sizes = np.diff(levels).tolist()
-        # A slope can be cut into steps too, but a line then fits it at least as well.
-        scatter = np.abs(logs - np.repeat(levels, np.diff([0, *cuts, len(logs)]))).sum()
-        whole = _creep(logs, 0, len(logs), least, alpha)
-        if whole and _scatter_about_line(logs) <= scatter + noise * len(cuts):
-            return whole
-    changes = [Change("step", c, c, float(np.expm1(s))) for c, s in zip(cuts, sizes, strict=True)]
+    return _noisy_changes(logs, least_log, alpha)
+
+
+def _exact_changes(logs: Floats, least: float, alpha: float) -> list[Change]:
+    gaps = np.diff(logs)
+    is_step = np.abs(gaps) >= least
+    cuts = (np.flatnonzero(is_step) + 1).tolist()
+    return _steps_and_creep_between(logs, cuts, gaps[is_step], least, alpha)
+
+
+def _noisy_changes(logs: Floats, least: float, alpha: float) -> list[Change]:
+    median_gap = float(np.quantile(np.abs(np.diff(logs)), 0.5))
+    noise = max(median_gap / _MEDIAN_GAP, _LEAST_NOISE)
+    logs = _without_spikes(logs, noise)
+    cuts = _confirmed_cuts(logs, _candidate_cuts(logs, noise), least, alpha, noise)
+    levels = np.array([np.median(stretch) for stretch in np.split(logs, cuts)])
+
+    # A slope can be cut into steps too, but a line then fits it at least as well.
+    creep = _find_creep(logs, 0, len(logs), least, alpha)
+    if creep:
+        stairs = np.repeat(levels, np.diff([0, *cuts, len(logs)]))
+        scatter_about_stairs = np.abs(logs - stairs).sum()
+        if _scatter_about_line(logs) <= scatter_about_stairs + noise * len(cuts):
+            return [creep]
+    return _steps_and_creep_between(logs, cuts, np.diff(levels), least, alpha)
+
+
+def _steps_and_creep_between(
+    logs: Floats, cuts: list[int], heights: Floats, least: float, alpha: float
+) -> list[Change]:
+    """Return a step of the given height at each cut, and any creep between two cuts."""
+    changes = []
+    for cut, height in zip(cuts, heights, strict=True):
+        changes.append(Change("step", cut, cut, float(np.expm1(height))))
     for start, end in itertools.pairwise([0, *cuts, len(logs)]):
-        changes += _creep(logs, start, end, least, alpha)
+        if creep := _find_creep(logs, start, end, least, alpha):
+            changes.append(creep)
     return sorted(changes, key=lambda change: change.start)
 
 
-def _candidates(logs: Floats, noise: float) -> list[int]:
+def _without_spikes(logs: Floats, noise: float) -> Floats:
+    """Clip single bad runs. A step keeps its edge, as the median steps with it."""
+    around = median_filter(logs, _RUNS_AROUND, mode="mirror")
+    clipped: Floats = np.clip(logs, around - _CLIP_BELOW * noise, around + _CLIP_ABOVE * noise)
+    return clipped
+
+
+def _candidate_cuts(logs: Floats, noise: float) -> list[int]:
+    """Search windows that overlap by half for the places where the level may have changed."""
     from ruptures import KernelCPD
 
+    stride = _WINDOW // 2
     cuts: set[int] = set()
-    for start in range(0, max(len(logs) - _WINDOW // 2, 1), _WINDOW // 2):
+    for start in range(0, max(len(logs) - stride, 1), stride):
         window = logs[start : start + _WINDOW]
         search = KernelCPD("linear", min_size=LEAST_RUNS).fit((window - window[0]) / noise)
-        cuts.update(start + int(c) for c in search.predict(pen=2 * np.log(len(window)))[:-1])
+        ends = search.predict(pen=2 * np.log(len(window)))
+        # The last stretch ends with the window, which is no cut.
+        for end in ends[:-1]:
+            cuts.add(start + int(end))
     return sorted(cuts)
 
 
-def _confirmed(
+def _confirmed_cuts(
     logs: Floats, cuts: list[int], least: float, alpha: float, noise: float
 ) -> list[int]:
-    """Drops the weakest cut until each is both large and sure against its two neighbours."""
-    edges = [0, *cuts, len(logs)]
+    """Drop the weakest cut until each is both large and sure against its two neighbours."""
+    cuts = list(cuts)
 
     def strength(index: int) -> float:
-        at = edges[index]
-        before = logs[max(edges[index - 1], at - _WINDOW) : at]
-        after = logs[at : min(edges[index + 1], at + _WINDOW)]
-        freedom = len(before) + len(after) - 2
-        if min(len(before), len(after)) < LEAST_RUNS:
-            return 0.0
-        variance = (before.var() * len(before) + after.var() * len(after)) / freedom
-        error = np.sqrt(max(variance, noise**2 / 2) * (1 / len(before) + 1 / len(after)))
-        sure = abs(after.mean() - before.mean()) / error / stdtrit(freedom, 1 - alpha / 2)
-        return float(min(sure, abs(np.median(after) - np.median(before)) / least))
+        cut = cuts[index]
+        start = cuts[index - 1] if index > 0 else 0
+        end = cuts[index + 1] if index + 1 < len(cuts) else len(logs)
+        before = logs[max(start, cut - _WINDOW) : cut]
+        after = logs[cut : min(end, cut + _WINDOW)]
+        return _step_strength(before, after, least, alpha, noise)
 
-    strengths = [strength(index) for index in range(1, len(edges) - 1)]
+    strengths = [strength(index) for index in range(len(cuts))]
     while strengths and min(strengths) < 1:
         weakest = strengths.index(min(strengths))
-        del strengths[weakest], edges[weakest + 1]
-        for index in {weakest - 1, weakest} - {-1, len(strengths)}:
-            strengths[index] = strength(index + 1)
-    return edges[1:-1]
+        del cuts[weakest]
+        del strengths[weakest]
+        for neighbour in (weakest - 1, weakest):
+            if 0 <= neighbour < len(cuts):
+                strengths[neighbour] = strength(neighbour)
+    return cuts
 
 
-def _creep(logs: Floats, start: int, end: int, least: float, alpha: float) -> list[Change]:
-    part = logs[start:end]
-    if len(part) < _LEAST_FOR_CREEP:
-        return []
-    runs = np.arange(len(part)) - (len(part) - 1) / 2
-    slope = runs @ part / (runs @ runs)
-    rest = part - part.mean() - slope * runs
-    error = np.sqrt(rest @ rest / (len(part) - 2) / (runs @ runs))
-    rise = slope * (len(part) - 1)
-    sure = slope > stdtrit(len(part) - 2, 1 - alpha / 2) * error
-    return [Change("creep", start, end - 1, float(np.expm1(rise)))] if sure and rise > least else []
+def _step_strength(
+    before: Floats, after: Floats, least: float, alpha: float, noise: float
+) -> float:
+    """Rate a step, which gets 1 or more if it passes a t-test and is at least `least` high."""
+    if min(len(before), len(after)) < LEAST_RUNS:
+        return 0.0
+    freedom = len(before) + len(after) - 2
+    variance = (before.var() * len(before) + after.var() * len(after)) / freedom
+    error = np.sqrt(max(variance, noise**2 / 2) * (1 / len(before) + 1 / len(after)))
+    sureness = abs(after.mean() - before.mean()) / error / stdtrit(freedom, 1 - alpha / 2)
+    height = abs(np.median(after) - np.median(before)) / least
+    return float(min(sureness, height))
+
+
+def _find_creep(logs: Floats, start: int, end: int, least: float, alpha: float) -> Change | None:
+    """Fit a line to `logs[start:end]`, and return its rise if that is both sure and large."""
+    stretch = logs[start:end]
+    count = len(stretch)
+    if count < _LEAST_RUNS_FOR_CREEP:
+        return None
+    offsets = np.arange(count) - (count - 1) / 2
+    slope = offsets @ stretch / (offsets @ offsets)
+    residuals = stretch - stretch.mean() - slope * offsets
+    slope_error = np.sqrt(residuals @ residuals / (count - 2) / (offsets @ offsets))
+    rise = slope * (count - 1)
+    is_sure = slope > stdtrit(count - 2, 1 - alpha / 2) * slope_error
+    if is_sure and rise > least:
+        return Change("creep", start, end - 1, float(np.expm1(rise)))
+    return None
 
 
 def _scatter_about_line(logs: Floats) -> float:
     runs = np.arange(len(logs))
-    return float(np.abs(logs - np.polyval(np.polyfit(runs, logs, 1), runs)).sum())
+    line = np.polyval(np.polyfit(runs, logs, 1), runs)
+    return float(np.abs(logs - line).sum())

@@ -8,12 +8,19 @@ import msgspec
 
 from pytest_edgeperf.profile.op import Op, Source
 
-REGRESSED, UNCHANGED, IMPROVED, INCONCLUSIVE = "regressed", "unchanged", "improved", "inconclusive"
-#: Nothing was compared: the figures become the baseline, or there is none and that is allowed.
-RECORDED, NEW = "recorded", "new"
+REGRESSED = "regressed"
+UNCHANGED = "unchanged"
+IMPROVED = "improved"
+INCONCLUSIVE = "inconclusive"
+#: The figures become the baseline.
+RECORDED = "recorded"
+#: Nothing was compared, as there is no baseline and that is allowed.
+NEW = "new"
 
-
+#: The `metric` of a finding about time: that of an op, of a phase or of the total.
 LATENCY = "latency"
+
+_SHORT_HASH = 12
 
 
 @dataclass(frozen=True)
@@ -22,17 +29,21 @@ class Cause:
 
     #: kernel, shapes, dtype, placement, calls, option or runtime.
     what: str
+    #: What it is on each side, in words.
     before: str
     after: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class MetricChange:
-    """Medians that were measured, and the relative change. Too few rounds give no interval."""
+    """How a metric other than the latency differs between the sides."""
 
+    #: The medians that were measured, in `unit`.
     before: float
     after: float
+    #: The relative change: 0.42 is 42% more.
     change: float
+    #: The range that holds the true change. Too few rounds give None.
     interval: tuple[float, float] | None
     unit: str
     #: Both are as the metric's definition has them.
@@ -42,48 +53,71 @@ class MetricChange:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Finding:
+    """One thing that changed: an op, a phase, the total or another metric."""
+
+    #: slower, faster, larger, smaller, added, removed, fell_back or partitions.
     type: str
-    #: None for the total, and for an op that belongs to no named layer.
+    #: The layer's path. None for the total, and for an op that belongs to no named layer.
     layer: str | None = None
+    #: The runtime's name for the op. None if the finding is not about an op.
     op: str | None = None
+    #: The line of Python that made the layer, where that is known.
     source: Source | None = None
-    #: The relative change and its interval: 0.42 is 42% slower.
+    #: The relative change: 0.42 is 42% slower. None where there is no ratio, as for a new layer.
     change: float | None = None
+    #: The range that holds the true change. Its two ends are equal for exact figures.
     interval: tuple[float, float] | None = None
-    #: Measured medians, in the metric's unit; for `partitions`, how many there are.
+    #: The other side's median, in the metric's unit. For `partitions`, how many there were.
     before: float | None = None
+    #: This side's median, in the metric's unit. For `partitions`, how many there are.
     after: float | None = None
+    #: How far the op's name and time can be trusted: measured, inferred or estimated.
     basis: str | None = None
-    #: "p95", "mean" or "p99" where the usual inference did not change, and they are not medians.
+    #: "p95", "mean" or "p99" where the usual inference did not change. `before` and `after` are
+    #: then that statistic, and not medians.
     statistic: str | None = None
     #: For a layer that was added to a delegated model, its delegate or "CPU".
     placement: str | None = None
+    #: "latency", or the name of the other metric that changed.
     metric: str = LATENCY
+    #: What differs between the sides and may explain it.
     cause: tuple[Cause, ...] = ()
     #: Whether the layer's graph and kernel are known on both sides, and nothing at all differs.
     same_graph: bool = False
-    #: With no op, the finding is about the whole of this phase.
+    #: The phase that the op ran in. With no op, the finding is about the whole of this phase.
     phase: str | None = None
+    #: In a scenario, the model that the op belongs to.
     model: str | None = None
 
     def __repr__(self) -> str:
-        what = (
-            self.layer
-            or self.op
-            or self.phase
-            or ("total" if self.metric == LATENCY else self.metric)
-        )
-        return f"<{self.type}: {what}{'' if self.change is None else f' {self.change:+.1%}'}>"
+        figure = "total" if self.metric == LATENCY else self.metric
+        subject = self.layer or self.op or self.phase or figure
+        if self.change is None:
+            return f"<{self.type}: {subject}>"
+        return f"<{self.type}: {subject} {self.change:+.1%}>"
 
     def about(self, op: Op) -> "Finding":
-        names = "layer", "op", "source", "basis", "phase", "model"
-        return replace(self, **{name: getattr(op, name) for name in names})
+        """Return a copy that names an op as its subject.
+
+        Args:
+            op: The op whose layer, name, source, basis, phase and model the copy takes.
+        """
+        return replace(
+            self,
+            layer=op.layer,
+            op=op.op,
+            source=op.source,
+            basis=op.basis,
+            phase=op.phase,
+            model=op.model,
+        )
 
     @property
     def explains(self) -> float:
-        """The time that it adds."""
-        timed = self.metric == LATENCY and self.type != "partitions"
-        return (self.after or 0.0) - (self.before or 0.0) if timed else 0.0
+        """The time that it adds, which is negative for a saving and zero if it is not a time."""
+        if self.metric != LATENCY or self.type == "partitions":
+            return 0.0
+        return (self.after or 0.0) - (self.before or 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,26 +126,40 @@ class ComparedWith:
 
     #: In words: the baseline, another profile, or how a run stands to the ref that was asked for.
     source: str
+    #: The name of its model, and the hash of that file.
     model: str | None = None
     sha256: str | None = None
+    #: The commit at which it was measured.
     commit: str | None = None
     #: Whether a tracked file differed from that commit.
     dirty: bool = False
 
     def __str__(self) -> str:
-        digest = self.sha256 and f"(sha256 {self.sha256[:12]})"
-        commit = self.commit and f"at commit {self.commit[:12]}"
-        changes = "with uncommitted changes" * self.dirty
-        which = " ".join(filter(None, [self.model, digest, commit, changes]))
-        return f"Compared with {self.source}{f': {which}' if which else ''}."
+        details = []
+        if self.model:
+            details.append(self.model)
+        if self.sha256:
+            details.append(f"(sha256 {self.sha256[:_SHORT_HASH]})")
+        if self.commit:
+            details.append(f"at commit {self.commit[:_SHORT_HASH]}")
+        if self.dirty:
+            details.append("with uncommitted changes")
+        if not details:
+            return f"Compared with {self.source}."
+        return f"Compared with {self.source}: {' '.join(details)}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Comparison:
+    """The verdict on a profile against another side, with the figures that led to it."""
+
+    #: regressed, unchanged, improved, inconclusive, recorded or new.
     verdict: str
     #: For `recorded`, the verdict against the baseline that is being replaced.
     accepted: str | None = None
+    #: What the other side was.
     compared_with: ComparedWith | None = None
+    #: Whether the other side was run again beside this one, so that the board's drift cancels.
     paired: bool = False
     #: Whether nothing that decides speed differs, so that no pairs were needed.
     identical: bool = False
@@ -119,7 +167,7 @@ class Comparison:
     turns: bool = False
     #: The finding that made it `regressed` or `improved`.
     decided_by: Finding | None = None
-    #: Ops first, by the time that they explain; then the total.
+    #: What changed. Ops come first, by the time that they explain, and then the total.
     findings: tuple[Finding, ...] = ()
     #: The change in the total, whether or not it is a finding.
     total: Finding | None = None
@@ -129,9 +177,11 @@ class Comparison:
     phases: Mapping[str, Finding] = field(default_factory=dict)
     #: By name, each other metric that both sides have, whether or not it is a finding.
     metrics: Mapping[str, MetricChange] = field(default_factory=dict)
-    #: The named metrics that were too noisy to judge.
+    #: The metrics that have a tolerance but were too noisy to judge.
     undecided: tuple[str, ...] = ()
+    #: The unit of its times: "us", "cycles" or "ticks".
     unit: str = "us"
+    #: How many rounds of this side were judged. If it is paired, that is the number of pairs.
     rounds: int = 0
     #: The smallest slowdown of the total that this many rounds would have called sure.
     detectable: float | None = None
@@ -141,6 +191,7 @@ class Comparison:
     settled: bool = True
     #: Whether stalls are suspected or found, which longer pairs can show.
     stalls_suspected: bool = False
+    #: Sentences that a reader of the figures has to know.
     notes: tuple[str, ...] = ()
     #: The quantiles of the total, before and after.
     distributions: tuple[tuple[float, ...], ...] = ()
@@ -148,7 +199,10 @@ class Comparison:
     op_times: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<{self.verdict}{f', by {repr(self.decided_by)[1:-1]}' if self.decided_by else ''}>"
+        if self.decided_by is None:
+            return f"<{self.verdict}>"
+        reason = repr(self.decided_by).removeprefix("<").removesuffix(">")
+        return f"<{self.verdict}, by {reason}>"
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")
@@ -156,14 +210,20 @@ class Comparison:
     @property
     def op_changes(self) -> dict[str, float]:
         """By id, each op's change: its finding's if it has one, or else that of its medians."""
-        found = {(f.before, f.after): f.change for f in self.findings if f.op}
-        return {
-            key: found.get((before, after)) or after / before - 1
-            for key, (before, after) in self.op_times.items()
-            if before
-        }
+        # A finding does not hold its op's id, so it is recognised by its medians.
+        change_by_medians = {}
+        for finding in self.findings:
+            if finding.op:
+                change_by_medians[finding.before, finding.after] = finding.change
+        changes = {}
+        for op_id, (before, after) in self.op_times.items():
+            if before:
+                changes[op_id] = change_by_medians.get((before, after)) or after / before - 1
+        return changes
 
     def to_json(self) -> dict[str, Any]:
+        """Return the comparison as plain data, without the fields that only steer its rounds."""
         data: dict[str, Any] = msgspec.to_builtins(asdict(self))
-        del data["settled"], data["stalls_suspected"]
+        del data["settled"]
+        del data["stalls_suspected"]
         return data

@@ -1,16 +1,28 @@
-"""How much slower one side is than the other, and how sure that is. All in log ratios."""
+"""How much slower one side is than the other, and how sure that is.
 
-import functools
+Effects are log ratios. Arrays have the rounds on their last axis, and for ops a row for each op.
+`alpha` is the chance that one end of an interval is wrong. `least_error` is a floor under the
+standard error, for figures that were rounded.
+"""
+
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from pytest_edgeperf.compare.comparison import Finding
+from pytest_edgeperf.compare.student import t_quantile
 from pytest_edgeperf.profile.samples import Flags, Floats
 
+# The part of the pairs that a trimmed mean drops at each end.
 _TRIM = 0.2
+# Zero has no logarithm and divides nothing, so times and ratios count as at least these.
+_LEAST_TIME = 1e-3
+_LEAST_RATIO = 1e-9
+# A baseline keeps two decimals, so it is off by up to half of the second.
+_STORED_ROUNDING = 0.0051
+# In normal noise, the standard deviation is this many median absolute deviations.
+_DEVIATIONS_PER_MAD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +30,7 @@ class Effect:
     """A log ratio with its interval; for ops, one of each per op."""
 
     estimate: Floats
+    #: How far the interval reaches to each side of the estimate.
     margin: Floats
 
     @property
@@ -35,11 +48,11 @@ class Effect:
         return Effect(-self.estimate, self.margin)
 
     def surely_over(self, limit: float) -> Flags:
-        """Surely slower, and by more than `limit` at the best estimate."""
+        """Tell whether it is surely slower, and by more than `limit` at the best estimate."""
         return (self.low > 0) & (self.estimate > limit)
 
     def finding(self, before: Floats, after: Floats) -> Finding:
-        """`before` and `after` hold a measured figure for each round."""
+        """Express the effect as a finding, given each side's measured figure for each round."""
         change, low, high = np.expm1([self.estimate, self.low, self.high]).tolist()
         return Finding(
             type="slower" if change > 0 else "faster",
@@ -51,19 +64,22 @@ class Effect:
 
 
 def typical(rounds: Floats) -> float:
+    """Return the median of the rounds' figures, as it is reported."""
     return float(np.median(rounds).round(3))
 
 
 def same_as_stored(old: Floats, new: Floats) -> bool:
-    """Whether both are one capture, to the two decimals that a baseline keeps."""
-    return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=0.0051)
+    """Tell whether both are one capture, to the two decimals that a baseline keeps."""
+    return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=_STORED_ROUNDING)
 
 
 def log_times(times: Floats) -> Floats:
-    return np.log(np.maximum(times, 1e-3))
+    """Return the logarithms of times, which may be zero."""
+    return np.log(np.maximum(times, _LEAST_TIME))
 
 
 def exact_effect(before: Floats, after: Floats) -> Effect:
+    """Return the shift between logs that have no noise, so that the first round tells all."""
     change = after[..., 0] - before[..., 0]
     return Effect(change, np.zeros_like(change))
 
@@ -71,94 +87,98 @@ def exact_effect(before: Floats, after: Floats) -> Effect:
 def interleaved_effect(
     before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
 ) -> Effect:
-    """From the pairs or from the fastest rounds, whichever is the more precise for each row."""
-    fastest = fastest_effect(before, after, alpha / 2, least_error)
-    if np.isinf(fastest.margin).all():
-        # With too few rounds for that, nothing is spent on it.
+    """Estimate the shift between the logs of paired rounds.
+
+    Each row gets the more precise of two estimates: from the pairs, or from the fastest rounds.
+    """
+    from_fastest = fastest_effect(before, after, alpha / 2, least_error)
+    if np.isinf(from_fastest.margin).all():
+        # There are too few rounds for that estimate, so none of the error rate is spent on it.
         return paired_effect(after - before, alpha, least_error)
-    pairs = paired_effect(after - before, alpha / 2, least_error)
-    better = fastest.margin < pairs.margin
+    from_pairs = paired_effect(after - before, alpha / 2, least_error)
+    fastest_is_narrower = from_fastest.margin < from_pairs.margin
     return Effect(
-        np.where(better, fastest.estimate, pairs.estimate),
-        np.where(better, fastest.margin, pairs.margin),
+        np.where(fastest_is_narrower, from_fastest.estimate, from_pairs.estimate),
+        np.where(fastest_is_narrower, from_fastest.margin, from_pairs.margin),
     )
 
 
 def fastest_effect(
     before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
 ) -> Effect:
-    """The shift between the sides' fastest rounds, with the interval of a precedence test.
+    """Estimate the shift between the sides' fastest rounds, with a precedence test's interval.
 
     Where a core is shared, rounds come in two speeds, and so many pairs hold one of each that
     trimming cannot drop them. But whatever the noise, it is rare for the k fastest rounds of all to
     be on one side. So the shift lies between one side's fastest round and the other's kth.
     """
-    rounds = before.shape[-1]
-    chances = ((k, math.comb(rounds, k) / math.comb(2 * rounds, k)) for k in range(1, rounds + 1))
-    kth = next((k for k, chance in chances if chance <= alpha), None)
-    old, new = np.sort(before)[..., :kth], np.sort(after)[..., :kth]
+    count = _shortest_rare_streak(before.shape[-1], alpha)
+    old = np.sort(before)[..., :count]
+    new = np.sort(after)[..., :count]
     estimate = np.median(new - old, axis=-1)
-    if kth is None:
+    if count is None:
         return Effect(estimate, np.full_like(estimate, np.inf))
-    reach = np.maximum(new[..., -1] - old[..., 0] - estimate, estimate - new[..., 0] + old[..., -1])
-    return Effect(estimate, np.maximum(reach, _quantile(np.inf, alpha) * least_error))
+    reach_up = new[..., -1] - old[..., 0] - estimate
+    reach_down = estimate - new[..., 0] + old[..., -1]
+    reach = np.maximum(reach_up, reach_down)
+    return Effect(estimate, np.maximum(reach, t_quantile(np.inf, alpha) * least_error))
+
+
+def _shortest_rare_streak(rounds: int, alpha: float) -> int | None:
+    """Return the least k for which one side has all k fastest rounds with a chance up to `alpha`.
+
+    Each side has `rounds` rounds. If those are too few for any k, return None.
+    """
+    for streak in range(1, rounds + 1):
+        chance = math.comb(rounds, streak) / math.comb(2 * rounds, streak)
+        if chance <= alpha:
+            return streak
+    return None
 
 
 def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.0) -> Effect:
-    """The trimmed mean of each row's log ratios, with Tukey and McLaughlin's interval.
+    """Return the trimmed mean of each row's log ratios, with Tukey and McLaughlin's interval.
 
-    Each end of the interval is wrong with probability `alpha`. Trimming lets a burst of noise that
-    hit one side of a few pairs neither move the estimate nor widen the interval.
+    Trimming lets a burst of noise that hit one side of a few pairs neither move the estimate nor
+    widen the interval.
     """
     pairs = ratios.shape[-1]
-    cut = int(_TRIM * pairs)
-    kept = pairs - 2 * cut
-    middle = np.sort(ratios)[..., cut : pairs - cut]
+    trimmed = int(_TRIM * pairs)
+    kept = pairs - 2 * trimmed
+    middle = np.sort(ratios)[..., trimmed : pairs - trimmed]
     winsorised = np.clip(ratios, middle[..., :1], middle[..., -1:])
     error = np.sqrt(winsorised.var(axis=-1) * pairs / (kept * (kept - 1)))
-    return Effect(middle.mean(axis=-1), _quantile(kept - 1, alpha) * np.maximum(error, least_error))
+    margin = t_quantile(kept - 1, alpha) * np.maximum(error, least_error)
+    return Effect(middle.mean(axis=-1), margin)
 
 
 def mean_effect(before: Floats, after: Floats, alpha: float) -> Effect:
-    """The ratio of two means of times, by a paired t-test. A rare slow round counts in full."""
-    changes = (after - before) / max(before.mean(), 1e-3)
-    reach = _quantile(len(changes) - 1, alpha) * changes.std(ddof=1) / np.sqrt(len(changes))
-    estimate, low = np.log(np.maximum(1 + changes.mean() - np.array([0, reach]), 1e-9))
+    """Estimate the ratio of two means by a paired t-test. A rare slow round counts in full.
+
+    Unlike the other estimators, this takes times and not their logarithms.
+    """
+    changes = (after - before) / max(before.mean(), _LEAST_TIME)
+    reach = t_quantile(len(changes) - 1, alpha) * changes.std(ddof=1) / np.sqrt(len(changes))
+    ratio = 1 + changes.mean()
+    estimate, low = np.log(np.maximum([ratio, ratio - reach], _LEAST_RATIO))
     return Effect(estimate, estimate - low)
 
 
 def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats | float) -> Effect:
-    """The shift between two sets of logs. `drift` is the error that no number of rounds removes."""
-    scatter = sum(_spread(side) ** 2 / side.shape[-1] for side in (before, after))
+    """Estimate the shift between two sets of logs that were measured at different times.
+
+    `drift` is the standard error that no number of rounds removes.
+    """
     estimate = np.median(after, axis=-1) - np.median(before, axis=-1)
+    variance_of_means = _variance_of_mean(before) + _variance_of_mean(after)
     # A median's variance is pi / 2 times a mean's.
-    error = np.sqrt(np.pi / 2 * scatter + np.square(drift))
-    return Effect(estimate, _quantile(np.inf, alpha) * error)
+    error = np.sqrt(np.pi / 2 * variance_of_means + np.square(drift))
+    return Effect(estimate, t_quantile(np.inf, alpha) * error)
 
 
-@functools.cache
-def _quantile(freedom: float, alpha: float) -> float:
-    """Student's t, by bisection. scipy takes as long to import as several pairs take to run."""
-    if math.isinf(freedom):
-        return NormalDist().inv_cdf(1 - alpha)
-    low, high = 0.0, math.pi / 2
-    for _ in range(60):
-        angle = (low + high) / 2
-        low, high = (angle, high) if _within(angle, int(freedom)) < 1 - 2 * alpha else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
-
-
-def _within(angle: float, freedom: int) -> float:
-    """The chance that |t| is under sqrt(freedom) tan(angle): Abramowitz and Stegun, 26.7.3-4."""
-    odd = freedom % 2
-    total, term = 0.0, math.cos(angle) ** odd
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
-
-
-def _spread(side: Floats) -> Floats:
-    """The standard deviation, as the median absolute deviation gives it."""
-    spread: Floats = 1.4826 * np.median(np.abs(side - np.median(side, -1, keepdims=True)), -1)
-    return spread
+def _variance_of_mean(logs: Floats) -> Floats:
+    """Estimate it from the median absolute deviation, which a few wild rounds do not move."""
+    deviations = np.abs(logs - np.median(logs, axis=-1, keepdims=True))
+    standard_deviation = _DEVIATIONS_PER_MAD * np.median(deviations, axis=-1)
+    variance: Floats = standard_deviation**2 / logs.shape[-1]
+    return variance

@@ -11,89 +11,116 @@ from pytest_edgeperf.compare.comparison import REGRESSED, Cause, Comparison, Fin
 from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
+from pytest_edgeperf.profile.samples import Floats
+
+# The part of the whole slowdown that a dissected layer must explain. Estimates are too rough to
+# blame anything smaller.
+_LEAST_ESTIMATED_PART = 0.25
+_SOME_DELEGATE = "a delegate"
 
 
 def structural_findings(
     before: RoundStats, after: RoundStats, alignment: Alignment
 ) -> list[Finding]:
-    findings = [
-        replace(
-            _about("fell_back", after, now),
-            before=_time(before, was),
-            after=_time(after, now),
-            cause=(
-                Cause("placement", _placement(before, was) or "a delegate", CPU),
-                *node_causes(was.node, now.node),
-            ),
-        )
-        for was, now in alignment.fell_back
-    ]
-    old, new = (sum(op.is_partition for op in s.ops) for s in (before, after))
+    """List the layers that fell back, came or went, and any change in the number of partitions."""
+    findings = [_fallback(before, old, after, new) for old, new in alignment.fell_back]
+
     # With no word of what the partitions held, their loss is all there is to go by.
-    vanished = (
-        any(op.kind == DELEGATE_CALL for op in before.ops)
-        and not any(op.kind != OPERATOR_CALL for op in after.ops)
-        and not findings
-    )
-    for now in filter(_worth_telling, alignment.added):
-        finding = _about("fell_back" if vanished else "added", after, now)
-        finding = replace(finding, after=_time(after, now), placement=_placement(after, now))
-        if vanished or finding.placement == CPU:
-            cause = Cause("placement", "a delegate" if vanished else "absent", CPU)
-            finding = replace(finding, cause=(cause,))
+    had_partitions = any(op.kind == DELEGATE_CALL for op in before.ops)
+    partitions_vanished = had_partitions and not _uses_delegate(after) and not alignment.fell_back
+    for placed in filter(_is_worth_telling, alignment.added):
+        finding = _addition(after, placed)
+        if partitions_vanished:
+            cause = Cause("placement", _SOME_DELEGATE, CPU)
+            finding = replace(finding, type="fell_back", cause=(cause,))
         findings.append(finding)
-    findings += [
-        replace(_about("removed", before, was), before=_time(before, was))
-        for was in alignment.removed
-        if _worth_telling(was)
-    ]
-    if old != new and before.ops and after.ops:
-        findings.append(Finding(type="partitions", before=old, after=new))
+
+    for placed in filter(_is_worth_telling, alignment.removed):
+        finding = _finding_on("removed", before, placed)
+        findings.append(replace(finding, before=_time_of(before, placed)))
+
+    old_count = sum(op.is_partition for op in before.ops)
+    new_count = sum(op.is_partition for op in after.ops)
+    if old_count != new_count and before.ops and after.ops:
+        findings.append(Finding(type="partitions", before=old_count, after=new_count))
     return findings
 
 
 def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundStats) -> Comparison:
     """Add the layers that left their delegate since `stored`, though on both sides of the pairs."""
-    placement = structural_findings(stored, now, align(stored.ops, now.ops))
-    seen = {(f.layer, f.op) for f in comparison.findings if f.type == "fell_back"}
-    lost = [f for f in placement if f.type == "fell_back" and (f.layer, f.op) not in seen]
+    reported = set()
+    for finding in comparison.findings:
+        if finding.type == "fell_back":
+            reported.add((finding.layer, finding.op))
+    lost = []
+    for finding in structural_findings(stored, now, align(stored.ops, now.ops)):
+        if finding.type == "fell_back" and (finding.layer, finding.op) not in reported:
+            lost.append(finding)
     if not lost:
         return comparison
     findings = (*lost, *comparison.findings)
     return replace(comparison, verdict=REGRESSED, decided_by=lost[0], findings=findings)
 
 
-def _worth_telling(placed: Placed) -> bool:
+def _fallback(before: RoundStats, old: Placed, after: RoundStats, new: Placed) -> Finding:
+    """Report a node that left its delegate."""
+    placement = Cause("placement", _placement_of(before, old) or _SOME_DELEGATE, CPU)
+    return replace(
+        _finding_on("fell_back", after, new),
+        before=_time_of(before, old),
+        after=_time_of(after, new),
+        cause=(placement, *node_causes(old.node, new.node)),
+    )
+
+
+def _addition(after: RoundStats, placed: Placed) -> Finding:
+    """Report a node that only the new side has."""
+    finding = replace(
+        _finding_on("added", after, placed),
+        after=_time_of(after, placed),
+        placement=_placement_of(after, placed),
+    )
+    if finding.placement == CPU:
+        return replace(finding, cause=(Cause("placement", "absent", CPU),))
+    return finding
+
+
+def _is_worth_telling(placed: Placed) -> bool:
     return not placed.fused and placed.node.category != "bookkeeping"
 
 
-def _about(kind: str, stats: RoundStats, placed: Placed) -> Finding:
-    node, holder = placed.node, stats.ops[placed.partition or 0 if placed.op is None else placed.op]
+def _uses_delegate(stats: RoundStats) -> bool:
+    return any(op.kind != OPERATOR_CALL for op in stats.ops)
+
+
+def _finding_on(finding_type: str, stats: RoundStats, placed: Placed) -> Finding:
+    """Start a finding that names a node, and the phase and model in which it ran."""
+    holder_index = placed.partition if placed.op is None else placed.op
+    assert holder_index is not None, "a node with no op of its own is in a partition"
+    holder = stats.ops[holder_index]
     return Finding(
-        type=kind,
-        layer=node.layer,
-        op=node.op,
-        source=node.source,
+        type=finding_type,
+        layer=placed.node.layer,
+        op=placed.node.op,
+        source=placed.node.source,
         phase=holder.phase,
         model=holder.model,
     )
 
 
-def _placement(stats: RoundStats, placed: Placed) -> str | None:
+def _placement_of(stats: RoundStats, placed: Placed) -> str | None:
+    """Return a node's delegate or "CPU". In a model with no delegate, that is not worth saying."""
     if placed.partition is not None:
         return stats.ops[placed.partition].delegate
-    return CPU if any(op.kind != OPERATOR_CALL for op in stats.ops) else None
+    return CPU if _uses_delegate(stats) else None
 
 
-def _time(figures: RoundStats, placed: Placed) -> float | None:
+def _time_of(stats: RoundStats, placed: Placed) -> float | None:
+    """Return a node's median time, if it has one of its own."""
     if placed.op is None:
         return None
-    time = typical(figures.op_times.median[placed.op])
+    time = typical(stats.op_times.median[placed.op])
     return None if math.isnan(time) else time
-
-
-# Of the whole slowdown. Estimates are too rough to blame anything smaller.
-_LEAST_PART = 0.25
 
 
 def with_estimates(comparison: Comparison, before: RoundStats, after: RoundStats) -> Comparison:
@@ -101,33 +128,52 @@ def with_estimates(comparison: Comparison, before: RoundStats, after: RoundStats
     total = comparison.total
     if comparison.verdict != REGRESSED or total is None or total.explains <= 0:
         return comparison
-    # The captures were taken at other times: bring each to the total that the pairs gave.
-    old, new = (
-        np.median(side.op_times.median, axis=1) * (paired or 0) / np.median(side.total.median)
-        for side, paired in ((before, total.before), (after, total.after))
-    )
-    blamed = [
-        with_causes(
-            Finding(
-                type="slower",
-                layer=after.ops[j].layer,
-                op=after.ops[j].op,
-                change=float(new[j] / old[i] - 1) if old[i] else None,
-                before=float(old[i]),
-                after=float(new[j]),
-                basis="estimated",
-            ),
-            before.ops[i],
-            after.ops[j],
-        )
-        for i, j in align(before.ops, after.ops).pairs
-        if before.ops[i].basis == after.ops[j].basis == "estimated"
-        and new[j] - old[i] > _LEAST_PART * total.explains
-    ]
+    blamed = _estimated_slowdowns(before, after, total)
     if not blamed:
         return comparison
-    covered = {op.delegate for op in after.ops}
-    rest = [f for f in comparison.findings if not (f.type == "slower" and f.op and f.op in covered)]
-    known = {finding.layer for finding in rest if finding.op}
-    fresh = sorted((f for f in blamed if f.layer not in known), key=lambda f: -f.explains)
-    return replace(comparison, findings=(*fresh, *rest))
+
+    # The layers take the place of the slower partitions, which go by their delegate's name.
+    delegates = {op.delegate for op in after.ops if op.delegate}
+    kept = []
+    for finding in comparison.findings:
+        is_slower_partition = finding.type == "slower" and finding.op in delegates
+        if not is_slower_partition:
+            kept.append(finding)
+
+    named_layers = {finding.layer for finding in kept if finding.op}
+    fresh = [finding for finding in blamed if finding.layer not in named_layers]
+    fresh.sort(key=lambda finding: -finding.explains)
+    return replace(comparison, findings=(*fresh, *kept))
+
+
+def _estimated_slowdowns(before: RoundStats, after: RoundStats, total: Finding) -> list[Finding]:
+    """List the layers whose estimated times explain a good part of the total's slowdown."""
+    # The captures were taken at other times: bring each to the total that the pairs gave.
+    old_times = _op_times_at_total(before, total.before or 0)
+    new_times = _op_times_at_total(after, total.after or 0)
+    findings = []
+    for old_index, new_index in align(before.ops, after.ops).pairs:
+        old_op = before.ops[old_index]
+        new_op = after.ops[new_index]
+        if old_op.basis != "estimated" or new_op.basis != "estimated":
+            continue
+        old_time = float(old_times[old_index])
+        new_time = float(new_times[new_index])
+        if new_time - old_time > _LEAST_ESTIMATED_PART * total.explains:
+            finding = Finding(
+                type="slower",
+                layer=new_op.layer,
+                op=new_op.op,
+                change=new_time / old_time - 1 if old_time else None,
+                before=old_time,
+                after=new_time,
+                basis="estimated",
+            )
+            findings.append(with_causes(finding, old_op, new_op))
+    return findings
+
+
+def _op_times_at_total(stats: RoundStats, total: float) -> Floats:
+    """Return each op's median, scaled as if the whole model had taken `total`."""
+    times: Floats = np.median(stats.op_times.median, axis=1) * total / np.median(stats.total.median)
+    return times

@@ -11,23 +11,36 @@ from pytest_edgeperf.compare import risks
 from pytest_edgeperf.compare.effect import Effect, interleaved_effect, log_times, typical
 from pytest_edgeperf.profile.samples import Floats
 
+# The chance that a median lies beyond one end of its interval.
+_ALPHA_MEDIAN = 0.025
+
 
 @dataclass(frozen=True, kw_only=True)
 class Place:
+    """Where one variant stands in a ranking. What was not measured is None."""
+
+    #: The variant's name.
     variant: str
-    #: Tied variants share one.
+    #: 1 is the fastest. Tied variants share one place.
     place: int
+    #: Whether another variant has the same place.
     tied: bool
-    #: The median of the rounds, and the range that holds it with a chance of 95% or more.
+    #: The median of its rounds, in us.
     latency: float
+    #: The range that holds that median with a chance of 95% or more.
     interval: tuple[float, float]
-    #: Against the first variant that was given.
+    #: The relative change against the first variant that was given: 0.42 is 42% slower.
     change: float
+    #: The range that holds the true change.
     change_interval: tuple[float, float]
+    #: The most memory that its process held, in bytes.
     peak_memory: float | None = None
+    #: The size of its model, in bytes.
     model_size: float | None = None
-    #: Of the worst output, against the first variant. If all are the same there is no SNR.
+    #: The signal-to-noise ratio in dB of its worst output, against the first variant's. If all
+    #: outputs are the same there is none.
     snr: float | None = None
+    #: The largest difference between an element of its outputs and the first variant's.
     max_error: float | None = None
     #: Why the outputs could not be compared.
     no_error_because: str | None = None
@@ -39,48 +52,67 @@ def places(
     ratios: Mapping[tuple[int, int], Floats],
     tolerance: float,
 ) -> tuple[list[Place], bool]:
-    """The fastest first, and whether more rounds could split no tie.
+    """Return the places with the fastest first, and whether more rounds could split no tie.
 
-    `medians` has a row of rounds for each variant. `ratios` has, for each two, their fastest times
-    in each round as two rows.
+    Args:
+        names: The variants. Changes are given against the first.
+        medians: A row for each variant, with its median in each round.
+        ratios: For each two variants, by their indices in rising order, their fastest times in
+            each round as two rows.
+        tolerance: The fraction by which a variant must be slower to get a place of its own.
     """
     alpha = risks.FALSE_ALARMS / len(names)
+    limit = math.log1p(tolerance)
+    against_first = [_slowdown(ratios, 0, variant, alpha) for variant in range(len(names))]
+    order = sorted(range(len(names)), key=lambda variant: float(against_first[variant].estimate))
 
-    def effect(first: int, second: int) -> Effect:
-        if first == second:
-            return Effect(np.array(0.0), np.array(0.0))
-        old, new = log_times(ratios[min(first, second), max(first, second)])
-        own = interleaved_effect(old, new, alpha)
-        return own if first < second else -own
+    # Each variant's leader is the fastest of those that it is tied with.
+    leaders = {order[0]: order[0]}
+    settled = True
+    for ahead, variant in itertools.pairwise(order):
+        gap = _slowdown(ratios, leaders[ahead], variant, alpha)
+        if gap.surely_over(limit):
+            leaders[variant] = variant
+        else:
+            leaders[variant] = leaders[ahead]
+            settled = settled and bool(gap.margin <= limit)
 
-    against_first = [effect(0, index) for index in range(len(names))]
-    order = sorted(range(len(names)), key=lambda index: float(against_first[index].estimate))
-    leaders, settled, limit = {order[0]: order[0]}, True, math.log1p(tolerance)
-    for ahead, index in itertools.pairwise(order):
-        gap = effect(leaders[ahead], index)
-        leaders[index] = index if gap.surely_over(limit) else leaders[ahead]
-        settled &= bool(gap.surely_over(limit) or gap.margin <= limit)
-    found = []
-    for index in order:
-        own = against_first[index]
-        change, low, high = np.expm1([own.estimate, own.low, own.high]).tolist()
-        found.append(
-            Place(
-                variant=names[index],
-                place=order.index(leaders[index]) + 1,
-                tied=list(leaders.values()).count(leaders[index]) > 1,
-                latency=typical(medians[index]),
-                interval=around_median(medians[index]),
-                change=change,
-                change_interval=(low, high),
-            )
+    ranking = []
+    for variant in order:
+        leader = leaders[variant]
+        effect = against_first[variant]
+        change, low, high = np.expm1([effect.estimate, effect.low, effect.high]).tolist()
+        place = Place(
+            variant=names[variant],
+            place=order.index(leader) + 1,
+            tied=list(leaders.values()).count(leader) > 1,
+            latency=typical(medians[variant]),
+            interval=around_median(medians[variant]),
+            change=change,
+            change_interval=(low, high),
         )
-    return found, settled
+        ranking.append(place)
+    return ranking, settled
+
+
+def _slowdown(
+    ratios: Mapping[tuple[int, int], Floats], reference: int, variant: int, alpha: float
+) -> Effect:
+    """Estimate how much slower `variant` is than `reference`."""
+    if variant == reference:
+        return Effect(np.array(0.0), np.array(0.0))
+    if variant < reference:
+        return -_slowdown(ratios, variant, reference, alpha)
+    reference_logs, variant_logs = log_times(ratios[reference, variant])
+    return interleaved_effect(reference_logs, variant_logs, alpha)
 
 
 def around_median(values: Floats) -> tuple[float, float]:
-    """By the sign test, which holds for any noise."""
-    count, ordered = len(values), np.sort(values).round(3).tolist()
-    tails = np.cumsum([math.comb(count, k) / 2**count for k in range(count // 2)])
-    left_out = max(int((tails <= 0.025).sum()) - 1, 0)
+    """Return a 95% interval for the median by the sign test, which holds for any noise."""
+    count = len(values)
+    ordered = np.sort(values).round(3).tolist()
+    # The chance that exactly so many of the values are under the true median.
+    chances = [math.comb(count, under) / 2**count for under in range(count // 2)]
+    unlikely_counts = int((np.cumsum(chances) <= _ALPHA_MEDIAN).sum())
+    left_out = max(unlikely_counts - 1, 0)
     return ordered[left_out], ordered[-1 - left_out]

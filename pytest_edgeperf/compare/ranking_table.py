@@ -9,21 +9,50 @@ _TITLES = "place", "variant", "latency", "between", "change", "peak memory", "si
 
 
 def ranking_rows(places: Sequence[Place]) -> list[tuple[str, ...]]:
-    """The first row holds the titles."""
+    """Return a row of titles, and then a row for each place."""
     return [_TITLES, *map(_row, places)]
 
 
-def _row(own: Place) -> tuple[str, ...]:
-    latency, low, high = (Quantity(time, "us") for time in (own.latency, *own.interval))
-    is_first = own.change_interval == (0, 0) and own.max_error is None and not own.no_error_because
-    change = "{} ({} to {})".format(*(f"{x:+z.1%}" for x in (own.change, *own.change_interval)))
-    sizes = (
-        "?" if n is None else str(Quantity(n, "bytes")) for n in (own.peak_memory, own.model_size)
+def _row(place: Place) -> tuple[str, ...]:
+    low, high = place.interval
+    return (
+        f"{place.place} (tie)" if place.tied else str(place.place),
+        str(place.variant),
+        str(Quantity(place.latency, "us")),
+        f"{Quantity(low, 'us')} and {Quantity(high, 'us')}",
+        _change_cell(place),
+        _size_cell(place.peak_memory),
+        _size_cell(place.model_size),
+        _error_cell(place),
     )
-    error = (
-        "?" if own.max_error is None else f"up to {own.max_error:.3g}" if own.max_error else "none"
-    )
-    error += "" if own.snr is None else f", SNR {own.snr:.1f} dB"
-    change, error = ("reference", "reference") if is_first else (change, error)
-    place = f"{own.place} (tie)" if own.tied else str(own.place)
-    return place, str(own.variant), str(latency), f"{low} and {high}", change, *sizes, error
+
+
+def _is_reference(place: Place) -> bool:
+    """Tell whether this is the first variant, which was held against no other."""
+    outputs_were_compared = place.max_error is not None or bool(place.no_error_because)
+    return place.change_interval == (0, 0) and not outputs_were_compared
+
+
+def _change_cell(place: Place) -> str:
+    if _is_reference(place):
+        return "reference"
+    low, high = place.change_interval
+    return f"{place.change:+z.1%} ({low:+z.1%} to {high:+z.1%})"
+
+
+def _size_cell(size: float | None) -> str:
+    return "?" if size is None else str(Quantity(size, "bytes"))
+
+
+def _error_cell(place: Place) -> str:
+    if _is_reference(place):
+        return "reference"
+    if place.max_error is None:
+        text = "?"
+    elif place.max_error == 0:
+        text = "none"
+    else:
+        text = f"up to {place.max_error:.3g}"
+    if place.snr is not None:
+        text += f", SNR {place.snr:.1f} dB"
+    return text

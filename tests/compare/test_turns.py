@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pytest_edgeperf.compare.effect import _quantile, mean_effect
+from pytest_edgeperf.compare.effect import mean_effect
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain, headline, total_in_words
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.student import t_quantile
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.compare.turns import Turns, paired_totals
 from pytest_edgeperf.profile.samples import Samples
@@ -52,7 +53,7 @@ def test_each_set_of_inputs_counts():
 
 @given(st.integers(1, 200), st.floats(1e-6, 0.4))
 def test_the_quantiles_of_t_are_scipys(freedom, alpha):
-    assert _quantile(freedom, alpha) == pytest.approx(stats.t.isf(alpha, freedom), rel=1e-6)
+    assert t_quantile(freedom, alpha) == pytest.approx(stats.t.isf(alpha, freedom), rel=1e-6)
 
 
 def test_the_mean_holds_its_error_rate_where_both_sides_have_slow_processes():
