@@ -1,1 +1,1 @@
-"""Boards behind one small protocol: commands, deployment and locking."""
+"""Boards: the kinds that there are, how each is reached, and what each can do."""

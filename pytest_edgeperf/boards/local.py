@@ -9,37 +9,47 @@ from pytest_edgeperf.boards.declaration import BoardKind
 from pytest_edgeperf.errors import BoardError, UsageError
 from pytest_edgeperf.hookspecs import hookimpl
 
+_READ_BYTES = 1 << 20
+
 
 class ChildProcess:
     """A `Process` that is a program on the host, with pipes to it."""
 
     def __init__(self, argv: Sequence[str]) -> None:
-        pipe = subprocess.PIPE
-        # In a session of its own, Ctrl-C does not reach it: it ends by its stdin, and cleans up.
+        """Start a program, given as its name and its arguments."""
         self._child = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            # Ctrl-C then does not reach it: it ends by its stdin, and cleans up.
+            start_new_session=True,
         )
         assert self._child.stdin
         assert self._child.stdout
         assert self._child.stderr
-        self._stdin, self._stdout = self._child.stdin, self._child.stdout
+        self._stdin = self._child.stdin
+        self._stdout = self._child.stdout
         self._stderr = self._child.stderr
 
     def write(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
-            rest = rest[self._stdin.write(rest) :]
+            written = self._stdin.write(rest)
+            rest = rest[written:]
 
     def close_stdin(self) -> None:
         self._stdin.close()
 
     def read_stdout(self) -> bytes:
-        return self._stdout.read(1 << 20)
+        return self._stdout.read(_READ_BYTES)
 
     def read_stderr(self) -> bytes:
-        return self._stderr.read(1 << 20)
+        return self._stderr.read(_READ_BYTES)
 
     def close(self, grace: float = 2) -> None:
+        """End the program's stdin, and kill it unless it exits within `grace` seconds."""
         self._stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(grace)
@@ -50,6 +60,8 @@ class ChildProcess:
 
 
 class LocalTransport:
+    """The `Transport` that starts scripts in the host's own shell."""
+
     default_python = sys.executable
 
     def start(self, script: str) -> ChildProcess:
@@ -64,11 +76,12 @@ class LocalTransport:
             raise BoardError(f"the local board cannot start /bin/sh: {error.strerror}") from error
 
     def disconnect(self) -> None:
-        """There is no link."""
+        """Do nothing, as there is no link."""
 
-    close = disconnect
+    def close(self) -> None:
+        """Do nothing, as there is no link."""
 
 
 @hookimpl
 def edgeperf_board_kinds() -> list[BoardKind]:
-    return [BoardKind("local", lambda _: LocalTransport())]
+    return [BoardKind("local", lambda settings: LocalTransport())]

@@ -13,7 +13,7 @@ from pytest_edgeperf.atomic import replacing
 from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.boards.posix.cache import Cache
 from pytest_edgeperf.boards.posix.health import Health, split_health, watched
-from pytest_edgeperf.boards.posix.lock import Link
+from pytest_edgeperf.boards.posix.link import Link
 from pytest_edgeperf.boards.posix.shell import Result
 from pytest_edgeperf.boards.posix.survey import Survey, survey
 from pytest_edgeperf.boards.settings import BoardSettings

@@ -1,201 +1,216 @@
-"""One running shell script, and what it prints."""
+"""One running shell script, and the threads that feed it and read what it prints."""
 
 import contextlib
 import queue
-import re
 import secrets
 import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable
 
+from pytest_edgeperf.boards.posix.output import START_MARK, Output, Sink
+from pytest_edgeperf.boards.posix.script import compact
 from pytest_edgeperf.boards.transport import Transport, as_command
 
-# Login scripts print, and adb exits 0 when a device drops: only what is between the marks counts.
-# The end is not that of the pipes, which a child that the script leaves behind keeps open.
-_START = "edgeperf-output-follows"
-# The script leads a process group, which an SSH server does not always give it. Without setsid,
-# the outer shell's group is the best there is. Android 11's setsid returns at once unless it is
-# given -w, which busybox's lacks.
-_FRAME = (
-    f"echo {_START}; echo {_START} >&2; "
-    "if command -v setsid >/dev/null; then w=-w; setsid -w true 2>/dev/null || w=; "
-    'setsid $w sh -c "group=\\$\\$ frame=$$; $script"; '
-    'else sh -c "group=$$ frame=$$; $script"; fi; status=$?; '
-    'echo "edgeperf-end-$mark $status"; echo "edgeperf-end-$mark $status" >&2'
-)
-# Dropbear hangs up on a command of over 9,000 bytes. A longer script goes through stdin, which
-# takes one more round trip. Only built-ins read it, as they take no byte that follows it.
-_MOST_IN_COMMAND = 7500
-_READ_SCRIPT = (
-    'text=; while [ $lines -gt 0 ]; do IFS= read -r line || exit; text="$text$line\n"; '
-    'lines=$((lines - 1)); done; eval "$text"'
-)
+# Runs $script between a start mark and $end_mark, on both stdout and stderr.
+_FRAME = compact(rf"""
+echo {START_MARK}; echo {START_MARK} >&2
+# The script has to lead a process group, which an SSH server does not always give it.
+if command -v setsid >/dev/null; then
+  # The setsid of Android 11 returns at once unless it is given -w, which that of busybox lacks.
+  wait_flag=-w
+  setsid -w true 2>/dev/null || wait_flag=
+  setsid $wait_flag sh -c "group=\$\$ frame=$$; $script"
+else
+  # This shell's own group is the best there is.
+  sh -c "group=$$ frame=$$; $script"
+fi
+status=$?
+echo "$end_mark $status"; echo "$end_mark $status" >&2
+""")
+# Reads a script of $lines lines from stdin, and runs it.
+_RUN_FROM_STDIN = compact("""
+text=
+while [ $lines -gt 0 ]; do
+  # Only a built-in is sure to take no byte of the data that follows the script.
+  IFS= read -r line || exit
+  text="$text$line\n"
+  lines=$((lines - 1))
+done
+eval "$text"
+""")
+# Dropbear hangs up on a command of over 9,000 bytes, and the frame needs some of those.
+_MOST_BYTES_IN_COMMAND = 7500
 #: The most that a script may write to each stream.
 MAX_OUTPUT_BYTES = 2**30
-# Of a log that is trimmed, this much of its end is kept, and our own lines from before that.
-_LOG_BYTES = 2**20
-_OUR_LINES = re.compile(rb"edgeperf-[a-z]+[- ][^\n]{0,200}\n")
+# Buffers soon fill, so a write of more than this that returns is a sign of life.
+_LONG_WRITE_BYTES = 1024
+# What the pipes of a process raise once it is gone or closed.
+_PIPE_ERRORS = (OSError, ValueError)
 
-Sink = Callable[[bytearray], object]
 
+def fits_in_command(script: str) -> bool:
+    """Return whether a script is short enough to be sent as a command.
 
-class _Stream:
-    """What has come of one output, up to the mark that ends it."""
-
-    def __init__(self, ending: re.Pattern[bytes]) -> None:
-        self._ending = ending
-        self.data = bytearray()
-        #: The script's exit status, once the mark has come.
-        self.status: int | None = None
-
-    @property
-    def start(self) -> int | None:
-        found = self.data.find(f"{_START}\n".encode())
-        return found + len(_START) + 1 if found >= 0 else None
-
-    def add(self, chunk: bytes) -> None:
-        self.data += chunk
-        if found := self._ending.search(self.data, max(len(self.data) - len(chunk) - 64, 0)):
-            status, end = int(found[1]), found.start()
-            del found, self.data[end:]
-            self.status = status
-
-    def trim(self) -> None:
-        if len(self.data) > 2 * _LOG_BYTES:
-            cut = self.data.find(b"\n", -_LOG_BYTES) + 1 or len(self.data) - _LOG_BYTES
-            cut = min(cut, len(self.data) - 256)
-            self.data[:cut] = b"".join(_OUR_LINES.findall(self.data, 0, cut))
+    A longer one goes through stdin, which takes one more round trip.
+    """
+    command = as_command(shlex.quote(script))
+    return len(command.encode(errors="surrogateescape")) <= _MOST_BYTES_IN_COMMAND
 
 
 class Command:
-    """Both outputs are drained as they come, so neither can block the other.
+    """A script that is running. Both its outputs are read as they come, so neither can block it.
 
     The script has the id of its process group in $group, and that of the shell around it in $frame.
-    With a `sink`, all but the last few bytes of its stdout go there as they come. With `trimmed`,
-    only the end of a long stderr is kept.
     """
 
     def __init__(
         self,
         transport: Transport,
         script: str,
-        heard: Callable[[], None],
+        on_heard: Callable[[], None],
         sink: Sink | None = None,
         trimmed: bool = False,
     ) -> None:
+        """Start a script.
+
+        Args:
+            transport: The way to the board.
+            script: The script, of any length.
+            on_heard: Called at each sign that the link is alive.
+            sink: Gets all but the last few bytes of stdout, as they come.
+            trimmed: Whether to keep only the end of a long stderr.
+        """
+        self._on_heard = on_heard
         self._sink = sink
         self._trimmed = trimmed
+        #: Whether there is no more to wait for: the script has ended, or was abandoned.
+        self.finished = False
         #: Why the sink took no more.
         self.sink_error: OSError | None = None
+        #: Whether the script printed more than MAX_OUTPUT_BYTES.
         self.overflowed = False
-        mark = secrets.token_hex(8)
-        text = b""
-        if len(as_command(shlex.quote(script)).encode(errors="surrogateescape")) > _MOST_IN_COMMAND:
-            text = f"{script}\n".encode(errors="surrogateescape")
-            script = f"lines={text.count(10)}; {_READ_SCRIPT}"
-        self._process = transport.start(f"mark={mark}; script={shlex.quote(script)}; {_FRAME}")
-        self._script_sent = _thread(lambda: self._send_script(text)) if text else None
-        self._heard = heard
-        ending = re.compile(rf"edgeperf-end-{mark} (\d+)\n".encode())
-        self._stdout, self._stderr = _Stream(ending), _Stream(ending)
+        #: An item wakes `wait`. It is True if it also restarts a sliding deadline.
         self._activity: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self.finished = False
-        self._errors = _thread(lambda: self._drain(self._process.read_stderr, self._stderr))
-        _thread(self._finish)
+
+        end_mark = f"edgeperf-end-{secrets.token_hex(8)}"
+        self._stdout = Output(end_mark)
+        self._stderr = Output(end_mark)
+
+        long_script = b""
+        if not fits_in_command(script):
+            long_script = f"{script}\n".encode(errors="surrogateescape")
+            line_count = long_script.count(b"\n")
+            script = f"lines={line_count}; {_RUN_FROM_STDIN}"
+        framed = f"end_mark={end_mark}; script={shlex.quote(script)}; {_FRAME}"
+        self._process = transport.start(framed)
+
+        self._script_writer: threading.Thread | None = None
+        if long_script:
+            self._script_writer = _in_background(lambda: self._write_script(long_script))
+        self._stderr_reader = _in_background(lambda: self._read(self._stderr))
+        _in_background(self._read_to_end)
 
     @property
     def status(self) -> int | None:
-        """None if the script's end never arrived."""
+        """The script's exit status, or None if its end has not arrived."""
         return self._stdout.status
 
     @property
     def stdout(self) -> bytes:
         start = self._stdout.start
-        return b"" if start is None else bytes(self._stdout.data[start:])
+        if start is None:
+            return b""
+        return bytes(self._stdout.data[start:])
 
     @property
     def stderr(self) -> str:
-        return self._stderr.data[self._stderr.start :].decode(errors="replace")
+        """The script's stderr. If it never started, this is what was printed in its place."""
+        start = self._stderr.start or 0
+        return self._stderr.data[start:].decode(errors="replace")
 
-    def wait(self, done: Callable[[], bool], timeout: float, sliding: bool = False) -> bool:
-        """Whether `done` came true in time. Data on stdin or stdout restarts a sliding deadline."""
+    def wait(self, is_done: Callable[[], bool], timeout: float, sliding: bool = False) -> bool:
+        """Wait until `is_done`, and return whether that came in time.
+
+        Data on stdin or stdout restarts a `sliding` deadline.
+        """
         deadline = time.monotonic() + timeout
-        while not done():
+        while not is_done():
             try:
-                moved = self._activity.get(timeout=max(deadline - time.monotonic(), 0))
+                data_moved = self._activity.get(timeout=max(deadline - time.monotonic(), 0))
             except queue.Empty:
                 return False
-            if sliding and moved:
+            if sliding and data_moved:
                 deadline = time.monotonic() + timeout
             elif time.monotonic() > deadline:
-                return done()
+                return is_done()
         return True
 
     def feed(self, chunks: Iterable[bytes]) -> None:
         """Send these to stdin, in the background, and then end it."""
-
-        def send() -> None:
-            # A script that stops reading says why in its exit status.
-            with contextlib.suppress(OSError, ValueError):
-                try:
-                    if self._script_sent:
-                        self._script_sent.join()
-                    for chunk in chunks:
-                        self._process.write(chunk)
-                        self._activity.put(True)
-                        # Buffers soon fill, so a long write that returns is a sign of life.
-                        if len(chunk) > 1024:
-                            self._heard()
-                finally:
-                    self._process.close_stdin()
-
-        _thread(send)
+        _in_background(lambda: self._write_and_end_stdin(chunks))
 
     def abandon(self) -> None:
-        """Stop waiting for a script whose link is dead."""
+        """Stop waiting for the script, as when its link is dead."""
         self.finished = True
         self._activity.put(True)
 
     def close(self) -> None:
         self._process.close()
 
-    def _send_script(self, text: bytes) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            self._process.write(text)
+    def _write_script(self, script: bytes) -> None:
+        with contextlib.suppress(*_PIPE_ERRORS):
+            self._process.write(script)
 
-    def _drain(self, read: Callable[[], bytes], into: _Stream) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            while into.status is None and (chunk := read()):
-                into.add(chunk)
-                if self._sink and into is self._stdout:
-                    self._spill(self._sink)
-                if self._trimmed and into is self._stderr:
-                    into.trim()
-                if len(into.data) > MAX_OUTPUT_BYTES:
-                    self.overflowed = True
-                    return self.abandon()
-                self._heard()
-                self._activity.put(into is self._stdout)
-        return None
-
-    def _spill(self, sink: Sink) -> None:
-        if (start := self._stdout.start) is not None:
+    def _write_and_end_stdin(self, chunks: Iterable[bytes]) -> None:
+        # A script that stops reading says why in its exit status.
+        with contextlib.suppress(*_PIPE_ERRORS):
             try:
-                sink(self._stdout.data[start:-64])
-            except OSError as error:
-                self.sink_error = error
-                self.abandon()
-                raise
-            del self._stdout.data[start:-64]
+                if self._script_writer:
+                    self._script_writer.join()
+                for chunk in chunks:
+                    self._process.write(chunk)
+                    self._activity.put(True)
+                    if len(chunk) > _LONG_WRITE_BYTES:
+                        self._on_heard()
+            finally:
+                self._process.close_stdin()
 
-    def _finish(self) -> None:
-        self._drain(self._process.read_stdout, self._stdout)
-        self._errors.join()
+    def _read_to_end(self) -> None:
+        self._read(self._stdout)
+        self._stderr_reader.join()
         self.abandon()
 
+    def _read(self, output: Output) -> None:
+        """Collect one output until its end mark, or until there is a reason to stop."""
+        is_stdout = output is self._stdout
+        read_chunk = self._process.read_stdout if is_stdout else self._process.read_stderr
+        with contextlib.suppress(*_PIPE_ERRORS):
+            while output.status is None and (chunk := read_chunk()):
+                output.add(chunk)
+                if is_stdout:
+                    self._spill_stdout()
+                elif self._trimmed:
+                    output.trim()
+                if len(output.data) > MAX_OUTPUT_BYTES:
+                    self.overflowed = True
+                    self.abandon()
+                    return
+                self._on_heard()
+                self._activity.put(is_stdout)
 
-def _thread(work: Callable[[], None]) -> threading.Thread:
+    def _spill_stdout(self) -> None:
+        if self._sink is None:
+            return
+        try:
+            self._stdout.spill(self._sink)
+        except OSError as error:
+            self.sink_error = error
+            self.abandon()
+            raise
+
+
+def _in_background(work: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     return thread

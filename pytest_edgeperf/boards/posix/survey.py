@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.boards.posix.cache import temporary_name
+from pytest_edgeperf.boards.posix.script import compact
 from pytest_edgeperf.boards.posix.shell import Shell
 from pytest_edgeperf.errors import BoardError
 
 # Takes $workdir, which may be empty, and $probe. Prints seven lines, and then the CPU's details.
-_SURVEY = """
+_SURVEY = compact("""
 # Make the work folder, with its tmp/, and go there.
 enter_workdir() {
   usual=${XDG_CACHE_HOME:-$HOME/.cache}
@@ -32,7 +33,7 @@ echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/d
 echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
 say_noexec
 cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
-"""
+""")
 _SINGLE_LINES = 7
 # Arm kernels give no model name, only each core's part number, as in "CPU part : 0xd08".
 _CPU_NAME = re.compile(r"^(?:model name|CPU part)\s*: (.+)$", re.MULTILINE)
