@@ -14,43 +14,50 @@ from pytest_edgeperf.errors import RunnerError, UsageError
 from pytest_edgeperf.install.platforms import Platform, platform_of
 from pytest_edgeperf.install.wheels import NoWheels, newest, unpack
 
+#: Gives the packages of a version in place of the runtime's `packages`. None leaves it to that.
 Choice = Callable[[str], Packages] | None
+
+# Such as 1.6.0 or 2.1.0rc1+cpu.
+_EXACT_VERSION = re.compile(r"\d[\w.+!]*")
 
 
 def tree_key(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
-    """The name in the board's cache of this version, as it is installed for that board."""
-    if not re.fullmatch(r"\d[\w.+!]*", version):
+    """Return the name in the board's cache of this version, as it is installed for that board."""
+    if not _EXACT_VERSION.fullmatch(version):
         raise UsageError(f'runtimes needs an exact version of {runtime.name}, such as "1.6.0"')
-    installed = repr(((packages or runtime.packages)(version), platform_of(board)))
-    return f"{runtime.name}-{version}-{hashlib.sha256(installed.encode()).hexdigest()[:12]}"
+    installed = (_packages_of(runtime, version, packages), platform_of(board))
+    digest = hashlib.sha256(repr(installed).encode()).hexdigest()[:12]
+    return f"{runtime.name}-{version}-{digest}"
 
 
 def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
-    """The folder on the board that holds this version, which is installed if it is not there."""
-    key, platform = tree_key(board, runtime, version, packages), platform_of(board)
-    if folder := board.need_shell().cache.find_tree(key):
+    """Install a version of a runtime unless the board has it, and return its folder there."""
+    key = tree_key(board, runtime, version, packages)
+    cache = board.need_shell().cache
+    if folder := cache.find_tree(key):
         return folder
+
+    platform = platform_of(board)
     title = f"{runtime.name} {version}"
     with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
-        site, archive = Path(scratch, "site"), Path(scratch, f"{key}.tar")
+        site = Path(scratch, "site")
         try:
-            unpack((packages or runtime.packages)(version), platform, site)
+            unpack(_packages_of(runtime, version, packages), platform, site)
         except NoWheels as complaint:
-            other = installable(runtime, platform)
-            advice = f"It can take {runtime.name} {other}." if other else none_for(runtime.name)
+            advice = _advice(runtime, version, platform)
             raise RunnerError(
-                f"cannot install {title} for {board.name} ({platform}). "
-                f"{advice * (other != version)}\n{complaint}"
+                f"cannot install {title} for {board.name} ({platform}). {advice}\n{complaint}"
             ) from None
+        archive = Path(scratch, f"{key}.tar")
         with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
-            # A board's clock may be behind, and a file from its future would seem changed.
             tar.add(site, ".", filter=_dated_1970)
-        return board.need_shell().cache.deploy_tree(key, Artifact.from_path(archive))
+        return cache.deploy_tree(key, Artifact.from_path(archive))
 
 
 def installable(runtime: PythonRuntime, platform: Platform) -> str | None:
-    """The tested version, or else the newest before it that is supported and has a wheel."""
-    name, _, tested = runtime.packages(runtime.tested_version).requirements[0].partition("==")
+    """Return the newest supported version that has a wheel, up to the tested one, or else None."""
+    main_requirement = runtime.packages(runtime.tested_version).requirements[0]
+    name, _, tested = main_requirement.partition("==")
     oldest = getattr(runtime, "oldest_version", tested)
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -60,13 +67,33 @@ def installable(runtime: PythonRuntime, platform: Platform) -> str | None:
 
 
 def none_for(name: str) -> str:
+    """Return the advice for a board on which no version of this runtime can be installed."""
     return (
         f"No supported version of {name} was found for it: install one on the board yourself and "
         "leave it out of runtimes, or pass a native runner=."
     )
 
 
+def _packages_of(runtime: PythonRuntime, version: str, choice: Choice) -> Packages:
+    if choice is None:
+        return runtime.packages(version)
+    return choice(version)
+
+
+def _advice(runtime: PythonRuntime, failed_version: str, platform: Platform) -> str:
+    """Return what to install in place of a version that failed."""
+    version = installable(runtime, platform)
+    if not version:
+        return none_for(runtime.name)
+    if version == failed_version:
+        # It has a wheel, so the fault is with another package, which the complaint names.
+        return ""
+    return f"It can take {runtime.name} {version}."
+
+
 def _dated_1970(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    # The top folder's time tells whether its upload was abandoned.
-    member.mtime = member.mtime if member.name == "." else 1
+    """Backdate a file: a board's clock may be behind, and a file from its future seems changed."""
+    # The top folder keeps its time, which tells whether its upload was abandoned.
+    if member.name != ".":
+        member.mtime = 1
     return member

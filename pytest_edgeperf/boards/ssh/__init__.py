@@ -14,11 +14,11 @@ SSH_SETTINGS = (
     Setting("ssh_config", Path),
     Setting("password_env", str),
     Setting("jump", str),
-    Setting("accept_new_host_key", bool, False),
+    Setting("accept_new_host_key", bool, default=False),
 )
 
 
-def _transport(settings: BoardSettings) -> Transport:
+def _make_transport(settings: BoardSettings) -> Transport:
     # paramiko is slow to import.
     from pytest_edgeperf.boards.ssh.transport import SshTransport
 
@@ -27,4 +27,4 @@ def _transport(settings: BoardSettings) -> Transport:
 
 @hookimpl
 def edgeperf_board_kinds() -> list[BoardKind]:
-    return [BoardKind("ssh", _transport, SSH_SETTINGS)]
+    return [BoardKind("ssh", _make_transport, SSH_SETTINGS)]

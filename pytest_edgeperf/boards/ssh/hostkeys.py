@@ -1,4 +1,7 @@
-"""Host keys, checked against known_hosts files as OpenSSH writes them."""
+"""Host keys, checked against known_hosts files as OpenSSH writes them.
+
+A key is compared as those files have it: its kind, a space and its base64.
+"""
 
 import base64
 import contextlib
@@ -7,75 +10,92 @@ import shlex
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import paramiko
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from pytest_edgeperf.boards.ssh.target import ACCEPT_ANY, REFUSE, Target
+from pytest_edgeperf.boards.ssh.target import KeyPolicy, Target
 from pytest_edgeperf.errors import BoardError
+
+_COMMAND_TIMEOUT = 30
+_HASHED_NAME_PREFIX = "|1|"
 
 
 class KnownKeys:
-    """paramiko's own loader knows no wildcards or markers, and gives up at the first of them."""
+    """The keys that are on record for one server.
+
+    paramiko's own loader knows no wildcards or markers, and gives up at the first of them.
+    """
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        keys = defaultdict(set)
-        for marker, key in self._entries():
-            keys[marker].add(key)
-        self._trusted, self._revoked = keys[""], keys["@revoked"]
-        self._authorities = keys["@cert-authority"]
-        self._revoked |= {" ".join(words[:2]) for words in _rows(target.revoked_keys)}
+        lines = _read_lines(target.known_hosts) + _ask_known_hosts_command(target)
+        by_marker = _keys_by_marker(lines, target.key_name)
+        self._trusted = by_marker[""]
+        self._authorities = by_marker["@cert-authority"]
+        self._revoked = by_marker["@revoked"]
+        for line in _read_lines(target.revoked_keys):
+            kind_and_base64 = line.split()[:2]
+            self._revoked.add(" ".join(kind_and_base64))
 
     def prefer(self, algorithms: tuple[str, ...]) -> tuple[str, ...]:
-        """Ask first for a kind of key that is on record: a board has several."""
-        kinds = {key.split()[0] for key in self._trusted}
-        if "ssh-rsa" in kinds:
-            kinds |= {"rsa-sha2-512", "rsa-sha2-256"}
-        usable = (name for name in algorithms if self._authorities or "-cert-" not in name)
-        return tuple(sorted(usable, key=lambda name: (name not in kinds, "-cert-" not in name)))
+        """Order algorithms so that a kind of key on record is asked for first: a board has several.
+
+        Certificates come next, and are left out if no authority is known.
+        """
+        kinds_on_record = {key.split()[0] for key in self._trusted}
+        if "ssh-rsa" in kinds_on_record:
+            kinds_on_record |= {"rsa-sha2-512", "rsa-sha2-256"}
+        usable = [name for name in algorithms if self._authorities or "-cert-" not in name]
+        usable.sort(key=lambda name: (name not in kinds_on_record, "-cert-" not in name))
+        return tuple(usable)
 
     def verify(self, key: paramiko.PKey) -> bool:
-        """Whether the host may be told a password, which one whose key has changed may not."""
-        target, offered = self._target, f"{key.get_name()} {key.fingerprint}"
-        line = f"{key.get_name()} {key.get_base64()}"
-        if line in self._revoked:
+        """Raise BoardError unless the key that the server offers is acceptable. Record a new one.
+
+        Returns whether the server may be told a password, which one whose key has changed may not.
+        """
+        target = self._target
+        key_text = f"{key.get_name()} {key.get_base64()}"
+        offered = f"{key.get_name()} {key.fingerprint}"
+        if key_text in self._revoked:
             raise BoardError(f"the host key of {target} has been revoked ({offered})")
-        if line in self._trusted or self._certified(key):
+        if key_text in self._trusted or self._is_certified(key):
             return True
-        if self._trusted and target.unknown_key == ACCEPT_ANY:
+
+        has_changed = bool(self._trusted)
+        if has_changed and target.key_policy is KeyPolicy.ACCEPT_ANY:
             return False
-        if self._trusted:
+        if has_changed:
             raise BoardError(
                 f"the host key of {target} has changed: it offers {offered}. If the board was "
                 f"reflashed, remove the old key with: ssh-keygen -R '{target.key_name}'"
             )
-        file = target.known_hosts[0]
-        if target.unknown_key == REFUSE:
+        if target.key_policy is KeyPolicy.REFUSE:
             raise BoardError(
-                f"the host key of {target} is not in {file}: it offers {offered}. Log in once "
-                "with ssh to check it, or set accept_new_host_key = true for the board."
+                f"the host key of {target} is not in {target.known_hosts[0]}: it offers {offered}. "
+                "Log in once with ssh to check it, or set accept_new_host_key = true for the board."
             )
-        try:
-            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with file.open("a") as known:
-                known.write(f"\n{target.key_name} {line}\n")
-        except OSError as error:
-            raise BoardError(f"cannot add the host key to {file}: {error.strerror}") from error
+        self._record(key_text)
         return True
 
-    def _certified(self, key: paramiko.PKey) -> bool:
-        if not key.public_blob:
-            return False
-        line = f"{key.public_blob.key_type} ".encode() + base64.b64encode(key.public_blob.key_blob)
+    def _record(self, key_text: str) -> None:
+        path = self._target.known_hosts[0]
         try:
-            certificate = serialization.load_ssh_public_identity(line)
-            assert isinstance(certificate, serialization.SSHCertificate)
-            certificate.verify_cert_signature()
-        except (ValueError, InvalidSignature, UnsupportedAlgorithm):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with path.open("a") as file:
+                # The file's last line may lack its line break.
+                file.write(f"\n{self._target.key_name} {key_text}\n")
+        except OSError as error:
+            raise BoardError(f"cannot add the host key to {path}: {error.strerror}") from error
+
+    def _is_certified(self, key: paramiko.PKey) -> bool:
+        """Return whether a known authority vouches for this key, for this host and at this time."""
+        certificate = _signed_certificate(key)
+        if certificate is None:
             return False
         signer = certificate.signature_key().public_bytes(
             serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
@@ -86,38 +106,75 @@ class KnownKeys:
             and certificate.type == serialization.SSHCertificateType.HOST
             and certificate.valid_after <= time.time() < certificate.valid_before
             and not certificate.critical_options
-            and bool(names & set(certificate.valid_principals))
+            and not names.isdisjoint(certificate.valid_principals)
         )
 
-    def _entries(self) -> Iterator[tuple[str, str]]:
-        for words in (*_rows(self._target.known_hosts), *self._from_command()):
-            marker = words.pop(0) if words and words[0].startswith("@") else ""
-            if len(words) >= 3 and self._names_target(words[0]):
-                yield marker, f"{words[1]} {words[2]}"
 
-    def _from_command(self) -> Iterator[list[str]]:
-        if argv := shlex.split(self._target.known_hosts_command):
-            try:
-                text = subprocess.check_output(argv, stdin=subprocess.DEVNULL, timeout=30)
-            except (OSError, subprocess.SubprocessError) as error:
-                raise BoardError(f"the KnownHostsCommand of {self._target} failed") from error
-            yield from map(str.split, text.decode(errors="replace").splitlines())
-
-    def _names_target(self, hosts: str) -> bool:
-        name = self._target.key_name.lower()
-        if hosts.startswith("|1|"):
-            with contextlib.suppress(ValueError, AssertionError):
-                return paramiko.HostKeys.hash_host(name, hosts) == hosts
-            return False
-        fitting = [
-            pattern
-            for pattern in hosts.lower().split(",")
-            if fnmatch.fnmatchcase(name, pattern.lstrip("!").replace("[", "[[]"))
-        ]
-        return bool(fitting) and not any(pattern.startswith("!") for pattern in fitting)
+def _signed_certificate(key: paramiko.PKey) -> serialization.SSHCertificate | None:
+    """Return the certificate that came with a key, if there is one and its signature is sound."""
+    blob = key.public_blob
+    if not blob:
+        return None
+    line = f"{blob.key_type} ".encode() + base64.b64encode(blob.key_blob)
+    try:
+        certificate = serialization.load_ssh_public_identity(line)
+        assert isinstance(certificate, serialization.SSHCertificate)
+        certificate.verify_cert_signature()
+    except (ValueError, InvalidSignature, UnsupportedAlgorithm):
+        return None
+    return certificate
 
 
-def _rows(paths: Iterable[Path]) -> Iterator[list[str]]:
+def _read_lines(paths: Iterable[Path]) -> list[str]:
+    """Return the lines of those of the files that can be read."""
+    lines = []
     for path in paths:
         with contextlib.suppress(OSError):
-            yield from map(str.split, path.read_text("utf-8-sig", errors="replace").splitlines())
+            lines += path.read_text("utf-8-sig", errors="replace").splitlines()
+    return lines
+
+
+def _ask_known_hosts_command(target: Target) -> list[str]:
+    """Return the lines that KnownHostsCommand prints, if there is such a command."""
+    argv = shlex.split(target.known_hosts_command)
+    if not argv:
+        return []
+    try:
+        output = subprocess.check_output(argv, stdin=subprocess.DEVNULL, timeout=_COMMAND_TIMEOUT)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise BoardError(f"the KnownHostsCommand of {target} failed") from error
+    return output.decode(errors="replace").splitlines()
+
+
+def _keys_by_marker(lines: Iterable[str], name: str) -> defaultdict[str, set[str]]:
+    """Return one host's keys in lines of the form [@MARKER] HOSTS KIND BASE64 [COMMENT]."""
+    keys = defaultdict(set)
+    for line in lines:
+        words = line.split()
+        marker = ""
+        if words and words[0].startswith("@"):
+            marker = words.pop(0)
+        if len(words) < 3:
+            continue
+        hosts, kind, encoded = words[:3]
+        if _is_listed(name.lower(), hosts):
+            keys[marker].add(f"{kind} {encoded}")
+    return keys
+
+
+def _is_listed(name: str, hosts: str) -> bool:
+    """Return whether a name fits a hashed name, or a list such as "*.lab,!old.lab"."""
+    if hosts.startswith(_HASHED_NAME_PREFIX):
+        try:
+            return paramiko.HostKeys.hash_host(name, hosts) == hosts
+        except (ValueError, AssertionError):
+            return False
+    is_listed = False
+    for pattern in hosts.lower().split(","):
+        # A bracket is no wildcard here: it is part of a name such as [host]:2222.
+        glob = pattern.lstrip("!").replace("[", "[[]")
+        if fnmatch.fnmatchcase(name, glob):
+            if pattern.startswith("!"):
+                return False
+            is_listed = True
+    return is_listed

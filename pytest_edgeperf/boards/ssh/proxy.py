@@ -6,32 +6,41 @@ import subprocess
 import sys
 import threading
 
+_CHUNK_BYTES = 1 << 18
 
-def through(command: str) -> socket.socket:
-    """The command ends when the socket is closed."""
-    ours, theirs = socket.socketpair()
-    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+
+def socket_through(command: str) -> socket.socket:
+    """Start a command, and return a socket to its stdin and stdout. Closing that ends it."""
+    ssh_end, proxy_end = socket.socketpair()
     argv = command if sys.platform == "win32" else ["/bin/sh", "-c", command]
-    child = subprocess.Popen(
-        argv, stdin=pipe, stdout=pipe, stderr=quiet, bufsize=0, start_new_session=True
+    proxy = subprocess.Popen(
+        argv,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
     )
+    for copy in (_copy_to_proxy, _copy_from_proxy):
+        threading.Thread(target=copy, args=(proxy, proxy_end), daemon=True).start()
+    return ssh_end
 
-    def send() -> None:
-        assert child.stdin
-        with contextlib.suppress(OSError), child.stdin:
-            while rest := memoryview(theirs.recv(1 << 18)):
-                while rest:
-                    rest = rest[child.stdin.write(rest) :]
-        child.terminate()
 
-    def receive() -> None:
-        assert child.stdout
-        with contextlib.suppress(OSError), child.stdout, theirs:
-            while chunk := child.stdout.read(1 << 18):
-                theirs.sendall(chunk)
-            theirs.shutdown(socket.SHUT_RDWR)
-        child.wait()
+def _copy_to_proxy(proxy: subprocess.Popen[bytes], connection: socket.socket) -> None:
+    assert proxy.stdin
+    with contextlib.suppress(OSError), proxy.stdin:
+        while chunk := connection.recv(_CHUNK_BYTES):
+            rest = memoryview(chunk)
+            while rest:
+                written = proxy.stdin.write(rest)
+                rest = rest[written:]
+    proxy.terminate()
 
-    for work in send, receive:
-        threading.Thread(target=work, daemon=True).start()
-    return ours
+
+def _copy_from_proxy(proxy: subprocess.Popen[bytes], connection: socket.socket) -> None:
+    assert proxy.stdout
+    with contextlib.suppress(OSError), proxy.stdout, connection:
+        while chunk := proxy.stdout.read(_CHUNK_BYTES):
+            connection.sendall(chunk)
+        connection.shutdown(socket.SHUT_RDWR)
+    proxy.wait()

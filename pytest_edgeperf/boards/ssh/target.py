@@ -1,5 +1,6 @@
 """Where an ssh:// URL leads, once the user's SSH configuration has had its say."""
 
+import enum
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -7,16 +8,26 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.boards.ssh.config import Config
+from pytest_edgeperf.boards.ssh.config import Config, name_in_known_hosts
 from pytest_edgeperf.errors import UsageError
 
 _MOST_JUMPS = 8
-REFUSE, ACCEPT_NEW, ACCEPT_ANY = "refuse", "accept-new", "accept any"
-_STRICTNESS = {"accept-new": ACCEPT_NEW} | dict.fromkeys(("no", "off", "false"), ACCEPT_ANY)
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+
+
+class KeyPolicy(enum.Enum):
+    """What to do with a host key that is not on record."""
+
+    REFUSE = enum.auto()
+    #: Accept the key of a new host, but not one that has changed.
+    ACCEPT_NEW = enum.auto()
+    ACCEPT_ANY = enum.auto()
 
 
 @dataclass(frozen=True)
 class Target:
+    """One SSH server, and all that it takes to reach it, trust it and log in to it."""
+
     host: str
     port: int
     user: str
@@ -25,18 +36,18 @@ class Target:
     known_hosts: list[Path]
     known_hosts_command: str
     revoked_keys: list[Path]
-    #: What to do with a host key that is not on record.
-    unknown_key: str
+    key_policy: KeyPolicy
     identities: list[Path]
     certificates: list[Path]
     identities_only: bool
     #: The agent's socket. None is the usual one, and empty is none at all.
     agent: str | None
     password_env: str | None
+    #: The last host on the way to it.
     jump: "Target | None"
     proxy_command: str
     bind_address: str
-    #: One that a farm of boards gave.
+    #: A password that a farm of boards gave.
     password: str | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
@@ -44,62 +55,100 @@ class Target:
 
 
 def resolve(settings: BoardSettings, depth: int = 0) -> Target:
+    """Return the server of a board. `depth` is 0 for the board, and more for its jump hosts."""
+    config = _read_config(settings)
+    host = config.get("hostname")
+    port = int(config.get("port"))
+    jump = _resolve_jump(settings, config, depth)
+
+    if settings.known_hosts:
+        known_hosts = [settings.known_hosts]
+        known_hosts_command = ""
+    else:
+        known_hosts = config.known_hosts()
+        known_hosts_command = config.get("knownhostscommand", expand=True)
+
+    identities = _identities(settings, config, is_jump_host=depth > 0)
+    certificates_beside_keys = [Path(f"{identity}-cert.pub") for identity in identities]
+    return Target(
+        host=host,
+        port=port,
+        user=config.get("user"),
+        key_name=config.get("hostkeyalias") or name_in_known_hosts(host, port),
+        known_hosts=known_hosts,
+        known_hosts_command=known_hosts_command,
+        revoked_keys=config.paths("revokedhostkeys"),
+        key_policy=_key_policy(settings, config, is_direct=jump is None),
+        identities=identities,
+        certificates=config.paths("certificatefile") + certificates_beside_keys,
+        identities_only=config.get("identitiesonly") == "yes",
+        agent=_agent_socket(config),
+        password_env=settings.password_env,
+        jump=jump,
+        proxy_command=config.get("proxycommand", expand=True),
+        bind_address=config.get("bindaddress"),
+    )
+
+
+def _read_config(settings: BoardSettings) -> Config:
+    """Check a board's URL and identity, and read the configuration for its host."""
     url = urlsplit(settings.url)
     if not url.hostname or url.path.strip("/") or url.query:
         raise UsageError(f"the URL of {settings.name} must look like ssh://user@host:port")
     if settings.identity and not settings.identity.is_file():
         raise UsageError(f"the identity of {settings.name}, {settings.identity}, is not a file")
     # urlsplit lowers the case of a host, but aliases in ssh_config keep theirs.
-    alias = url.netloc[url.netloc.lower().rindex(url.hostname) :][: len(url.hostname)]
-    config = Config(alias, unquote(url.username or ""), url.port, settings.ssh_config)
-    host, port, jump = config.get("hostname"), int(config.get("port")), None
-    if jumps := settings.jump or config.get("proxyjump"):
-        if depth > _MOST_JUMPS:
-            raise UsageError(f"the jump hosts of {settings.name} lead in a circle")
-        earlier, _, last = config.expanded(jumps).rpartition(",")
-        hop = f"ssh://{last.removeprefix('ssh://')}"
-        # The board's password is not for the hosts on the way.
-        own = {**settings.own, "jump": earlier, "password_env": None}
-        jump = resolve(replace(settings, url=hop, own=own), depth + 1)
-    unknown_key = _STRICTNESS.get(config.get("stricthostkeychecking"), REFUSE)
-    if config.get("nohostauthenticationforlocalhost") == "yes" and _is_loopback(host) and not jump:
-        unknown_key = ACCEPT_ANY
-    if settings.known_hosts:
-        # To name a file for the board is to ask that it be believed.
-        unknown_key = REFUSE
-    if settings.accept_new_host_key and unknown_key == REFUSE:
-        unknown_key = ACCEPT_NEW
-    identities = config.paths("identityfile")
-    if settings.identity:
-        identities = [settings.identity, *identities * bool(depth)]
-    return Target(
-        host=host,
-        port=port,
-        user=config.get("user"),
-        key_name=config.get("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}"),
-        known_hosts=[settings.known_hosts] if settings.known_hosts else config.known_hosts(),
-        known_hosts_command="" if settings.known_hosts else config.get("knownhostscommand", True),
-        revoked_keys=config.paths("revokedhostkeys"),
-        unknown_key=unknown_key,
-        identities=identities,
-        certificates=config.paths("certificatefile") + [Path(f"{p}-cert.pub") for p in identities],
-        identities_only=config.get("identitiesonly") == "yes",
-        agent=_agent(config),
-        password_env=settings.password_env,
-        jump=jump,
-        proxy_command=config.get("proxycommand", True),
-        bind_address=config.get("bindaddress"),
-    )
+    start = url.netloc.lower().rindex(url.hostname)
+    alias = url.netloc[start : start + len(url.hostname)]
+    return Config(alias, unquote(url.username or ""), url.port, settings.ssh_config)
 
 
-def _is_loopback(host: str) -> bool:
-    return re.fullmatch(r"localhost|127(\.\d+){3}|::1", host) is not None
-
-
-def _agent(config: Config) -> str | None:
-    named = next(iter(config.options["identityagent"]), "SSH_AUTH_SOCK")
-    if named == "SSH_AUTH_SOCK":
+def _resolve_jump(settings: BoardSettings, config: Config, depth: int) -> Target | None:
+    """Return the last jump host, which has those before it as its own."""
+    jumps = settings.jump or config.get("proxyjump")
+    if not jumps:
         return None
-    if re.fullmatch(r"\$\w+", named):
-        return os.getenv(named[1:], "")
-    return next(map(str, config.paths("identityagent")), "")
+    if depth > _MOST_JUMPS:
+        raise UsageError(f"the jump hosts of {settings.name} lead in a circle")
+    earlier_jumps, _, last_jump = config.expanded(jumps).rpartition(",")
+    url = f"ssh://{last_jump.removeprefix('ssh://')}"
+    # The board's password is not for the hosts on the way.
+    ssh_settings = {**settings.own, "jump": earlier_jumps, "password_env": None}
+    return resolve(replace(settings, url=url, own=ssh_settings), depth + 1)
+
+
+def _key_policy(settings: BoardSettings, config: Config, is_direct: bool) -> KeyPolicy:
+    # To name a file for the board is to ask that it be believed, whatever ssh_config says.
+    if not settings.known_hosts:
+        strictness = config.get("stricthostkeychecking")
+        trusts_localhost = config.get("nohostauthenticationforlocalhost") == "yes"
+        if trusts_localhost and is_direct and _LOOPBACK.fullmatch(config.get("hostname")):
+            return KeyPolicy.ACCEPT_ANY
+        if strictness in ("no", "off", "false"):
+            return KeyPolicy.ACCEPT_ANY
+        if strictness == "accept-new":
+            return KeyPolicy.ACCEPT_NEW
+    if settings.accept_new_host_key:
+        return KeyPolicy.ACCEPT_NEW
+    return KeyPolicy.REFUSE
+
+
+def _identities(settings: BoardSettings, config: Config, is_jump_host: bool) -> list[Path]:
+    """Return the key files to try. A board's identity need not be that of its jump hosts."""
+    configured = config.paths("identityfile")
+    if not settings.identity:
+        return configured
+    if is_jump_host:
+        return [settings.identity, *configured]
+    return [settings.identity]
+
+
+def _agent_socket(config: Config) -> str | None:
+    """Return what IdentityAgent says, in the form of `Target.agent`."""
+    values = config.values("identityagent")
+    if not values or values[0] == "SSH_AUTH_SOCK":
+        return None
+    if variable := re.fullmatch(r"\$(?P<name>\w+)", values[0]):
+        return os.getenv(variable["name"], "")
+    paths = config.paths("identityagent")
+    return str(paths[0]) if paths else ""
