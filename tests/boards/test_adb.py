@@ -52,9 +52,8 @@ def test_each_state_of_a_device_has_its_own_message(make_board, tmp_path, device
 
 
 def test_every_byte_passes_the_text_mode_of_windows(make_board, adbd, tmp_path):
-    (adb := tmp_path / "adb").write_text(
-        f'#!/bin/sh\nexec {stand_in("adb_exe", tmp_path)} {adbd.adb} "$@"'
-    )
+    adb = tmp_path / "adb"
+    adb.write_text(f'#!/bin/sh\nexec {stand_in("adb_exe", tmp_path)} {adbd.adb} "$@"')
     adb.chmod(0o755)
     check_board(make_board(**adbd.settings() | {"adb": str(adb), "workdir": str(tmp_path / "w")}))
 
@@ -62,7 +61,8 @@ def test_every_byte_passes_the_text_mode_of_windows(make_board, adbd, tmp_path):
 def test_a_phone_before_android_7_is_refused_by_name(make_board, tmp_path):
     said = {"devices": "R5C\tdevice", "-s": "error: device only supports allocating a pty"}
     cases = " ".join(f"{word}) echo '{text}';;" for word, text in said.items())
-    (adb := tmp_path / "adb").write_text(f"#!/bin/sh\ncase $1 in {cases} esac")
+    adb = tmp_path / "adb"
+    adb.write_text(f"#!/bin/sh\ncase $1 in {cases} esac")
     adb.chmod(0o755)
     with pytest.raises(BoardError, match="R5C is too old: it takes Android 7"):
         make_board(url="adb://", adb=str(adb)).run(["true"])

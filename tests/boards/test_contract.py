@@ -34,6 +34,11 @@ def model(tmp_path):
     return path
 
 
+def unique_nap():
+    """Return a long time for sleep, by which its process can be found."""
+    return f"600.{secrets.randbelow(10**9)}"
+
+
 def inode(board, path):
     return board.run(["ls", "-i", path]).stdout.split()[0]
 
@@ -74,14 +79,15 @@ def test_unchanged_content_is_never_sent_twice_whatever_its_name(connect, model)
 
 
 def test_a_half_sent_file_is_never_used(board, model, tmp_path):
-    artifact, whole = Artifact.from_path(model), model.read_bytes()
-    for changed in (whole[:1_500_000], whole[::-1]):
+    artifact = Artifact.from_path(model)
+    content = model.read_bytes()
+    for changed in (content[:1_500_000], content[::-1]):
         model.write_bytes(changed)
         with pytest.raises(BoardError, match="cut short, or changed"):
             board.shell.cache.deploy([artifact])
         assert board.run(["find", board.shell.workdir, "-type", "f"]).stdout == ""
-    model.write_bytes(whole)
-    assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == whole
+    model.write_bytes(content)
+    assert board.pull(board.deploy(model), tmp_path / "back").read_bytes() == content
 
 
 def test_a_file_cut_short_on_the_board_is_sent_again(board, model, tmp_path):
@@ -97,7 +103,8 @@ def test_pulling_a_missing_file_leaves_the_local_one_alone(board, model):
 
 
 def test_a_deadline_kills_the_command_and_its_children(board):
-    nap, flag = f"600.{secrets.randbelow(10**9)}", f"{board.shell.workdir}/started"
+    nap = unique_nap()
+    flag = f"{board.shell.workdir}/started"
     with pytest.raises(BoardError, match="timed out after 3 s"):
         board.run(["sh", "-c", f'sleep {nap} & touch "$0"; wait', flag], timeout=3)
     assert board.run(["test", "-e", flag]).returncode == 0
@@ -105,7 +112,8 @@ def test_a_deadline_kills_the_command_and_its_children(board):
 
 
 def test_one_holder_at_a_time(connect):
-    first, second = connect(), connect(lock_timeout=0)
+    first = connect()
+    second = connect(lock_timeout=0)
     with first.hold(), pytest.raises(BoardError, match=f"still held by process {os.getpid()} on"):
         second.run(["true"])
     assert second.run(["true"]).returncode == 0
@@ -127,7 +135,8 @@ def test_a_file_that_was_zeroed_on_the_board_is_sent_again(connect, model, tmp_p
 
 
 def test_a_command_ends_without_its_children_and_only_those_of_a_round_are_killed(board):
-    spared, killed = (f"600.{secrets.randbelow(10**9)}" for _ in range(2))
+    spared = unique_nap()
+    killed = unique_nap()
     result = board.run(["sh", "-c", f"sleep {spared} & echo $!"])
     try:
         with board.hold():

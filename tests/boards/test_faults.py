@@ -44,11 +44,16 @@ def fsync(descriptor, real=os.fsync):
 
 os.fsync = fsync
 """
-CASES = [
-    pytest.param(*case, seed, marks=() if case in QUICK and not seed else pytest.mark.slow)
-    for case in itertools.product(FAULTS, PHASES)
-    for seed in range(5)
-]
+
+
+def every_case():
+    """Return each fault in each phase with five seeds. All but three of those are slow."""
+    cases = []
+    for fault, phase, seed in itertools.product(FAULTS, PHASES, range(5)):
+        is_quick = (fault, phase) in QUICK and seed == 0
+        marks = () if is_quick else pytest.mark.slow
+        cases.append(pytest.param(fault, phase, seed, marks=marks))
+    return cases
 
 
 @pytest.fixture
@@ -58,11 +63,12 @@ def rig(tmp_path):
         yield server, wire
 
 
-@pytest.mark.parametrize(("fault", "phase", "seed"), CASES)
+@pytest.mark.parametrize(("fault", "phase", "seed"), every_case())
 def test_a_fault_leaves_nothing_wrong_behind(
     project, rig, make_board, workdir, tmp_path, fault, phase, seed
 ):
-    (server, wire), chance = rig, random.Random(f"{fault} {phase} {seed}")
+    server, wire = rig
+    chance = random.Random(f"{fault} {phase} {seed}")
     # The runtime is installed beforehand, so that the fault meets the phase that it is meant for.
     project.configure(b=wire.through(server) | {"link_timeout": 4})
     shutil.copy(MODELS / "mobilenet.tflite", project.path / "model.tflite")
@@ -80,7 +86,9 @@ def test_a_fault_leaves_nothing_wrong_behind(
     (project.path / "writing").unlink()
     (project.path / "pause").touch()
     wire.moved = {"up": 0, "down": 0}
-    point, due, dealt = chance.uniform(0.15, 0.85), threading.Event(), threading.Event()
+    point = chance.uniform(0.15, 0.85)
+    due = threading.Event()
+    dealt = threading.Event()
 
     def watch():
         way = {"upload": "up", "download": "down"}.get(phase)
@@ -100,9 +108,12 @@ def test_a_fault_leaves_nothing_wrong_behind(
     with subprocess.Popen(argv, cwd=project.path, stdout=subprocess.PIPE, text=True) as client:
         try:
             eventually(reached, f"the {phase} is under way", 200)
-            {"server killed": server.stop, "link cut": wire.cut, "client killed": client.kill}[
-                fault
-            ]()
+            deal = {
+                "server killed": server.stop,
+                "link cut": wire.cut,
+                "client killed": client.kill,
+            }
+            deal[fault]()
             dealt.set()
             (project.path / "pause").unlink()
             if fault == "server killed":

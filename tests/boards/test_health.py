@@ -43,14 +43,13 @@ def test_a_board_that_stays_hot_is_an_error_unless_cooling_is_off(make_board, dr
     dropbear.put("/bin/dumpsys", "#!/bin/sh\necho 'Thermal Status: 2'", 0o755)
     with pytest.raises(BoardError, match=r"still throttled.*thermal status is 2"):
         make_board(**dropbear.settings(), cooldown=1).shell.measure(":", 60)
-    assert (
-        "was kept"
-        in make_board(**dropbear.settings(), cooldown=0).shell.measure(":", 60).incidents[0]
-    )
+    measured = make_board(**dropbear.settings(), cooldown=0).shell.measure(":", 60)
+    assert "was kept" in measured.incidents[0]
 
 
 def test_the_kernels_own_throttling_counts_but_a_fan_does_not(make_board, dropbear):
-    board, device = make_board(**dropbear.settings()), "/sys/class/thermal/cooling_device0"
+    board = make_board(**dropbear.settings())
+    device = "/sys/class/thermal/cooling_device0"
     dropbear.put(f"{device}/cur_state", "2\n")
     dropbear.put(f"{device}/type", "pwm-fan\n")
     assert board.health().throttled is None

@@ -17,7 +17,7 @@ MODEL = MODELS / "mobilenet.tflite"
 
 
 def python_that(action, path):
-    """A Python that runs these shell commands before it measures a round."""
+    """Write a Python that runs these shell commands before it measures a round."""
     path.write_text(
         f"""#!/bin/sh
 case "$*" in *agent*) job=$(cat);; *) exec {sys.executable} "$@";; esac
@@ -32,8 +32,9 @@ end
 
 @pytest.fixture
 def stalling_python(tmp_path):
-    """A Python whose first round never ends, and a function that acts during that round."""
-    python, count = tmp_path / "python", tmp_path / "count"
+    """Return a function that acts during a round that never ends, and gives the board's keys."""
+    python = tmp_path / "python"
+    count = tmp_path / "count"
     nap = f"600.{secrets.randbelow(10**9)}"
     python_that(f'printf x >>{count}; [ "$(cat {count})" = x ] && sleep {nap}', python)
 
@@ -62,7 +63,12 @@ def test_a_round_is_repeated_after_a_silent_cut(make_profiler, sshd, stalling_py
 def test_a_round_is_repeated_after_a_reboot(make_profiler, tmp_path, stalling_python):
     need_root("a board that reboots")
     with Sshd(tmp_path / "server") as server:
-        keys = stalling_python(lambda: (server.stop(), server.start()))
+
+        def reboot():
+            server.stop()
+            server.start()
+
+        keys = stalling_python(reboot)
         profile = make_profiler(**server.settings(), **keys).profile(MODEL, rounds=3, iterations=5)
     assert list(map(len, profile.total.samples)) == [5, 5, 5]
     assert profile.incidents
@@ -99,11 +105,16 @@ def test_a_link_that_keeps_dropping_is_given_up(make_board, dropbear):
 @pytest.mark.parametrize("kind", ["local", "sshd", "dropbear", "adbd"])
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
 def test_a_client_that_ends_leaves_no_lock_and_no_process(request, project, make_board, kind, blow):
-    keys = {} if kind == "local" else request.getfixturevalue(kind).settings()
+    if kind == "local":
+        name = "local"
+        keys = {}
+    else:
+        name = "remote"
+        keys = request.getfixturevalue(kind).settings()
     nap = f"600.{secrets.randbelow(10**9)}"
-    project.configure(**{"local" if kind == "local" else "b": keys})
+    project.configure(**{name: keys})
     project.write(f"def test_it(edge_board): edge_board.run(['sleep', '{nap}'], timeout=600)")
-    argv = [sys.executable, "-m", "pytest", "--edgeperf-board", "local" if kind == "local" else "b"]
+    argv = [sys.executable, "-m", "pytest", "--edgeperf-board", name]
     with subprocess.Popen(
         argv, cwd=project.path, stdout=subprocess.DEVNULL, preexec_fn=hear_interrupts
     ) as client:
@@ -143,7 +154,8 @@ def test_a_pool_takes_a_member_that_is_up_and_free(make_board, dropbear, sshd, t
 
 
 def test_a_runtime_killed_for_memory_is_named(make_profiler, tmp_path):
-    python_that("kill -KILL $$", python := tmp_path / "python")
+    python = tmp_path / "python"
+    python_that("kill -KILL $$", python)
     with pytest.raises(RunnerError, match=r"SIGKILL.*ran out of memory"):
         make_profiler(python=str(python)).profile(MODEL)
 
@@ -151,7 +163,6 @@ def test_a_runtime_killed_for_memory_is_named(make_profiler, tmp_path):
 def test_dropbear_takes_command_after_command_without_a_drop(make_board, dropbear):
     board = make_board(**dropbear.settings())
     with board.hold():
-        assert [board.run(["echo", str(n)]).stdout for n in range(150)] == [
-            f"{n}\n" for n in range(150)
-        ]
+        for number in range(150):
+            assert board.run(["echo", str(number)]).stdout == f"{number}\n"
     assert board.shell.link.drops == 0

@@ -26,13 +26,14 @@ CPUINFO = (
 
 
 def arm_board(folder, system, qemu, features):
-    """qemu-user behind sshd, on a 64-bit kernel."""
-    root, emulator = unpacked("arm") / system, unpacked("arm") / f"qemu/usr/bin/qemu-{qemu}-static"
+    """Return an SSH server whose Python runs in qemu-user, as on a 64-bit Arm kernel."""
+    root = unpacked("arm") / system
+    emulator = unpacked("arm") / f"qemu/usr/bin/qemu-{qemu}-static"
     (root / "proc").mkdir(exist_ok=True)
     (root / "proc" / "cpuinfo").write_text(CPUINFO.format(features))
     libraries = ":".join(map(str, [*root.glob("usr/lib/*/blas"), *root.glob("usr/lib/*/lapack")]))
-    emulate = f"{emulator} -cpu max -L {root} -E LD_LIBRARY_PATH={libraries}"
-    emulate = emulate.replace("max", "cortex-a72") if system == "arm64" else emulate
+    cpu = "cortex-a72" if system == "arm64" else "max"
+    emulate = f"{emulator} -cpu {cpu} -L {root} -E LD_LIBRARY_PATH={libraries}"
     (folder / "bin").mkdir()
     for name, script in {
         "python3": f'PYTHONHOME={root}/usr exec {emulate} {root}/usr/bin/python3 "$@"',
@@ -53,7 +54,8 @@ def test_runtimes_are_installed_for_an_arm_board_and_profile_there(make_profiler
     assert lite.select("OPERATOR_CALL", layer="block2/lrn").median.us > 0
     assert onnx.select(category="conv").median.us > 0
     headers = {path.read_bytes()[18] for path in tmp_path.glob("work/trees/*/numpy/_core/*.so")}
-    assert headers == {183}
+    aarch64_in_elf_header = 183
+    assert headers == {aarch64_in_elf_header}
 
 
 def test_init_gives_a_32_bit_arm_board_the_runtime_that_it_can_take(project, tmp_path):
@@ -74,10 +76,8 @@ def test_python_3_8_with_old_tflite(make_profiler, version):
     loop = profiler.profile(DATA / "litert" / "while3.tflite", delegate=None, **FEW)
     assert loop.select(op="ADD").ops[0].calls == 3
     assert all(op.samples for op in loop.ops)
-    plain, slow = (
-        profiler.profile(DATA / f"litert/tinynet_{n}.tflite", delegate=None, rounds=2)
-        for n in ("plain", "slow")
-    )
+    plain = profiler.profile(DATA / "litert/tinynet_plain.tflite", delegate=None, rounds=2)
+    slow = profiler.profile(DATA / "litert/tinynet_slow.tflite", delegate=None, rounds=2)
     comparison = slow.compare(plain)
     assert (comparison.findings[0].layer, comparison.turns) == ("block3/pw", True)
 
@@ -91,7 +91,8 @@ def test_python_3_8_with_old_onnxruntime(make_profiler, version):
 
 
 def test_an_old_runtime_gets_the_numpy_of_its_day_and_an_older_one_is_refused(make_profiler):
-    model, python = DATA / "onnx" / "crop.onnx", unpacked("python38") / "conda/bin/python"
+    model = DATA / "onnx" / "crop.onnx"
+    python = unpacked("python38") / "conda/bin/python"
     assert make_profiler(runtimes={"onnxruntime": "1.18.0"}).profile(model, **FEW).ops
     with pytest.raises(RunnerError, match=r"onnxruntime 1\.7\.0 is not supported.* 1\.8 or later"):
         make_profiler(python=str(python), runtimes={"onnxruntime": "1.7.0"}).profile(model)
@@ -110,16 +111,16 @@ def test_a_musl_board_gets_wheels_for_musl_or_hears_that_there_are_none(
     # The wheels of newer ones need musl 1.2.4.
     runtimes = {"spinning": "1.26.4", "onnxruntime": "1.32.0"}
     profiler = make_profiler({"plugins": [spinning]}, **board, runtimes=runtimes)
-    old, new = (
-        profiler.profile(spinning.model(tmp_path, f"m{b}", b=b), rounds=2) for b in (400, 900)
-    )
+    old = profiler.profile(spinning.model(tmp_path, "m400", b=400), rounds=2)
+    new = profiler.profile(spinning.model(tmp_path, "m900", b=900), rounds=2)
     assert new.compare(old).findings[0].layer == "b"
     with pytest.raises(RunnerError, match=r"with musl.*No supported version of onnxruntime"):
         profiler.profile(MODELS / "cnn.onnx")
 
 
 def test_a_windows_host_drives_an_ssh_board(sshd, board_keys, tmp_path):
-    folder, site = unpacked("windows"), tmp_path / "site"
+    folder = unpacked("windows")
+    site = tmp_path / "site"
     # Wine 8 lacks calls that newer builds of these make.
     older = "cryptography==41.0.7", "bcrypt==4.0.1", "numpy<2", "pynacl==1.5.0"
     install = [find_uv_bin(), "pip", "install", "-q", "--python", sys.executable, "--target", site]

@@ -40,42 +40,41 @@ def test_one_percent_in_one_layer_is_found_with_few_flashes(project, m4, runs):
             profile.total.assert_budget(max="1e6 ticks")
             profile.assert_no_regression(op_tolerance="0.5%")
     """)
-    board, endless = "--edgeperf-board=m4", runs != 3
+    board = "--edgeperf-board=m4"
+    endless = runs != 3
     firmware(project.path / "firmware.elf", RUNS=runs)
     project.run(board, "--edgeperf-update").assert_outcomes(passed=1)
     project.run(board, "-n2").assert_outcomes(passed=1)
     assert m4.flashes == (1 if endless else 2)
     firmware(project.path / "firmware.elf", third=303_000, RUNS=runs)
-    m4.flashes, reports = 0, ["--edgeperf-report=report.json", "--edgeperf-report=report.html"]
+    m4.flashes = 0
+    reports = ["--edgeperf-report=report.json", "--edgeperf-report=report.html"]
     project.run(board, *reports).stdout.fnmatch_lines(
         [f"E*regressed on m4: {NODES[2].layer}*ticks*"]
     )
     (result,) = project.results()
     (finding,) = result["findings"]
-    assert (m4.flashes, result["paired"], finding["change"]) == (
-        2,
-        True,
-        pytest.approx(0.01, abs=1e-4),
-    )
+    assert m4.flashes == 2
+    assert result["paired"]
+    assert finding["change"] == pytest.approx(0.01, abs=1e-4)
     assert NODES[2].layer in (project.path / "report.html").read_text()
 
 
 @slow
 def test_firmware_that_somebody_else_flashed_is_not_taken_for_ours(make_profiler, m4, tmp_path):
-    ours, theirs = firmware(tmp_path / "ours.elf"), firmware(tmp_path / "theirs.elf", third=1000)
-    first = make_profiler(**m4.settings()).profile(MODEL, runner=ours, clock="25 MHz")
-    m4.flash(theirs)
-    again = make_profiler(**m4.settings()).profile(MODEL, runner=ours, clock="25 MHz")
+    image = firmware(tmp_path / "ours.elf")
+    foreign_image = firmware(tmp_path / "theirs.elf", third=1000)
+    first = make_profiler(**m4.settings()).profile(MODEL, runner=image, clock="25 MHz")
+    m4.flash(foreign_image)
+    again = make_profiler(**m4.settings()).profile(MODEL, runner=image, clock="25 MHz")
     assert again.total.median.us == pytest.approx(first.total.median.us, rel=1e-4)
 
 
 @slow
 def test_ticks_that_vary_are_paired_in_blocks(make_profiler, m4, tmp_path):
     profiler = make_profiler(**m4.settings())
-    old, new = (
-        profiler.profile(MODEL, runner=firmware(tmp_path / f"{n}.elf", n, FAULT="JITTER"))
-        for n in (300_000, 600_000)
-    )
+    old = profiler.profile(MODEL, runner=firmware(tmp_path / "old.elf", 300_000, FAULT="JITTER"))
+    new = profiler.profile(MODEL, runner=firmware(tmp_path / "new.elf", 600_000, FAULT="JITTER"))
     comparison = new.compare(old)
     assert (comparison.findings[0].layer, comparison.rounds, m4.flashes) == (NODES[2].layer, 6, 3)
 
@@ -83,8 +82,10 @@ def test_ticks_that_vary_are_paired_in_blocks(make_profiler, m4, tmp_path):
 @slow
 def test_a_model_that_changed_without_its_firmware_is_refused(make_profiler, m4, tmp_path):
     (tmp_path / "other.tflite").write_bytes(MODEL.read_bytes() + bytes(4))
-    profiler, image = make_profiler(**m4.settings()), firmware(tmp_path / "firmware.elf")
-    old, new = (profiler.profile(model, runner=image) for model in (MODEL, "other.tflite"))
+    profiler = make_profiler(**m4.settings())
+    image = firmware(tmp_path / "firmware.elf")
+    old = profiler.profile(MODEL, runner=image)
+    new = profiler.profile("other.tflite", runner=image)
     with pytest.raises(CheckFailed, match="its firmware has not"):
         new.compare(old)
 
@@ -108,7 +109,7 @@ def test_each_fault_is_named(make_profiler, m4, tmp_path, fault, baud, error, wh
 
 @pytest.fixture
 def replaying(tmp_path):
-    """A terminal device, which prints a recorded log once that has been "flashed" onto it."""
+    """Give the keys of a terminal device, which prints a log once that is "flashed" onto it."""
     master, slave = os.openpty()
     tty.setraw(slave)
     os.mkfifo(tmp_path / "image")
@@ -157,7 +158,8 @@ def test_a_failed_flash_a_missing_port_and_wrong_arguments_are_named(make_profil
 
 
 def test_one_process_holds_it_at_a_time(make_board, replaying):
-    first, second = (make_board(**replaying, lock_timeout=0) for _ in range(2))
+    first = make_board(**replaying, lock_timeout=0)
+    second = make_board(**replaying, lock_timeout=0)
     with first.hold(), pytest.raises(BoardError, match="still held"), second.hold():
         pass
     with pytest.raises(UsageError, match="has no shell"):

@@ -36,7 +36,8 @@ def knowing(make_board, sshd, tmp_path):
 
 
 def test_an_unknown_changed_or_revoked_host_key_is_refused(knowing, sshd, tmp_path):
-    name, real = f"[127.0.0.1]:{sshd.port}", public(sshd.host_keys[0])
+    name = f"[127.0.0.1]:{sshd.port}"
+    real = public(sshd.host_keys[0])
     for text, why in [
         ("", "is not in .*known.*SHA256:"),
         (f"127.0.0.1 {real}", "is not in"),

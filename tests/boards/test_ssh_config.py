@@ -16,12 +16,12 @@ from tests.support.tools import tool
 
 @pytest.fixture
 def reached(make_board, tmp_path, monkeypatch):
-    """Whether `lab` is reached with these lines, which ssh itself has to agree with."""
+    """Return a function that tells whether `lab` is reached with some lines. ssh has to agree."""
     (tmp_path / ".ssh").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
 
-    def reached(server, *lines, host="lab"):
+    def is_reached(server, *lines, host="lab"):
         usual = (
             "HostName 127.0.0.1",
             f"Port {server.port}",
@@ -29,14 +29,14 @@ def reached(make_board, tmp_path, monkeypatch):
         )
         config = tmp_path / ".ssh" / "config"
         config.write_text("\n".join([*lines, "Host lab", *usual, "IdentityFile none-at-all"]))
-        ours = False
+        by_plugin = False
         with contextlib.suppress(BoardError):
-            ours = make_board(url=f"ssh://{host}").run(["echo", "hi"]).stdout == "hi\n"
+            by_plugin = make_board(url=f"ssh://{host}").run(["echo", "hi"]).stdout == "hi\n"
         argv = [tool("ssh"), "-F", config, "-oBatchMode=yes", host, "true"]
-        assert ours == (subprocess.run(argv, capture_output=True).returncode == 0)
-        return ours
+        assert by_plugin == (subprocess.run(argv, capture_output=True).returncode == 0)
+        return by_plugin
 
-    return reached
+    return is_reached
 
 
 @contextlib.contextmanager
@@ -57,17 +57,18 @@ def agent_with(key):
 
 
 def test_host_keys_are_checked_as_strictly_as_the_user_asks(reached, sshd, tmp_path):
-    key, known = f"IdentityFile {sshd.identity}", tmp_path / "known hosts"
+    key = f"IdentityFile {sshd.identity}"
+    known = tmp_path / "known hosts"
     assert reached(sshd, key, "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null")
     assert not reached(sshd, key, "UserKnownHostsFile /dev/null")
-    own = f'UserKnownHostsFile "{known}"'
-    assert not reached(sshd, key, own)
-    assert reached(sshd, key, own, f"KnownHostsCommand /bin/cat {sshd.known_hosts}")
-    assert reached(sshd, key, own, "StrictHostKeyChecking accept-new")
-    assert reached(sshd, key, own)
+    use_known = f'UserKnownHostsFile "{known}"'
+    assert not reached(sshd, key, use_known)
+    assert reached(sshd, key, use_known, f"KnownHostsCommand /bin/cat {sshd.known_hosts}")
+    assert reached(sshd, key, use_known, "StrictHostKeyChecking accept-new")
+    assert reached(sshd, key, use_known)
     known.write_text(f"[127.0.0.1]:{sshd.port} {public(make_key(tmp_path / 'before'))}")
-    assert not reached(sshd, key, own, "StrictHostKeyChecking accept-new")
-    assert reached(sshd, key, own, "StrictHostKeyChecking no")
+    assert not reached(sshd, key, use_known, "StrictHostKeyChecking accept-new")
+    assert reached(sshd, key, use_known, "StrictHostKeyChecking no")
     assert not reached(sshd, key, f"RevokedHostKeys {sshd.host_keys[0]}.pub")
 
 
@@ -84,13 +85,15 @@ def test_tokens_are_expanded_and_match_sees_the_user_of_the_url(reached, sshd, t
 
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])
 def test_certificates_and_a_named_agent_log_in(reached, tmp_path, kind):
-    authority, key = make_key(tmp_path / "authority"), make_key(tmp_path / "key", kind)
+    authority = make_key(tmp_path / "authority")
+    key = make_key(tmp_path / "key", kind)
     with Sshd(tmp_path / "server", f"TrustedUserCAKeys {authority}.pub") as server:
         sign = [tool("ssh-keygen"), "-q", "-s", authority, "-I", "me", "-n", server.user, key]
         subprocess.run(sign, check=True)
         with agent_with(key) as agent:
             assert reached(server, f"IdentityAgent {agent}")
-        (tmp_path / "key-cert.pub").rename(signed := tmp_path / "signed")
+        signed = tmp_path / "signed"
+        (tmp_path / "key-cert.pub").rename(signed)
         assert not reached(server, f"IdentityFile {key}")
         assert reached(server, f"IdentityFile {key}", f"CertificateFile {signed}")
         with agent_with(key) as agent:

@@ -53,16 +53,19 @@ def test_what_a_hold_needs_stays_even_past_the_limit(make_board, dropbear, file)
 
 
 def test_a_file_rewritten_under_its_old_date_is_sent_again(make_board, file, monkeypatch):
-    board, path = make_board(), file("model", 100)
+    board = make_board()
+    path = file("model", 100)
     monkeypatch.setattr(artifact, "_CLOCK_TICK", 0)
-    stat, first = path.stat(), board.deploy(path)
+    stat = path.stat()
+    first = board.deploy(path)
     file("model", 100)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert board.deploy(path) != first
 
 
 def test_a_large_file_is_streamed_both_ways(make_board, tmp_path):
-    board, model = make_board(workdir=str(tmp_path / "board")), tmp_path / "model"
+    board = make_board(workdir=str(tmp_path / "board"))
+    model = tmp_path / "model"
     model.write_bytes(b"head")
     os.truncate(model, 100_000_000)
     tracemalloc.start()
@@ -78,12 +81,14 @@ def test_a_large_file_is_streamed_both_ways(make_board, tmp_path):
 def test_a_large_file_is_hashed_on_the_board_only_after_a_reboot(
     make_board, file, tmp_path, monkeypatch
 ):
-    log, spy = tmp_path / "log", tmp_path / "sha256sum"
+    log = tmp_path / "log"
+    spy = tmp_path / "sha256sum"
     spy.write_text(f'#!/bin/sh\necho >>{log}\nexec {shutil.which("sha256sum")} "$@"\n')
     spy.chmod(0o755)
     log.touch()
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    model, keys = file("model", 3_000_000), {"workdir": str(tmp_path / "board")}
+    model = file("model", 3_000_000)
+    keys = {"workdir": str(tmp_path / "board")}
     for _ in range(3):
         make_board(**keys).deploy(model)
     assert log.read_text() == ""
@@ -106,11 +111,11 @@ def test_an_installed_runtime_that_was_damaged_is_installed_again(
         )
     cached = "mkdir __pycache__; echo >__pycache__/a.pyc; touch -d '2099-01-01 00:00:00' *.so"
     zeroed = "head -c 1000 /dev/zero >library.so; touch -d '2099-01-01 00:00:00' *.so"
-    for change, found in (cached, folder), (zeroed, None):
+    for change, expected in (cached, folder), (zeroed, None):
         board = make_board(**dropbear.settings())
         with board.hold():
             assert board.run(["sh", "-c", f'cd "$0"; {change}', folder]).returncode == 0
-            assert board.shell.cache.find_tree("site") == found
+            assert board.shell.cache.find_tree("site") == expected
 
 
 def test_a_round_may_log_without_end(make_board):
@@ -124,7 +129,8 @@ def test_a_round_may_log_without_end(make_board):
     finally:
         tracemalloc.stop()
     assert (measured.result.stdout, measured.result.stderr[-5:]) == ("reply\n", "last\n")
-    assert (peak < 30_000_000, board.shell.link.drops) == (True, 0)
+    assert peak < 30_000_000
+    assert board.shell.link.drops == 0
 
 
 def test_copies_count_where_hard_links_are_forbidden(make_board, toybox, file):
@@ -137,15 +143,16 @@ def test_copies_count_where_hard_links_are_forbidden(make_board, toybox, file):
 
 
 def test_only_the_plugins_own_files_are_deleted_from_a_shared_folder(make_board, file, tmp_path):
-    home, same = tmp_path / "home", file("same", 3_000_000)
+    home = tmp_path / "home"
+    same = file("same", 3_000_000)
     digest = artifact.Artifact.from_path(same).sha256
     names = ["tmp/notes", "tmp/old/data", "tmp/edgeperf-results", "trees/oak/leaf", "sets/a/b"]
     names += ["blobs/photo", f"blobs/{'a' * 64}", "checked/oak", "checked/photo"]
     names += ["holder", "beat", "job", "pid", "governors"]
-    theirs = {home / name: name.encode() for name in names}
-    theirs[home / "blobs" / digest] = same.read_bytes()
+    users_files = {home / name: name.encode() for name in names}
+    users_files[home / "blobs" / digest] = same.read_bytes()
     abandoned = home / "tmp" / "edgeperf-0123456789abcdef.tar"
-    for path, content in (theirs | {abandoned: b""}).items():
+    for path, content in (users_files | {abandoned: b""}).items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     for path in home.rglob("*"):
@@ -153,8 +160,10 @@ def test_only_the_plugins_own_files_are_deleted_from_a_shared_folder(make_board,
 
     board = make_board(workdir=str(home), lock=str(home), cache_mb=1)
     board.deploy(same)
-    first, second = (board.deploy(file(name, 700_000)) for name in "ab")
+    first = board.deploy(file("a", 700_000))
+    second = board.deploy(file("b", 700_000))
 
-    assert {path: path.read_bytes() for path in theirs} == theirs
+    assert {path: path.read_bytes() for path in users_files} == users_files
     assert not abandoned.exists()
-    assert (os.path.exists(first), os.path.exists(second)) == (False, True)
+    assert not os.path.exists(first)
+    assert os.path.exists(second)
