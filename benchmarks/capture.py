@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.rig import ROOT, over
+from benchmarks.rig import ROOT, over, request_of
 from benchmarks.rules import print_row
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
@@ -28,7 +28,8 @@ def capture(board_settings, model):
         with mock.patch.object(
             board.shell.commands, "start", wraps=board.shell.commands.start
         ) as commands:
-            _, profile = project.capture(board, model, {}, ROOT / "benchmarks" / "models")
+            request = request_of(project, board, model, {}, ROOT / "benchmarks" / "models")
+            _, profile = project.capture(board, request)
         return time.perf_counter() - start, commands.call_count, profile.total.statistic("median")
 
 

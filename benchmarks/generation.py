@@ -58,7 +58,9 @@ def rates():
     with own_board() as (project, board):
         for name, (model, repeats, loops) in cases.items():
             arguments = {"prompt": PROMPT, "new_tokens": NEW, "rounds": 1, "iterations": 3}
-            executor = Profiler(project, board, "", ROOT).generate(model, **arguments)._executor
+            executor = (
+                Profiler(project, board, "", ROOT).generate(model, **arguments)._candidate.executor
+            )
             with board.hold():
                 version = board.settings.runtimes[name]
                 site = install(board, project.registry.runtimes[name], version)

@@ -48,8 +48,10 @@ if __name__ == "__main__":
         for delegate, suffix in ("gpu", "tflite"), ("webgpu", "onnx"):
             model, env = ROOT / f"tests/data/gpu/heavy.{suffix}", software_gpu()
             profiler = Profiler(project, board, "", ROOT)
-            executor = profiler.profile(model, delegate=delegate, env=env, rounds=1)._executor
-            site = f"{board.shell.workdir}/trees/{executor.deployment.needs()[1][0]}"
+            executor = profiler.profile(
+                model, delegate=delegate, env=env, rounds=1
+            )._candidate.executor
+            site = f"{board.shell.workdir}/trees/{executor.deployment.trees[0]}"
             env |= {"PYTHONPATH": site, "OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
             script = f"import os, sys, time, numpy as np{_LOOPS[delegate]}{_TIMED}"
             ours, theirs = [], []

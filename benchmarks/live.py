@@ -13,17 +13,18 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.neighbours import neighbours
-from benchmarks.rig import ROOT, own_board
+from benchmarks.rig import ROOT, own_board, request_of
 from benchmarks.rules import print_row, rate
 from pytest_edgeperf import hookimpl
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.executors.choice import executor_for
 from pytest_edgeperf.extend import Argument
-from pytest_edgeperf.request.building import build_request
+from pytest_edgeperf.regression.pairing import pair
 from pytest_edgeperf.runtimes.executorch import ExecuTorch
 from pytest_edgeperf.runtimes.litert import LiteRT
-from pytest_edgeperf.schedule import pairing
-from pytest_edgeperf.schedule.pairing import Side
+from pytest_edgeperf.schedule import comparison as goal
+from pytest_edgeperf.schedule.sides import Side
 
 MODELS = ROOT / "build" / "models"
 BOTH = (".pte", ".tflite")
@@ -113,16 +114,20 @@ def trial(project, board, name, index):
     suffix = case.suffixes[index % len(case.suffixes)]
     fault = {"fault": case.fault} if case.fault else {}
     after = MODELS / f"{case.after}{suffix}"
-    executor, profile = project.capture(board, after, case.arguments | fault, ROOT)
+    executor, profile = project.capture(
+        board, request_of(project, board, after, case.arguments | fault)
+    )
     stats, start = RoundStats.of(profile), time.monotonic()
     # As with a baseline, the other side is not captured again.
     arguments = case.arguments | dict.fromkeys(fault, "none")
     model = MODELS / f"{case.before}{suffix}"
-    request = build_request(model, arguments, ROOT, board.settings, project.registry)
-    before = Side(project._executor(board, request), stats)
-    allowance = pairing.TIME_LIMIT if case.tolerances is LONG_RUN else pairing.ALLOWANCE
-    with mock.patch.object(pairing, "ALLOWANCE", allowance):
-        comparison, _ = pairing.pair(before, Side(executor, stats), case.tolerances, None)
+    request = request_of(project, board, model, arguments)
+    before = Side(executor_for(board, request, project.registry))
+    allowance = goal.TIME_LIMIT if case.tolerances is LONG_RUN else goal.ALLOWANCE
+    with mock.patch.object(goal, "ALLOWANCE", allowance):
+        comparison, _ = pair(
+            before, stats, Side(executor), goal.Question(case.tolerances, stats, None)
+        )
     first = comparison.findings[0] if comparison.findings else None
     return {
         "case": name,

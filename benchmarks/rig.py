@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
+from pytest_edgeperf.request.request import Workload
 from pytest_edgeperf.settings import load_settings
 
 ROOT = Path(__file__).parents[1]
@@ -23,11 +24,17 @@ def own_board(plugins=(), **keys):
         yield project, project.board(replace(settings.boards["local"], lock=lock, **keys))
 
 
+def request_of(project, board, model, arguments, folder=ROOT):
+    return project.requests(board.settings, folder).for_model(model, arguments, Workload())
+
+
 @contextlib.contextmanager
 def capturing():
     """Yields a function from a model and arguments of profile() to an executor and its profile."""
     with own_board() as (project, board):
-        yield lambda model, **arguments: project.capture(board, model, arguments, ROOT)
+        yield lambda model, **arguments: project.capture(
+            board, request_of(project, board, model, arguments)
+        )
 
 
 def over(board, keys):

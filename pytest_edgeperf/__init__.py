@@ -16,27 +16,23 @@ from pytest_edgeperf.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from pytest_edgeperf.api.conformance import check_board, check_runtime
-    from pytest_edgeperf.api.measurement import Measurement, read_trace
+    from pytest_edgeperf.api.measurement import Measurement
     from pytest_edgeperf.api.profiler import Profiler
     from pytest_edgeperf.api.ranking import Ranking
     from pytest_edgeperf.api.selection import Selection
+    from pytest_edgeperf.api.traces import read_trace
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.compare.comparison import Comparison, Finding
     from pytest_edgeperf.profile.op import Op
     from pytest_edgeperf.profile.quantity import Quantity
 
-    Bench = Profiler
-    Experiment = Measurement
-
 __all__ = [
-    "Bench",
     "Board",
     "BoardError",
     "CheckFailed",
     "Comparison",
     "EdgeperfError",
     "EdgeperfWarning",
-    "Experiment",
     "Finding",
     "Measurement",
     "Op",
@@ -66,12 +62,13 @@ _LAZY = {
     "Selection": "api.selection",
     "check_board": "api.conformance",
     "check_runtime": "api.conformance",
-    "read_trace": "api.measurement",
+    "read_trace": "api.traces",
 }
-_ALIASES = {"Bench": "Profiler", "Experiment": "Measurement"}
 
+# Type checkers must not see this, or they would accept any name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> object:
-    if (own := _ALIASES.get(name, name)) not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[own]}"), own)
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -39,6 +39,10 @@ class TraceError(EdgeperfError):
     """A trace, or a file that describes it, cannot be read."""
 
 
+class CannotPair(Exception):
+    """Why a baseline's model cannot be run as it was recorded. It never reaches a test."""
+
+
 class CheckFailed(_Printed, AssertionError):
     """A check was missed, or would have passed without measuring anything."""
 

@@ -18,12 +18,12 @@ from pytest_edgeperf.contract.plans import (
     NoLanguageModel,
     Packages,
     Plan,
-    Runtime,
     ToolOutput,
     ToolPlan,
     ToolRound,
 )
 from pytest_edgeperf.contract.raw_inputs import RawInputs
+from pytest_edgeperf.contract.runtime import Runtime
 from pytest_edgeperf.contract.trace import TraceFile, after_warmup
 from pytest_edgeperf.errors import (
     BoardError,
@@ -53,7 +53,8 @@ from pytest_edgeperf.profile.op import (
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.tensor import Tensor
-from pytest_edgeperf.request.request import DEFAULT, Argument, Request, local_name
+from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.request import DEFAULT, Request, local_name
 
 __all__ = [
     "DEFAULT",

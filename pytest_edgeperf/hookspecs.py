@@ -1,4 +1,4 @@
-"""The hooks through which runtimes, boards and trace readers register, built-in ones included.
+"""The hooks through which runtimes, boards, metrics and trace readers register.
 
 pytest imports this module at every start, so it imports little.
 """
@@ -15,8 +15,9 @@ from pytest_edgeperf.errors import UsageError
 
 if TYPE_CHECKING:
     from pytest_edgeperf.boards.declaration import BoardKind
-    from pytest_edgeperf.contract.plans import Runtime
+    from pytest_edgeperf.contract.runtime import Runtime
     from pytest_edgeperf.contract.trace import TraceFile
+    from pytest_edgeperf.profile.metric import Metric
     from pytest_edgeperf.profile.profile import Profile
 
 #: The start of each hook's name, and the group of extensions' entry points.
@@ -35,6 +36,10 @@ class Hooks:
     @hookspec
     def edgeperf_board_kinds(self) -> list[BoardKind] | None:
         """Return kinds of board, each with its URL scheme and its own settings."""
+
+    @hookspec
+    def edgeperf_metrics(self) -> list[Metric] | None:
+        """Return metrics to measure, compare and report beside the built-in ones."""
 
     @hookspec(firstresult=True)
     def edgeperf_read_trace(self, trace: TraceFile) -> Profile | None:

@@ -1,13 +1,11 @@
-"""What one process shares among its tests: boards, captures and the store."""
+"""What one process shares among a project's tests: boards, captures and the store."""
 
-import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Container, Mapping
-from dataclasses import replace
+from collections.abc import Container
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.against import Against
@@ -15,27 +13,27 @@ from pytest_edgeperf.baselines.git import Checkout, Git
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.ownership import origin_of
 from pytest_edgeperf.baselines.recovery import Recovery
-from pytest_edgeperf.baselines.reference import Reference
 from pytest_edgeperf.baselines.schema import File, Origin
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.contract.plans import HostPlan, Plan, PythonRuntime, ToolPlan, ToolRuntime
-from pytest_edgeperf.contract.registry import PathLike, Registry
-from pytest_edgeperf.errors import EdgeperfError, UsageError
-from pytest_edgeperf.executors.agent import AgentExecutor
-from pytest_edgeperf.executors.base import Executor, HostExecutor
-from pytest_edgeperf.executors.deployment import Planned
-from pytest_edgeperf.executors.firmware import FirmwareExecutor
-from pytest_edgeperf.executors.generation import checked_prompt
-from pytest_edgeperf.executors.tool import ToolExecutor
+from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.errors import EdgeperfError
+from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.executors.choice import executor_for
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.progress import Progress
-from pytest_edgeperf.request.building import build_request, build_scenario
-from pytest_edgeperf.request.request import Generation, Request
-from pytest_edgeperf.schedule.pairing import CannotPair
+from pytest_edgeperf.request.building import RequestBuilder
+from pytest_edgeperf.request.request import Request
+from pytest_edgeperf.schedule.capture import capture
 from pytest_edgeperf.settings import Settings
+
+
+class Capture(NamedTuple):
+    #: What can measure it again.
+    executor: Executor
+    profile: Profile
 
 
 class Project:
@@ -48,11 +46,12 @@ class Project:
         self.secrets = settings.secrets_in_environment()
         self._progress = progress
         self._boards: dict[str, Board] = {}
-        self._captures: list[tuple[Executor, Profile]] = []
+        self._captures: list[Capture] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="edgeperf-", ignore_cleanup_errors=True)
 
     @functools.cached_property
     def checkout(self) -> Checkout:
+        """The commit that is checked out. The plugin's own files do not make it dirty."""
         root = self.settings.root
         return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
 
@@ -62,103 +61,52 @@ class Project:
 
     @functools.cached_property
     def against(self) -> Against | None:
-        ref, git = self.settings.against, Git(self.settings.root)
-        return Against(ref, self.history, git, self.checkout) if ref else None
+        """What finds the earlier runs to compare with, if those take the place of baselines."""
+        if not self.settings.against:
+            return None
+        return Against(self.settings.against, self.history, Git(self.settings.root), self.checkout)
 
     def board(self, settings: BoardSettings) -> Board:
+        """Return the board of that name, which is made once."""
         if settings.name not in self._boards:
             # Each xdist worker starts at another member of a pool.
             worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-            kinds, root = self.settings.kinds, self.settings.root
-            self._boards[settings.name] = kinds.board(settings, root, self._progress, worker)
+            board = self.settings.kinds.board(settings, self.settings.root, self._progress, worker)
+            self._boards[settings.name] = board
         return self._boards[settings.name]
 
-    def capture(
-        self,
-        board: Board,
-        model: str | os.PathLike[str],
-        arguments: Mapping[str, Any],
-        folder: Path,
-        defaults: bool = True,
-        *,
-        generation: Generation | None = None,
-        models: Mapping[str, PathLike] | None = None,
-    ) -> tuple[Executor, Profile]:
-        """Profile a model, unless an identical request has been captured already."""
-        settings = board.settings if defaults else replace(board.settings, defaults={})
-        if models is None:
-            request = build_request(model, arguments, folder, settings, self.registry, generation)
-        else:
-            request = build_scenario(model, models, arguments, folder, settings, self.registry)
-        secrets = tuple(self.settings.secrets)
-        parts = {name: replace(own, secrets=secrets) for name, own in request.models.items()}
-        request = replace(request, secrets=secrets, models=parts)
+    def requests(self, board: BoardSettings, folder: Path) -> RequestBuilder:
+        """Return what builds requests for a board, with relative paths starting at `folder`."""
+        return RequestBuilder(self.registry, board, folder, self.settings.secrets)
+
+    def capture(self, board: Board, request: Request) -> Capture:
+        """Profile a request, unless an identical one has been captured already."""
         self.secrets |= request.secret_values()
-        for executor, profile in self._captures:
-            if executor.board is board and executor.request == request:
-                return executor, profile
+        for earlier in self._captures:
+            if earlier.executor.board is board and earlier.executor.request == request:
+                return earlier
         try:
-            executor = self._executor(board, request)
-            self._captures.append((executor, executor.capture()))
+            executor = executor_for(board, request, self.registry)
+            self._captures.append(Capture(executor, capture(executor)))
         except EdgeperfError as error:
             error.args = tuple(masked(str(part), self.secrets) for part in error.args)
             raise
         return self._captures[-1]
 
     def forget(self, executors: Container[Executor]) -> None:
-        """Have these requests captured anew."""
-        self._captures = [own for own in self._captures if own[0] not in executors]
+        """Have the requests of these executors captured anew."""
+        self._captures = [kept for kept in self._captures if kept.executor not in executors]
 
-    def recover_own(self, artifact: Artifact, today: Executor) -> Artifact:
-        """One of today's files as it was measured, whatever has become of it since."""
-        if not artifact.intact:
-            with contextlib.suppress(CannotPair):
-                return self._find(File(artifact.name, artifact.sha256, artifact.size), today)
-        return artifact
-
-    def restore(self, reference: Reference, today: Executor) -> Executor:
-        """What runs a reference again. Raises CannotPair if a part of it is lost."""
-        request = reference.restore(today.request, lambda file: self._find(file, today))
-        for own in (request, *request.models.values()):
-            if own.runtime not in self.registry.runtimes:
-                raise CannotPair(f"its runtime, {own.runtime}, is no longer installed")
-        return self._executor(today.board, request)
-
-    def _find(self, file: File, today: Executor) -> Artifact:
+    def find_file(self, file: File, today: Executor) -> Artifact:
+        """Find a file by its hash, first among those of today's request. Raises CannotPair."""
+        at_hand = today.request.artifacts()
+        for request in today.request.models:
+            # Of these, `artifacts` has only the reduced form.
+            for value in request.added_arguments.values():
+                if isinstance(value, Artifact):
+                    at_hand.append(value)
         recovery = Recovery(file, self.store, self.settings.root, Path(self._scratch.name))
-        requests = today.request, *today.request.models.values()
-        whole = [own for each in requests for own in each.own.values() if isinstance(own, Artifact)]
-        return recovery.find([*today.request.artifacts(), *whole], today.board)
-
-    def _executor(self, board: Board, request: Request) -> Executor:
-        if board.firmware:
-            return FirmwareExecutor(board, request, self.registry.runtimes[request.runtime])
-        if request.models:
-            parts = {name: self._planned(own) for name, own in request.models.items()}
-            return AgentExecutor(board, request, parts)
-        runtime = self.registry.runtimes[request.runtime]
-        plan = runtime.plan(request)
-        if not isinstance(plan, Plan):
-            request.refuse("a runner or a compiler", "duration")
-        match plan:
-            case Plan() if isinstance(runtime, PythonRuntime):
-                return AgentExecutor(board, request, {"": Planned(runtime, request, plan)})
-            case ToolPlan() if isinstance(runtime, ToolRuntime):
-                return ToolExecutor(board, request, plan)
-            case HostPlan():
-                if request.generation:
-                    checked_prompt(request, None)
-                return HostExecutor(board, request, plan)
-        raise UsageError(
-            f"the runtime {runtime.name} is faulty: its plan must be a Plan (which takes packages, "
-            "sample and tested_version too), a ToolPlan (which takes program) or a HostPlan"
-        )
-
-    def _planned(self, request: Request) -> Planned:
-        runtime = self.registry.runtimes[request.runtime]
-        if isinstance(runtime, PythonRuntime) and isinstance(plan := runtime.plan(request), Plan):
-            return Planned(runtime, request, plan)
-        raise UsageError(f"a scenario cannot use {runtime.name}, which does not run in Python")
+        return recovery.find(at_hand, today.board)
 
     def close(self) -> None:
         for board in self._boards.values():

@@ -125,11 +125,3 @@ def load_settings(root: Path, plugins: Sequence[object] = ()) -> Settings:
             raise UsageError(f"[tool.edgeperf.boards.{name}] needs a url")
         boards[name] = settings.kinds.read(name, {"runtimes": runtimes} | board_table, root)
     return settings
-
-
-def check_report_name(path: str) -> None:
-    """Raise UsageError unless the name of a report tells its format."""
-    if not path.endswith((".html", ".md", ".json")):
-        raise UsageError(
-            f"cannot write the report {path}: its name must end in .html, .md or .json"
-        )

@@ -77,14 +77,16 @@ def test_a_runtime_reaches_the_core_only_through_extend_and_formats(folder):
 def test_the_core_names_no_runtime_nor_an_argument_of_one():
     registry = Registry()
     # Four runtimes read .tflite files, so that format is shared.
-    names = {*registry.runtimes, *registry.own_arguments, "mlia", "vivante", "etdump"} - {"tflite"}
+    names = {*registry.runtimes, *registry.added_arguments, "mlia", "vivante", "etdump"} - {
+        "tflite"
+    }
     pattern = re.compile("|".join(rf"\b{name}\b" for name in names), re.IGNORECASE)
     core = (path for path in PACKAGE.rglob("*.py") if PACKAGE / "runtimes" not in path.parents)
     assert {path.name: found for path in core if (found := pattern.findall(path.read_text()))} == {}
 
 
 def test_the_fixture_and_the_manual_have_the_arguments_of_the_table():
-    own, beside = set(Registry().own_arguments), {"name", "clock"}
+    own, beside = set(Registry().added_arguments), {"name", "clock"}
     taken = set(inspect.signature(pytest_edgeperf.Profiler.profile).parameters)
     assert taken - {"self", "model", "own"} == set(ARGUMENTS) | beside
     page = (ROOT / "docs/api.md").read_text().partition("| Argument |")[2].partition("\n\n")[0]

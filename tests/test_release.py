@@ -10,15 +10,12 @@ import pytest
 
 import pytest_edgeperf
 import pytest_edgeperf.extend
-from pytest_edgeperf.baselines.baseline import read_baseline
-from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.cli import main
 from tests.support.native import build_executor_runner
 from tests.support.tools import DATA
 
 RELEASE = DATA / "release"
 INTERFACE = json.loads((RELEASE / "interface.json").read_text())
-BASELINES = sorted(RELEASE.glob("project/edgeperf-baselines/**/*.json"))
 MODELS = [
     *DATA.glob("executorch/affine.*"),
     *DATA.glob("executorch/split_xnnpack.*"),
@@ -52,20 +49,6 @@ def lost(old, new, values=True, path=""):
 
 def public(name):
     return functools.reduce(getattr, name.split("."), pytest_edgeperf)
-
-
-@pytest.mark.parametrize("path", BASELINES, ids=lambda path: path.stem)
-def test_a_baseline_opens_whole(path, tmp_path):
-    again = json.loads(read_baseline(path).to_text(tmp_path))
-    assert list(lost(json.loads(path.read_text()), again)) == []
-
-
-def test_every_record_of_the_history_opens_whole(tmp_path):
-    texts = [path.read_bytes() for path in RELEASE.glob("project/store/history/*/*.json")]
-    assert len(texts) == 10
-    for text in texts:
-        again = json.loads(Record.from_text(text).to_text(tmp_path))
-        assert list(lost(json.loads(text), again)) == []
 
 
 @pytest.mark.parametrize("against", [[], ["--edgeperf-against=main"]], ids=["baselines", "history"])
@@ -160,7 +143,7 @@ def test_its_objects_have_the_same_attributes(project):
         "from pytest_edgeperf.extend import HostPlan\n"
         "SEEN = {}\n"
         "class Spy:\n"
-        "    name, suffixes, arguments = 'spy', (), frozenset({'etrecord', 'driver_log'})\n"
+        "    name, suffixes, arguments = 'spy', (), ()\n"
         "    def plan(self, request):\n"
         "        SEEN['Request'] = request\n"
         "        return HostPlan(lambda iterations: 1 / 0)\n"
@@ -177,16 +160,15 @@ def test_its_objects_have_the_same_attributes(project):
 
         def test_it(edgeperf, edge_board):
             with pytest.raises(ZeroDivisionError):
-                edgeperf.profile("affine.pte", runtime="spy", driver_log=True)
-            assert SEEN["Request"].etrecord.name == "affine.etrecord"
-            assert SEEN["Request"].driver_log is True
+                edgeperf.profile("affine.pte", runtime="spy")
+            assert SEEN["Request"].model.name == "affine.pte"
             trace = edgeperf.load("split_xnnpack.etdp", etrecord="split_xnnpack.etrecord")
             assert SEEN["TraceFile"].etrecord.name == "split_xnnpack.etrecord"
             comparison = trace.compare(trace)
             SEEN.update(Comparison=comparison, Finding=comparison.total, Op=trace.ops[0])
             SEEN.update(Selection=trace.select(), Board=edge_board)
             SEEN.update(BoardSettings=edge_board.settings)
-            SEEN.update(Experiment=edgeperf.profile("affine.pte", rounds=1))
+            SEEN.update(Measurement=edgeperf.profile("affine.pte", rounds=1))
             for kind, names in {INTERFACE["attributes"]}.items():
                 for name in names.split():
                     getattr(SEEN[kind], name)

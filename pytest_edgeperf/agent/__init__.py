@@ -1,6 +1,6 @@
 """What runs on the board. It stands alone, on Python 3.8 or later with numpy and the runtime.
 
-A runtime's driver may import the names below.
+A runtime's driver and a metric's collector may import the names below.
 """
 
 from .elf import functions

@@ -1,4 +1,4 @@
-"""Do one task, as the JSON job on stdin asks, and reply on stdout."""
+"""Do the task that stdin holds as JSON, and reply on stdout."""
 
 from __future__ import annotations
 
@@ -7,22 +7,26 @@ import json
 import os
 import sys
 
-from .protocol import Replies
-from .tasks import end, failure, preload
+from .channel import Channel
+from .drivers import preload
+from .failures import as_failure
+from .process import end, pin_to
 
 
 def main() -> None:
-    job = json.load(sys.stdin.buffer)
+    task = json.load(sys.stdin.buffer)
     # Runtimes print; the replies keep the real stdout to themselves.
-    replies = Replies(os.dup(1))
+    replies = Channel(os.dup(1))
     os.dup2(2, 1)
     try:
-        if "driver" in job:
-            for own in job.get("models", {"": job}).values():
-                preload(own)
-        importlib.import_module(f"{__package__}.{job['task']}").main(job, replies)
+        pin_to(task["cpus"])
+        # A process that only conducts others has no workload, and may have no runtime.
+        if task["workload"]:
+            for model in task["workload"]["models"]:
+                preload(model)
+        importlib.import_module(f"{__package__}.{task['module']}").main(task, replies)
     except Exception as error:
-        replies.send(failure(error))
+        replies.fail(as_failure(error))
     end(0)
 
 

@@ -4,81 +4,116 @@ from __future__ import annotations
 
 import gc
 import time
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, cast
 
+from .drivers import driver_for
 from .inputs import input_sets
-from .tasks import driver_for
 
 if TYPE_CHECKING:
-    from .protocol import Array, Job, Replies
+    from .channel import Channel
+    from .messages import DissectTask, PrefixTimes
+    from .protocol import Array, DissectingDriver, PrefixSession
 
+#: A group of nodes with less than this share of the time is not worth a compilation in a hurry.
+WORTH_SPLITTING = 0.01
+_HURRY_AFTER_SECONDS = 5.0
+# A group that held all of the time would be cut in this many places at once.
 _COARSE_CUTS = 6
-# Once this many seconds have gone, a group with less than this share is not worth a compilation.
-_HURRY, _WORTH_SPLITTING = 5.0, 0.01
-_PASSES = (3, 25)
+_FEWEST_PASSES = 3
+_MOST_PASSES = 25
 _SECONDS_OF_PASSES = 1.5
+_RUNS_IN_A_PASS = 3
 
 
-def main(job: Job, replies: Replies) -> None:
-    """Needs a driver with `load_prefix`, whose sessions have `delegated_time`."""
-    driver = driver_for(job)
+class _Prefixes:
+    """The prefixes of one model that are loaded so far."""
+
+    def __init__(self, task: DissectTask) -> None:
+        (self._model,) = task["workload"]["models"]
+        self._driver = cast("DissectingDriver", driver_for(self._model))
+        self._delegated = task["cutting"]["delegated"]
+        self._inputs: list[Array] | None = None
+        self.sessions: dict[int, PrefixSession] = {}
+        #: Every cut that was asked for, whether or not the graph could be cut there.
+        self.tried: set[int] = set()
+
+    def add(self, cut: int) -> None:
+        self.tried.add(cut)
+        session = self._driver.load_prefix(cut, self._delegated)
+        if session is None:
+            return
+        if self._inputs is None:
+            model = self._model
+            self._inputs = input_sets(session.inputs, model["samples"], model["shapes"])[0]
+        session.bind(self._inputs)()
+        self.sessions[cut] = session
+
+    def time_passes(self, most: int) -> dict[int, list[float]]:
+        """Time every prefix again and again, up the cuts and down. Returns the times by cut."""
+        cuts = sorted(self.sessions)
+        times: dict[int, list[float]] = {cut: [] for cut in cuts}
+        deadline = time.monotonic() + _SECONDS_OF_PASSES
+        for done in range(most):
+            if done >= _FEWEST_PASSES and time.monotonic() > deadline:
+                break
+            for cut in cuts:
+                times[cut].append(_fastest_time(self.sessions[cut]))
+            cuts.reverse()
+        return times
+
+
+def _fastest_time(session: PrefixSession) -> float:
+    # The other prefixes have emptied the caches since this one last ran.
+    session.delegated_time()
+    return min(session.delegated_time() for _ in range(_RUNS_IN_A_PASS))
+
+
+def main(task: DissectTask, replies: Channel) -> None:
+    cutting = task["cutting"]
+    prefixes = _Prefixes(task)
     gc.disable()
-    hurry, deadline = (time.monotonic() + seconds for seconds in (_HURRY, job["seconds"]))
-    sets: list[list[Array]] = []
-    timers: dict[int, Callable[[], float]] = {}
-    tried = set()
-
-    def add(cut: int) -> None:
-        tried.add(cut)
-        session = driver.load_prefix(cut, job["delegated"])
-        if session is not None:
-            sets[:] = sets or input_sets(session.inputs, job)[:1]
-            session.bind(sets[0])()
-            # The other prefixes have emptied the caches since this one last ran.
-            timers[cut] = lambda: min([session.delegated_time() for _ in range(4)][1:])
-
-    for cut in job["cuts"]:
-        add(cut)
-    while job["refine"] and len(timers) < job["most"] and time.monotonic() < deadline:
-        least = _WORTH_SPLITTING if time.monotonic() > hurry else -1
-        wanted = next_cuts(_passes(timers, _PASSES[0]), job["spans"], tried, least)
-        for cut in wanted[: job["most"] - len(timers)]:
-            if time.monotonic() < deadline:
-                add(cut)
+    hurry = time.monotonic() + _HURRY_AFTER_SECONDS
+    deadline = time.monotonic() + cutting["seconds"]
+    for cut in cutting["cuts"]:
+        prefixes.add(cut)
+    while cutting["refine"] and time.monotonic() < deadline:
+        room = cutting["most_cuts"] - len(prefixes.sessions)
+        if room <= 0:
+            break
+        # Until then, even a group that seems to take no time is split.
+        least_share = WORTH_SPLITTING if time.monotonic() > hurry else -1
+        rough_times = prefixes.time_passes(_FEWEST_PASSES)
+        wanted = next_cuts(rough_times, cutting["spans"], prefixes.tried, least_share)
         if not wanted:
             break
-    times = _passes(timers, _PASSES[1])
-    replies.send({"cuts": list(times), "times": list(times.values())})
+        for cut in wanted[:room]:
+            if time.monotonic() < deadline:
+                prefixes.add(cut)
+    times = prefixes.time_passes(_MOST_PASSES)
+    facts: PrefixTimes = {"cuts": list(times), "times": list(times.values())}
+    replies.send(facts)
 
 
 def next_cuts(
-    times: dict[int, list[float]], spans: list[list[int]], tried: set[int], least: float
+    times: dict[int, list[float]], spans: list[list[int]], tried: set[int], least_share: float
 ) -> list[int]:
-    """Where to cut the partitions' `spans` next, the costliest group first."""
+    """Choose where to cut the partitions' `spans` next, in the costliest group of nodes first."""
     cuts = sorted(times)
-    whole = max(min(times[cuts[-1]]) - min(times[cuts[0]]), 1e-3)
-    groups = [
-        (min(times[end]) - min(times[start]), start, end) for start, end in zip(cuts, cuts[1:])
-    ]
+    total_cost = max(min(times[cuts[-1]]) - min(times[cuts[0]]), 1e-3)
+    groups = []
+    for start, end in zip(cuts, cuts[1:]):
+        groups.append((min(times[end]) - min(times[start]), start, end))
     wanted = []
     for cost, start, end in sorted(groups, reverse=True):
-        free = [
-            cut
-            for cut in range(start + 1, end)
-            if cut not in tried and any(first < cut < last for first, last in spans)
-        ]
-        if free and cost > least * whole:
-            pieces = min(len(free), max(1, round(_COARSE_CUTS * cost / whole)))
-            wanted += [free[len(free) * (i + 1) // (pieces + 1)] for i in range(pieces)]
+        untried = [cut for cut in range(start + 1, end) if cut not in tried]
+        possible = [cut for cut in untried if _is_inside(cut, spans)]
+        if not possible or cost <= least_share * total_cost:
+            continue
+        count = min(len(possible), max(1, round(_COARSE_CUTS * cost / total_cost)))
+        for step in range(1, count + 1):
+            wanted.append(possible[len(possible) * step // (count + 1)])
     return list(dict.fromkeys(wanted))
 
 
-def _passes(timers: dict[int, Callable[[], float]], most: int) -> dict[int, list[float]]:
-    times: dict[int, list[float]] = {cut: [] for cut in sorted(timers)}
-    end = time.monotonic() + _SECONDS_OF_PASSES
-    for done in range(most):
-        if done >= _PASSES[0] and time.monotonic() > end:
-            break
-        for cut in sorted(timers, reverse=bool(done % 2)):
-            times[cut].append(timers[cut]())
-    return times
+def _is_inside(cut: int, spans: list[list[int]]) -> bool:
+    return any(first < cut < last for first, last in spans)

@@ -1,21 +1,23 @@
-"""One inference for each set of inputs, for what the model returns."""
+"""One iteration for each set of inputs, for what the model returns."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .inference import Inference
-from .workloads import packed, workload_for
+from .inputs import as_npy
+from .workloads import workload_for
 
 if TYPE_CHECKING:
-    from .protocol import Job, Replies
+    from .channel import Channel
+    from .messages import EvaluateTask, Evaluation
 
 
-def main(job: Job, replies: Replies) -> None:
-    """Replies for each set with its outputs, and before those its inputs if they are asked for."""
-    model = workload_for(job)
-    model.load(traced=False)
-    for index, iterate in enumerate(model.calls(model.cycle)):
-        outputs = model.outputs(iterate())
-        inputs = model.sets[index] if job["with_inputs"] and isinstance(model, Inference) else []
-        replies.send({"inputs": len(inputs)}, list(map(packed, [*inputs, *outputs])))
+def main(task: EvaluateTask, replies: Channel) -> None:
+    """Reply for each set with its outputs, and before those its inputs if they are asked for."""
+    workload = workload_for(task["workload"])
+    workload.load(traced=False)
+    for index, iterate in enumerate(workload.calls(workload.cycle)):
+        outputs = workload.outputs(iterate())
+        inputs = workload.input_arrays(index) if task["with_inputs"] else []
+        facts: Evaluation = {"input_count": len(inputs)}
+        replies.send(facts, [as_npy(array) for array in (*inputs, *outputs)])

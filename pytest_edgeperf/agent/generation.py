@@ -1,40 +1,52 @@
-"""Greedy generation of a fixed number of tokens."""
+"""The workload in which a language model takes a prompt and generates tokens greedily."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import functools
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .phased import Phased
 
 if TYPE_CHECKING:
-    from .protocol import Array, Decoder, Job
+    from .messages import WorkloadJob
+    from .protocol import Array, Decoder, GeneratingDriver
 
 
 class Generation(Phased):
-    def __init__(self, job: Job) -> None:
+    _decoder: Decoder
+
+    def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
-        self._prompt, self._count = job["generation"]["prompt"], job["generation"]["new_tokens"]
-        self.inputs = [f"{len(self._prompt)} prompt tokens and {self._count} new ones"]
+        generation = job["models"][0]["generation"]
+        assert generation
+        self._prompt = generation["prompt"]
+        self._new_tokens = generation["new_tokens"]
+        self.inputs = [f"{len(self._prompt)} prompt tokens and {self._new_tokens} new ones"]
 
     def outputs(self, result: Any) -> list[Array]:
         return [np.array(result, np.int64)]
 
     def _load(self, traced: bool) -> None:
-        self._sessions[""] = self._drivers[""].load_decoder(traced, self._called_by_decoder)
+        driver = cast("GeneratingDriver", self._drivers[0])
+        self._decoder = driver.load_decoder(traced, functools.partial(self._note_call, 0))
 
-    def _called_by_decoder(self, method: str | None) -> None:
-        self._called("", method)
+    def _unload(self) -> None:
+        del self._decoder
+
+    def _loaded_models(self) -> list[Decoder]:
+        return [self._decoder]
 
     def _iterate(self) -> list[int]:
-        decoder: Decoder = self._sessions[""]
-        self._enter("prefill")
-        tokens = [int(decoder.prefill(self._prompt).argmax())]
-        self._leave()
-        if self._count > 1:
-            self._enter("decode")
-            for position in range(len(self._prompt), len(self._prompt) + self._count - 1):
-                tokens.append(int(decoder.decode(tokens[-1], position).argmax()))
-            self._leave()
+        self._enter_phase("prefill")
+        tokens = [int(self._decoder.prefill(self._prompt).argmax())]
+        self._leave_phase()
+        if self._new_tokens > 1:
+            self._enter_phase("decode")
+            first_position = len(self._prompt)
+            for position in range(first_position, first_position + self._new_tokens - 1):
+                logits = self._decoder.decode(tokens[-1], position)
+                tokens.append(int(logits.argmax()))
+            self._leave_phase()
         return tokens

@@ -1,55 +1,63 @@
-"""One call of one model."""
+"""The workload that calls one model once."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
+from .drivers import driver_for
 from .inputs import describe, input_sets
 from .software import identify
-from .tasks import driver_for
-from .workloads import Workload
+from .workload import Workload
 
 if TYPE_CHECKING:
-    from .protocol import Array, Job, Session
+    from .messages import WorkloadJob
+    from .protocol import Array, Session
 
 
 class Inference(Workload):
-    session: Session
+    _session: Session
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
-        self._driver = driver_for(job)
-        self.sets: list[list[Array]] = []
+        (self._model,) = job["models"]
+        self._driver = driver_for(self._model)
+        self._input_sets: list[list[Array]] = []
 
     def load(self, traced: bool) -> float:
-        time = super().load(traced)
-        self.sets = self.sets or input_sets(self.session.inputs, self._job)
-        self.inputs = [" ".join(map(describe, arrays)) for arrays in self.sets]
-        self.most_traced = getattr(self.session, "most_traced", self.most_traced)
-        if getattr(self.session, "compiles_when_run", False):
-            time += self.first(keep_outputs=False)[0]
-        return time
+        load_time = super().load(traced)
+        if not self._input_sets:
+            model = self._model
+            self._input_sets = input_sets(self._session.inputs, model["samples"], model["shapes"])
+        self.inputs = [" ".join(map(describe, arrays)) for arrays in self._input_sets]
+        self.most_traced = getattr(self._session, "most_traced", self.most_traced)
+        if getattr(self._session, "compiles_when_run", False):
+            compile_time, _ = self.run_first()
+            load_time += compile_time
+        return load_time
 
     def calls(self, count: int, start: int = 0) -> Iterator[Callable[[], object]]:
         for index in range(count):
             if index == 0 or self.cycle > 1:
-                infer = self.session.bind(self.sets[(start + index) % self.cycle])
+                infer = self._session.bind(self._input_sets[(start + index) % self.cycle])
             yield infer
 
+    def input_arrays(self, index: int) -> list[Array]:
+        return self._input_sets[index]
+
     def outputs(self, result: Any) -> list[Array]:
-        return self.session.outputs(result)
+        return self._session.outputs(result)
 
     def start_trace(self) -> None:
-        self.session.start_trace()
+        self._session.start_trace()
 
     def take_trace(self) -> bytes:
-        return self.session.take_trace()
+        return self._session.take_trace()
 
     def software(self) -> dict[str, str]:
-        return identify(self._driver, self._job)
+        return identify(self._driver, self._job["workdir"])
 
     def _load(self, traced: bool) -> None:
-        self.session = self._driver.load(traced=traced)
+        self._session = self._driver.load(traced=traced)
 
     def _unload(self) -> None:
-        del self.session
+        del self._session

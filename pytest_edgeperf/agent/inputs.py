@@ -2,56 +2,56 @@
 
 from __future__ import annotations
 
+import io
 import math
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Mapping, Sequence, cast
 
 import numpy as np
 
 from .protocol import Refusal
 
 if TYPE_CHECKING:
+    from .job import InputSpec
     from .protocol import Array
 
-    Spec = Mapping[str, Any]
+    #: By an input's name or position its shape, and by a dimension's name its size.
+    Sizes = Mapping[str, int | list[int]]
 
 
-def input_sets(specs: Sequence[Spec], job: dict[str, Any]) -> list[list[Array]]:
-    """One list of arrays for each inference of a cycle."""
+def input_sets(
+    specs: Sequence[InputSpec], samples: Sequence[str | IO[bytes]], sizes: Sizes
+) -> list[list[Array]]:
+    """Return the arrays of each .npz in `samples`, or else one set of seeded arrays."""
     for index, spec in enumerate(specs):
-        if spec["dtype"] is None:
-            if not job["samples"]:
+        dtype = spec["dtype"]
+        if dtype is None:
+            if not samples:
                 raise Refusal(f"the model does not describe {_title(index, spec)}: pass inputs=")
-        elif spec["dtype"] not in np.sctypeDict or spec["dtype"] == "object":
-            raise Refusal(f"{_title(index, spec)} has a type that numpy lacks: {spec['dtype']}")
-    if job["samples"]:
-        return [_given(specs, path) for path in job["samples"]]
-    shapes = shapes_of(specs, job["shapes"])
+        elif dtype not in np.sctypeDict or dtype == "object":
+            raise Refusal(f"{_title(index, spec)} has a type that numpy lacks: {dtype}")
+    if samples:
+        return [_read_sample(specs, sample) for sample in samples]
+    shapes = shapes_of(specs, sizes)
     return [[_seeded(spec, shape) for spec, shape in zip(specs, shapes)]]
 
 
 def describe(array: Array) -> str:
+    """Give an array's type and shape, as in float32[1,3,224,224]."""
     return f"{array.dtype}[{','.join(map(str, array.shape))}]"
 
 
-def _title(index: int, spec: Spec) -> str:
-    return f"input {spec['name']!r}" if spec["name"] else f"input {index}"
+def as_npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
-def _given(specs: Sequence[Spec], path: str) -> list[Array]:
-    with np.load(path, allow_pickle=False) as archive:
-        given = dict(archive)
-    keys = [s["name"] if s["name"] in given else f"arr_{i}" for i, s in enumerate(specs)]
-    if set(keys) != set(given):
-        wanted = ", ".join(_title(index, spec) for index, spec in enumerate(specs)) or "no input"
-        named = [key for key in given if not key.startswith("arr_")]
-        raise Refusal(f"the model takes {wanted}, but was given {named or len(given)}")
-    return check_arrays(specs, [given[key] for key in keys])
-
-
-def check_arrays(specs: Sequence[Spec], arrays: list[Array]) -> list[Array]:
+def check_arrays(specs: Sequence[InputSpec], arrays: Sequence[Array]) -> None:
+    """Refuse arrays that are not what the model takes."""
     if len(arrays) != len(specs):
-        wanted = ", ".join(_title(index, spec) for index, spec in enumerate(specs)) or "no input"
-        raise Refusal(f"the model takes {wanted}, but was given {len(arrays)}")
+        raise Refusal(
+            f"the model takes {_titles(specs) or 'no input'}, but was given {len(arrays)}"
+        )
     for index, (spec, array) in enumerate(zip(specs, arrays)):
         if spec["dtype"] is None:
             continue
@@ -61,52 +61,108 @@ def check_arrays(specs: Sequence[Spec], arrays: list[Array]) -> list[Array]:
                 f"{_title(index, spec)} must be {spec['dtype']}, not {array.dtype}: "
                 f"convert it with .astype({spec['dtype']!r})"
             )
-    return arrays
 
 
-def shapes_of(specs: Sequence[Spec], sizes: dict[str, Any]) -> list[list[int]]:
-    used: set[Any] = set()
+def shapes_of(specs: Sequence[InputSpec], sizes: Sizes) -> list[list[int]]:
+    """Work out the shape of each generated input. Every one of `sizes` has to be of use."""
+    used: set[object] = set()
     shapes = []
     for index, spec in enumerate(specs):
-        key = spec["name"] if isinstance(sizes.get(spec["name"]), list) else str(index)
-        declared = [sizes.get(size, size) for size in spec["shape"]]
-        shape = sizes.get(key, [spec["batch"], *declared[1:]] if spec.get("batch") else declared)
-        used.update([key] if key in sizes else spec["shape"])
-        if not isinstance(shape, list) or not all(isinstance(size, int) for size in shape):
-            known = f"up to {spec['bound']}" if "bound" in spec else str(spec["shape"])
-            raise Refusal(
-                f"{_title(index, spec)} has a dynamic shape ({known}), which is never guessed: "
-                f"pass shapes={{{spec['name'] or index!r}: [...]}}, or real inputs"
-            )
-        _check_shape(index, spec, shape)
-        shapes.append(shape)
-    for key in sorted(set(sizes) - used):
-        names = ", ".join(_title(index, spec) for index, spec in enumerate(specs))
-        raise Refusal(f"shapes has {key!r}, which is no input or dimension. The model has {names}")
+        is_given_by_name = isinstance(sizes.get(spec["name"]), list)
+        key = spec["name"] if is_given_by_name else str(index)
+        shape: object
+        if key in sizes:
+            shape = sizes[key]
+            used.add(key)
+        else:
+            shape = _declared_shape(spec, sizes)
+            used.update(spec["shape"])
+        shapes.append(_fixed_shape(index, spec, shape))
+    unused = sorted(set(sizes) - used)
+    if unused:
+        raise Refusal(
+            f"shapes has {unused[0]!r}, which is no input or dimension. "
+            f"The model has {_titles(specs)}"
+        )
     return shapes
 
 
-def _check_shape(index: int, spec: Spec, shape: list[int]) -> None:
-    wanted, bound = spec["shape"], spec.get("bound", shape)
-    if (
-        len(shape) != len(wanted)
-        or any(isinstance(fixed, int) and size != fixed for size, fixed in zip(shape, wanted))
-        or any(size > most for size, most in zip(shape, bound))
-    ):
-        known = f"up to {bound}" if "bound" in spec else wanted
-        raise Refusal(f"{_title(index, spec)} must have shape {known}, not {shape}")
+def _declared_shape(spec: InputSpec, sizes: Sizes) -> list[object]:
+    """Return the model's own shape for an input, with the sizes of its named dimensions."""
+    shape: list[object] = []
+    for dimension in spec["shape"]:
+        if isinstance(dimension, str) and dimension in sizes:
+            shape.append(sizes[dimension])
+        else:
+            shape.append(dimension)
+    if spec.get("batch"):
+        shape[0] = spec["batch"]
+    return shape
 
 
-def _seeded(spec: Spec, shape: list[int]) -> Array:
-    dtype = np.dtype(spec["dtype"])
+def _fixed_shape(index: int, spec: InputSpec, shape: object) -> list[int]:
+    """Return a shape if all of its sizes are known and suit the input."""
+    if not isinstance(shape, list) or not all(isinstance(size, int) for size in shape):
+        raise Refusal(
+            f"{_title(index, spec)} has a dynamic shape ({_allowed_shape(spec)}), which is never "
+            f"guessed: pass shapes={{{spec['name'] or index!r}: [...]}}, or real inputs"
+        )
+    _check_shape(index, spec, shape)
+    return shape
+
+
+def _check_shape(index: int, spec: InputSpec, shape: list[int]) -> None:
+    fits = len(shape) == len(spec["shape"])
+    for size, declared in zip(shape, spec["shape"]):
+        if isinstance(declared, int) and size != declared:
+            fits = False
+    for size, largest in zip(shape, spec.get("bound", shape)):
+        if size > largest:
+            fits = False
+    if not fits:
+        raise Refusal(f"{_title(index, spec)} must have shape {_allowed_shape(spec)}, not {shape}")
+
+
+def _allowed_shape(spec: InputSpec) -> str:
+    return f"up to {spec['bound']}" if "bound" in spec else str(spec["shape"])
+
+
+def _title(index: int, spec: InputSpec) -> str:
+    return f"input {spec['name']!r}" if spec["name"] else f"input {index}"
+
+
+def _titles(specs: Sequence[InputSpec]) -> str:
+    return ", ".join(_title(index, spec) for index, spec in enumerate(specs))
+
+
+def _read_sample(specs: Sequence[InputSpec], sample: str | IO[bytes]) -> list[Array]:
+    """Read one .npz, whose arrays go by the inputs' names or, as arr_N, by their positions."""
+    with np.load(sample, allow_pickle=False) as archive:
+        given = dict(archive)
+    keys = []
+    for index, spec in enumerate(specs):
+        keys.append(spec["name"] if spec["name"] in given else f"arr_{index}")
+    if set(keys) != set(given):
+        names = [key for key in given if not key.startswith("arr_")]
+        wanted = _titles(specs) or "no input"
+        raise Refusal(f"the model takes {wanted}, but was given {names or len(given)}")
+    arrays = [given[key] for key in keys]
+    check_arrays(specs, arrays)
+    return arrays
+
+
+def _seeded(spec: InputSpec, shape: list[int]) -> Array:
+    """Make an input that is the same in every process and on every board."""
+    dtype = np.dtype(cast("str", spec["dtype"]))
     if "scalar" in spec:
         return np.array(spec["scalar"], dtype)
-    # A hash of the position: the same on every numpy, and numpy.random is slow to import.
+    # Each element is a hash of its position, of 16 bits. That is the same on every numpy, and
+    # numpy.random is slow to import.
     state = np.arange(1, math.prod(shape) + 1, dtype=np.uint32) * np.uint32(2654435761)
     state ^= state >> 15
     noise = ((state * np.uint32(2246822519)) >> 16).reshape(shape)
     if dtype.kind == "f":
-        return np.asarray(noise / 65536, dtype)
+        return np.asarray(noise / 2**16, dtype)
     if dtype.kind in "iu" and dtype.itemsize <= 2:
         return np.asarray(noise).astype(dtype)
     # Wide integers are indices, lengths or masks, and 1 is valid for nearly all of them.

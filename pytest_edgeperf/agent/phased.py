@@ -1,71 +1,90 @@
-"""Workloads that call models several times in an iteration."""
+"""What the workloads share that call models several times in an iteration."""
 
 from __future__ import annotations
 
+import abc
 import json
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
+from .drivers import driver_for
 from .software import identify
-from .tasks import driver_for
-from .workloads import Workload
+from .workload import Effort, Workload
 
 if TYPE_CHECKING:
-    from .protocol import Job
+    from .messages import Call, TraceIndex, WorkloadJob
+    from .protocol import Traced
 
 
 class Phased(Workload):
-    """Its trace says which call belongs where."""
+    """A workload that times its phases, and notes which call of a model belongs to which."""
 
-    round_bounds, most_traced = (3, 10, 500_000), 2
+    round_effort = Effort(fewest=3, most=10, microseconds=500_000)
+    most_traced = 2
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
-        self._drivers = {
-            name: driver_for(own) for name, own in job.get("models", {"": job}).items()
-        }
-        #: By the model's name. A session or a decoder.
-        self._sessions: dict[str, Any] = {}
+        self._drivers = [driver_for(model) for model in job["models"]]
         self._phase: str | None = None
-        #: While tracing, the iteration, the phase, the model and the method of each call.
-        self._log: list[tuple[int, str | None, str, str | None]] | None = None
-        self._done = 0
+        self._phase_start = 0
+        #: The calls since the trace was started. None until then.
+        self._traced_calls: list[Call] | None = None
+        #: Counts from 0, and starts again with the trace.
+        self._iteration = -1
 
     def calls(self, count: int, start: int = 0) -> Iterator[Callable[[], object]]:
         for _ in range(count):
             self.phases.append({})
-            self._done += 1
+            self._iteration += 1
             yield self._iterate
 
     def start_trace(self) -> None:
-        self._log, self._done = [], 0
+        self._traced_calls = []
+        self._iteration = -1
         self.phases.clear()
-        for session in self._sessions.values():
-            session.start_trace()
+        for model in self._loaded_models():
+            model.start_trace()
 
     def take_trace(self) -> bytes:
-        """A line of JSON, and then the trace of each model."""
-        traces = {name: session.take_trace() for name, session in self._sessions.items()}
-        head = {"calls": self._log, "sizes": {name: len(own) for name, own in traces.items()}}
-        return b"".join([json.dumps(head).encode(), b"\n", *traces.values()])
+        """Return a TraceIndex as a line of JSON, and then the trace of each model."""
+        traces = [model.take_trace() for model in self._loaded_models()]
+        index: TraceIndex = {"calls": self._traced_calls or [], "sizes": list(map(len, traces))}
+        return b"".join([json.dumps(index).encode(), b"\n", *traces])
 
     def software(self) -> dict[str, str]:
-        found = [identify(driver, self._job) for driver in self._drivers.values()]
-        version = ", ".join(dict.fromkeys(own["version"] for own in found))
-        return dict({key: value for own in found for key, value in own.items()}, version=version)
+        software: dict[str, str] = {}
+        versions = []
+        for driver in self._drivers:
+            software.update(identify(driver, self._job["workdir"]))
+            versions.append(software["version"])
+        software["version"] = ", ".join(dict.fromkeys(versions))
+        return software
 
-    def _called(self, model: str, method: str | None) -> None:
-        if self._log is not None:
-            self._log.append((self._done - 1, self._phase, model, method))
+    def _note_call(self, model: int, method: str | None) -> None:
+        if self._traced_calls is not None:
+            self._traced_calls.append(
+                {
+                    "iteration": self._iteration,
+                    "phase": self._phase,
+                    "model": model,
+                    "method": method,
+                }
+            )
 
-    def _enter(self, phase: str) -> None:
-        self._phase, self._entered = phase, self.clock()
+    def _enter_phase(self, name: str) -> None:
+        self._phase = name
+        self._phase_start = self.clock()
 
-    def _leave(self) -> None:
-        time, row, phase = max(self.clock() - self._entered, 1), self.phases[-1], str(self._phase)
-        row[phase], self._phase = row.get(phase, 0) + time / 1000, None
+    def _leave_phase(self) -> None:
+        """Add the time in the phase to this iteration, which may have been in it before."""
+        elapsed = self._microseconds_since(self._phase_start)
+        name = str(self._phase)
+        self.phases[-1][name] = self.phases[-1].get(name, 0) + elapsed
+        self._phase = None
 
-    def _unload(self) -> None:
-        self._sessions.clear()
+    @abc.abstractmethod
+    def _loaded_models(self) -> Sequence[Traced]:
+        """List what is loaded, in the order of the job's models."""
 
+    @abc.abstractmethod
     def _iterate(self) -> object:
-        raise NotImplementedError
+        """Run one iteration."""

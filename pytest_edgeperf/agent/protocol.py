@@ -1,122 +1,101 @@
-"""What a driver provides, and how replies are framed."""
+"""What a runtime's driver and a metric's collector provide on the board."""
 
 from __future__ import annotations
 
-import contextlib
-import io
-import json
-import os
-import struct
 from typing import TYPE_CHECKING, Any, Callable, Protocol, Sequence
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    Array = NDArray[Any]
-    Job = dict[str, Any]
-    Reply = tuple[dict[str, Any], list[bytes]]
+    from .job import InputSpec
 
-MAGIC = b"edgeperf-reply\n"
+    Array = NDArray[Any]
 
 
 class Refusal(Exception):
     """A failure that is already worded for the user."""
 
 
-class Session(Protocol):
+class Traced(Protocol):
+    """Something loaded that can record a trace."""
+
+    def start_trace(self) -> None:
+        """Forget what was recorded so far, as the warm-up is over."""
+
+    def take_trace(self) -> bytes:
+        """Return what was recorded since then, for the runtime's `Plan.read`."""
+
+
+class Session(Traced, Protocol):
     """A loaded model.
 
-    With `compiles_when_run` set, one inference counts as a part of its load. `most_traced` can
-    limit the inferences that a round traces.
+    It may also have `compiles_when_run`, which makes one inference count as a part of its load, and
+    `most_traced`, which limits the inferences that a round traces. If the model has several
+    methods, `method(name)` gives another Session that shares its state and its trace.
     """
 
-    #: Each input's `name`, `dtype` and `shape`, where None or a name is a dynamic dimension.
-    inputs: list[dict[str, Any]]
+    @property
+    def inputs(self) -> Sequence[InputSpec]: ...
 
     def bind(self, arrays: list[Array]) -> Callable[[], object]:
         """Make these the inputs, and return what runs one inference. Only that is timed."""
 
     def outputs(self, result: Any) -> list[Array]:
-        """The arrays of the inference that returned `result`."""
-
-    def start_trace(self) -> None:
-        """In a traced session, the warm-up is over."""
-
-    def take_trace(self) -> bytes:
-        """What was recorded since then, for the runtime's `Plan.read`."""
+        """Return the arrays of the inference that returned `result`."""
 
 
-class Decoder(Protocol):
-    """A loaded language model, with its cache. Both calls give the logits of the next token."""
+class Decoder(Traced, Protocol):
+    """A loaded language model, with its cache."""
 
     def prefill(self, prompt: list[int]) -> Array:
-        """Start a new sequence."""
+        """Start a new sequence, and return the logits of its next token."""
 
-    def decode(self, token: int, position: int) -> Array: ...
-
-    def start_trace(self) -> None: ...
-
-    def take_trace(self) -> bytes: ...
+    def decode(self, token: int, position: int) -> Array:
+        """Add a token to the sequence, and return the logits of the next."""
 
 
 class Driver(Protocol):
-    """Made in each process, with the job as its argument.
+    """A runtime, as one process uses it. It is made with a `Job` as its argument.
 
     Its module may define `preload(job)`, which imports the runtime before processes are forked.
-    To generate, it has `load_decoder(traced, called)`, whose Decoder calls `called(method)` for
-    each run of the model. A Session whose model has methods has `method(name)`, which gives another
-    Session that shares its state and its trace.
     """
 
     version: str
 
     @property
-    def libraries(self) -> list[str]:
+    def libraries(self) -> Sequence[str]:
         """The files that the runtime and its delegate are made of."""
 
     def load(self, traced: bool) -> Session: ...
 
 
-class Replies:
-    """Facts with blobs, through a pipe. Nothing is buffered, so forked processes can share it."""
+class GeneratingDriver(Driver, Protocol):
+    """A driver whose plan has a `language_model`."""
 
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
-
-    def send(self, facts: dict[str, Any], blobs: Sequence[bytes] = ()) -> None:
-        parts = [json.dumps(facts).encode(), *blobs]
-        sizes = struct.pack(f"<I{len(parts)}Q", len(parts), *map(len, parts))
-        rest = memoryview(b"".join([MAGIC, sizes, *parts]))
-        while rest:
-            rest = rest[os.write(self.descriptor, rest) :]
-
-    def receive(self) -> Reply:
-        """Raises EOFError."""
-        return _read_reply(lambda size: os.read(self.descriptor, size))
+    def load_decoder(self, traced: bool, called: Callable[[str | None], None]) -> Decoder:
+        """Load the model. The decoder has to call `called(method)` before each run of it."""
 
 
-def read_replies(data: bytes) -> list[Reply]:
-    """Those that came whole."""
-    stream, replies = io.BytesIO(data[data.find(MAGIC) :]), []
-    with contextlib.suppress(EOFError):
-        while True:
-            replies.append(_read_reply(stream.read))
-    return replies
+class PrefixSession(Session, Protocol):
+    def delegated_time(self) -> float:
+        """Run one inference, and return the microseconds that its delegate took."""
 
 
-def _read_reply(read: Callable[[int], bytes]) -> Reply:
-    def take(size: int) -> bytes:
-        data = bytearray()
-        while len(data) < size:
-            chunk = read(min(size - len(data), 1 << 20))
-            if not chunk:
-                raise EOFError
-            data += chunk
-        return bytes(data)
+class DissectingDriver(Driver, Protocol):
+    """A driver whose runtime honours `dissect`."""
 
-    head = take(len(MAGIC) + 4)
-    if not head.startswith(MAGIC):
-        raise EOFError
-    count = int.from_bytes(head[-4:], "little")
-    facts, *blobs = map(take, struct.unpack(f"<{count}Q", take(8 * count)))
-    return json.loads(facts), blobs
+    def load_prefix(self, cut: int, delegated: list[int]) -> PrefixSession | None:
+        """Load the graph's first `cut` nodes. Return None unless just `delegated` are delegated."""
+
+
+class Collector(Protocol):
+    """Measures one metric over runs of inferences. It is made with a `Job` as its argument.
+
+    If it raises Refusal as it is made, the board is taken not to have that metric.
+    """
+
+    def start(self) -> None:
+        """Begin measuring, just before a run of inferences."""
+
+    def stop(self, inferences: int) -> float:
+        """Return the metric's value for that run, which had this many inferences."""

@@ -1,4 +1,4 @@
-"""The user's own function, over several models."""
+"""The workload that runs the user's own function over several models."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 import types
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import numpy as np
 
@@ -17,89 +17,122 @@ from .phased import Phased
 from .protocol import Refusal
 
 if TYPE_CHECKING:
-    from .protocol import Array, Job, Session
+    from .messages import WorkloadJob
+    from .protocol import Array, Session
 
-_MOST_PHASES, _LONGEST_TRACEBACK = 32, 1300
+_MOST_PHASES = 32
+_LONGEST_TRACEBACK = 1300
 
 
 class Scenario(Phased):
     most_traced = 5
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
         self.inputs = ["those of the scenario"]
-        self._methods: dict[tuple[str, str | None], Session] = {}
-        self._models = {name: functools.partial(self._call, name) for name in self._drivers}
-        self._names: set[str] = set()
-        # In sys.modules, as dataclasses and pickle look a module up there.
-        module = sys.modules["edgeperf_scenario"] = types.ModuleType("edgeperf_scenario")
-        module.__file__ = job["model"]
-        sys.path.insert(0, job["folder"])
-        with self._users_code(), open(job["model"], "rb") as file:
-            exec(compile(file.read(), job["model"], "exec", dont_inherit=True), vars(module))
-        if not callable(getattr(module, "run", None)):
+        self._sessions: list[Session] = []
+        #: By a model's place and a method's name, the sessions that were called so far.
+        self._methods: dict[tuple[int, str | None], Session] = {}
+        self._phase_names: set[str] = set()
+        #: What the user's function gets as `models`.
+        self._callables = {}
+        for place, model in enumerate(job["models"]):
+            self._callables[model["name"]] = functools.partial(self._call, place)
+        self._run = self._read_script()
+
+    def _read_script(self) -> Callable[..., object]:
+        """Run the user's file as a module, and return its function `run`."""
+        script = self._job["script"]
+        assert script
+        module = types.ModuleType("edgeperf_scenario")
+        module.__file__ = script
+        # dataclasses and pickle look a module up there.
+        sys.modules[module.__name__] = module
+        sys.path.insert(0, self._job["folder"])
+        with self._as_users_code(), open(script, "rb") as file:
+            exec(compile(file.read(), script, "exec", dont_inherit=True), vars(module))
+        run: Callable[..., object] | None = getattr(module, "run", None)
+        if not callable(run):
             raise Refusal("a scenario must define run(models, phase)")
-        self._run = module.run
+        return run
 
     def outputs(self, result: Any) -> list[Array]:
-        values = list(result.values()) if isinstance(result, dict) else result
-        several = isinstance(values, (list, tuple)) and not all(map(np.isscalar, values))
-        arrays = [np.asarray(own) for own in (values if several else [values]) if own is not None]
+        if isinstance(result, dict):
+            result = list(result.values())
+        # A list of plain numbers, such as tokens, is one output.
+        has_several = isinstance(result, (list, tuple)) and not all(map(np.isscalar, result))
+        values = result if has_several else [result]
+        arrays = [np.asarray(value) for value in values if value is not None]
         if any(array.dtype == object for array in arrays):
             raise Refusal("run() may return only arrays, numbers and text, or a list of them")
         return arrays
 
     def _load(self, traced: bool) -> None:
-        self._sessions = {name: own.load(traced=traced) for name, own in self._drivers.items()}
+        self._sessions = [driver.load(traced=traced) for driver in self._drivers]
 
     def _unload(self) -> None:
-        super()._unload()
+        self._sessions.clear()
         self._methods.clear()
 
+    def _loaded_models(self) -> list[Session]:
+        return self._sessions
+
     def _iterate(self) -> object:
-        with self._users_code():
-            return self._run(self._models, self._in_phase)
+        with self._as_users_code():
+            return self._run(self._callables, self._in_phase)
 
     @contextlib.contextmanager
     def _in_phase(self, name: str) -> Iterator[None]:
-        self._names.add(name)
-        if not (isinstance(name, str) and name) or len(self._names) > _MOST_PHASES:
+        """Time a `with` block. This is what the user's function gets as `phase`."""
+        self._phase_names.add(name)
+        if not (isinstance(name, str) and name) or len(self._phase_names) > _MOST_PHASES:
             raise ValueError(f"a scenario can have {_MOST_PHASES} phases, each named by a string")
         if self._phase is not None:
             raise ValueError(f"phase {name!r} starts inside {self._phase!r}: phases cannot nest")
-        self._enter(name)
+        self._enter_phase(name)
         try:
             yield
         finally:
-            self._leave()
+            self._leave_phase()
 
-    def _call(self, model: str, *inputs: Any, method: str | None = None) -> list[Array]:
+    def _call(self, model: int, *inputs: Any, method: str | None = None) -> list[Array]:
+        """Run one model for the user's function, and return its outputs."""
         arrays = list(map(np.asarray, inputs))
         if (model, method) not in self._methods:
-            session = self._sessions[model]
-            if method is not None and not hasattr(session, "method"):
-                raise Refusal(f"the model {model!r} has no methods to choose from")
-            self._methods[model, method] = session if method is None else session.method(method)
+            self._methods[model, method] = self._session_for(model, method)
         session = self._methods[model, method]
-        if self._done == 1:
+        if self._iteration == 0:
             check_arrays(session.inputs, arrays)
-        self._called(model, method)
-        outputs: list[Array] = session.outputs(session.bind(arrays)())
-        return outputs
+        self._note_call(model, method)
+        infer = session.bind(arrays)
+        return session.outputs(infer())
+
+    def _session_for(self, model: int, method: str | None) -> Session:
+        session = self._sessions[model]
+        if method is None:
+            return session
+        if not hasattr(session, "method"):
+            name = self._job["models"][model]["name"]
+            raise Refusal(f"the model {name!r} has no methods to choose from")
+        of_method: Session = session.method(method)
+        return of_method
 
     @contextlib.contextmanager
-    def _users_code(self) -> Iterator[None]:
+    def _as_users_code(self) -> Iterator[None]:
+        """Turn any error of the block into a refusal that shows the user's own frames."""
         try:
             yield
         except (Exception, SystemExit) as error:
-            folder, kind = self._job["folder"] + os.sep, type(error)
+            agent_files = (os.path.dirname(__file__), contextlib.__file__)
             frames = traceback.extract_tb(error.__traceback__)
-            ours = os.path.dirname(__file__), contextlib.__file__
-            lines = traceback.format_list([f for f in frames if not f.filename.startswith(ours)])
-            lines += (
-                [str(error)] if kind is Refusal else traceback.format_exception_only(kind, error)
-            )
-            text = "".join(lines).replace(folder, "").rstrip()[-_LONGEST_TRACEBACK:]
+            users_frames = [frame for frame in frames if not frame.filename.startswith(agent_files)]
+            lines = traceback.format_list(users_frames)
+            if type(error) is Refusal:
+                lines.append(str(error))
+            else:
+                lines += traceback.format_exception_only(type(error), error)
+            text = "".join(lines).replace(self._job["folder"] + os.sep, "").rstrip()
             raise Refusal(
-                f"the scenario failed.\nTraceback (most recent call last):\n{text}"
+                "the scenario failed.\nTraceback (most recent call last):\n"
+                + text[-_LONGEST_TRACEBACK:]
             ) from None

@@ -2,41 +2,48 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import sys
 from typing import TYPE_CHECKING
 
 from . import forking, worker
-from .protocol import Replies
-from .tasks import hand_over
+from .channel import Channel
+from .failures import NoTurns, as_failure
+from .process import hand_over
 
 if TYPE_CHECKING:
-    from .protocol import Job
+    from .messages import ServerTask, WorkerTask
+    from .orders import Ready, StartWorker
 
 
-def main(job: Job, _: Replies) -> None:
-    serve(job, forking.own_pages())
+def main(task: ServerTask, _replies: Channel) -> None:
+    serve(task, forking.forkable_pages())
 
 
-def serve(job: Job, pages: forking.Pages | None) -> int:
-    """`pages` are those of the process that imported the runtime."""
-    orders, answers = map(Replies, job["pipes"])
-    obstacle = forking.obstacle() or job.get("obstacle")
-    answers.send({"obstacle": obstacle})
-    os.chdir(job["folder"])
-    with contextlib.suppress(EOFError):
-        while True:
-            own = dict(job, **orders.receive()[0])
-            if obstacle or (own["timed"] and not pages):
-                work = functools.partial(_run_anew, own)
-            else:
-                work = functools.partial(worker.main, own, pages=pages if own["timed"] else None)
-            answers.send({"ended": forking.wait(forking.start(work))})
-    return 0
+def serve(task: ServerTask, pages: forking.Pages | None) -> int:
+    """Start a worker for each order. `pages` are those of the process that imported the runtime."""
+    orders = Channel(task["orders"])
+    answers = Channel(task["answers"])
+    ready: Ready = {"obstacle": forking.obstacle() or task["obstacle"]}
+    answers.send(ready)
+    os.chdir(task["workload"]["folder"])
+    while True:
+        try:
+            order: StartWorker = orders.receive().facts
+        except EOFError:
+            return 0
+        timed_start = order["timed_start"]
+        worker_task: WorkerTask = {**task, "module": "worker", "timed_start": timed_start}
+        if ready["obstacle"] or (timed_start and not pages):
+            work = functools.partial(_start_python_anew, worker_task)
+        else:
+            work = functools.partial(worker.main, worker_task, pages=pages if timed_start else None)
+        status = forking.wait(forking.start(work))
+        # The conductor takes this for a failure, unless it has told the worker to end.
+        answers.fail(as_failure(NoTurns(f"a process ended with status {status}")))
 
 
-def _run_anew(job: Job) -> int:
-    argv = [sys.executable, *["-S"] * sys.flags.no_site, "-m", str(__package__)]
-    hand_over(dict(job, task="worker"), argv)
+def _start_python_anew(task: WorkerTask) -> int:
+    flags = ["-S"] if sys.flags.no_site else []
+    hand_over(task, [sys.executable, *flags, "-m", str(__package__)])

@@ -5,70 +5,111 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .protocol import Refusal
 
 if TYPE_CHECKING:
     from .protocol import Driver
 
+# A line of /proc/self/maps has addresses, access, offset, device and inode, and may have a path.
+_MAP_FIELDS = 6
+_DIGEST_DIGITS = 16
+
 
 def installed_version(module_folder: str, distribution: str) -> str:
-    """A package's version from the name of its metadata, which importlib takes long to find."""
+    """Read a package's version off the name of its metadata, which importlib takes long to find.
+
+    Args:
+        module_folder: The folder of one of its top-level packages.
+        distribution: The name under which it is installed. If there is none, it is "unknown".
+    """
     prefix = distribution.replace("-", "_") + "-"
     for entry in os.listdir(os.path.dirname(module_folder)):
         if entry.startswith(prefix) and entry.endswith(("-info", ".egg")):
-            return os.path.splitext(entry)[0].split("-")[1]
+            stem, _ = os.path.splitext(entry)
+            return stem.split("-")[1]
     return "unknown"
 
 
 def loaded_from(folder: str) -> list[str]:
-    """The shared libraries under `folder` that this process has loaded."""
-    return [path for path in loaded() if path.startswith(os.path.realpath(folder) + os.sep)]
+    """List the shared libraries that this process has loaded from one place.
+
+    Args:
+        folder: The folder that holds them, at any depth.
+    """
+    prefix = os.path.realpath(folder) + os.sep
+    return [path for path in loaded() if path.startswith(prefix)]
 
 
 def loaded() -> list[str]:
-    if not os.path.exists("/proc/self/maps"):
-        return _loaded_on_macos()
+    """List the shared libraries that this process has loaded."""
+    has_proc = os.path.exists("/proc/self/maps")
+    paths = _mapped_code() if has_proc else _images_on_macos()
+    return sorted(filter(os.path.isfile, paths))
+
+
+def _mapped_code() -> set[str]:
+    paths = set()
     with open("/proc/self/maps", errors="surrogateescape") as maps:
-        rows = [line.rstrip("\n").split(None, 5) for line in maps]
-    paths = {row[5] for row in rows if len(row) == 6 and "x" in row[1]}
-    return sorted(path for path in paths if os.path.isfile(path))
+        for line in maps:
+            fields = line.rstrip("\n").split(None, _MAP_FIELDS - 1)
+            if len(fields) == _MAP_FIELDS and "x" in fields[1]:
+                paths.add(fields[-1])
+    return paths
 
 
-def _loaded_on_macos() -> list[str]:
+def _images_on_macos() -> set[str]:
     system = ctypes.CDLL(None)
     if not hasattr(system, "_dyld_image_count"):
         raise Refusal("/proc is not mounted, so the libraries of the runtime cannot be identified")
-    name = system._dyld_get_image_name
-    name.restype = ctypes.c_char_p
-    paths = {os.path.realpath(os.fsdecode(name(i))) for i in range(system._dyld_image_count())}
-    return sorted(path for path in paths if os.path.isfile(path))
+    image_name = system._dyld_get_image_name
+    image_name.restype = ctypes.c_char_p
+    paths = set()
+    for index in range(system._dyld_image_count()):
+        paths.add(os.path.realpath(os.fsdecode(image_name(index))))
+    return paths
 
 
 def numbers_in(version: str) -> tuple[int, ...]:
+    """Return the first three numbers of a version, by which releases can be ordered.
+
+    Args:
+        version: Such as "2.14.0rc1".
+    """
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def need_version(name: str, found: str, oldest: str) -> None:
-    """Refuse a release that is too old. One whose version is unknown gets its chance."""
-    if () < numbers_in(found) < numbers_in(oldest):
+    """Refuse a release that is too old. One whose version is unknown gets its chance.
+
+    Args:
+        name: The runtime, as the message calls it.
+        found: The version on the board.
+        oldest: The oldest version that is supported.
+    """
+    numbers = numbers_in(found)
+    if numbers and numbers < numbers_in(oldest):
         raise Refusal(f"{name} {found} is not supported: it takes {name} {oldest} or later")
 
 
-def identify(driver: Driver, job: dict[str, Any]) -> dict[str, str]:
-    """The version, and a digest of each library that the plugin did not put there itself."""
-    ours = os.path.realpath(job["workdir"]) + os.sep
-    libraries = [path for path in driver.libraries if not path.startswith(ours)]
-    digests = {os.path.basename(path): _digest(path) for path in libraries}
-    return dict(digests, version=driver.version)
+def identify(driver: Driver, workdir: str) -> dict[str, str]:
+    """Return the version, and a digest of each library that the plugin did not deploy itself."""
+    deployed_prefix = os.path.realpath(workdir) + os.sep
+    software = {}
+    for path in driver.libraries:
+        if not path.startswith(deployed_prefix):
+            software[os.path.basename(path)] = _digest(path)
+    software["version"] = driver.version
+    return software
 
 
 def _digest(path: str) -> str:
+    # Not at the top: it loads OpenSSL, which would count as the model's memory.
     import hashlib
 
     digest = hashlib.sha256()
     with open(path, "rb") as file:
-        for chunk in iter(lambda: file.read(1 << 20), b""):
+        while chunk := file.read(1 << 20):
             digest.update(chunk)
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:_DIGEST_DIGITS]

@@ -6,87 +6,131 @@ import gc
 import random
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .measure import traced
-from .tasks import peak_memory, read_health
-from .workloads import workload_for
+from .process import read_health
+from .recording import Recording
 
 if TYPE_CHECKING:
-    from .protocol import Job, Replies
+    from .channel import Channel
+    from .messages import SustainedFacts, SustainTask, WindowFacts
 
-_WINDOWS, _SHORTEST_WINDOW = 100, 0.2
-_KEPT, _KEPT_OF_WINDOW = 10_000, 301
+_MOST_WINDOWS = 100
+_SHORTEST_WINDOW_SECONDS = 0.2
+_TIMES_KEPT = 10_000
+_TIMES_KEPT_OF_WINDOW = 301
+# The metric `sustained` is of this last part of the run.
 _LAST_PART = 0.2
 
 
-def main(job: Job, replies: Replies) -> None:
-    model = workload_for(job)
-    load_time = model.load(traced=False)
-    first, outputs = model.first(keep_outputs=True)
-    warmup = model.warm_up(first)[0]
-    duration, start = job["duration"], time.monotonic()
-    whole, last = Times(_KEPT), Times(_KEPT)
-    phases: dict[str, Times] = {}
-    window, windows, length = Times(_KEPT_OF_WINDOW), [], max(duration / _WINDOWS, _SHORTEST_WINDOW)
-    closes = length
-    for iterate in model.calls(sys.maxsize):
-        begun = time.perf_counter_ns()
-        iterate()
-        took, now = (time.perf_counter_ns() - begun) / 1000, time.monotonic() - start
-        for times in (whole, window, last)[: 3 if now > (1 - _LAST_PART) * duration else 2]:
-            times.add(took)
-        for name, own in model.phases.pop().items() if model.phases else ():
-            phases[name] = phases.get(name) or Times(_KEPT)
-            phases[name].add(own)
-        if now >= min(closes, duration):
-            median = sorted(window.kept)[len(window.kept) // 2]
-            windows.append(
-                {"seconds": now, "n": window.count, "median": median, "max": window.most}
-            )
-            read_health(job)
-            if now >= duration:
-                break
-            gc.collect()
-            window, closes = Times(_KEPT_OF_WINDOW), (now // length + 1) * length
-    kept = {"total": whole, "sustained": last}
-    facts = {
-        "load_time": [load_time],
-        "first_inference": [first],
-        "peak_memory": [peak_memory()],
-        **{name: times.kept for name, times in kept.items()},
-        "of_all": {name: times.statistics() for name, times in kept.items()},
-        "phases": {name: times.kept for name, times in phases.items()},
-        "phases_of_all": {name: times.statistics() for name, times in phases.items()},
-        "windows": windows,
-    }
-    count = job["iterations"] or min(model.most_traced, model.iterations(windows[-1]["median"]))
-    more, trace = traced(model, job, warmup, count)
-    replies.send(dict(facts, **more, software=model.software()), [trace, *outputs])
-
-
 class Times:
-    """All of them up to a number, and past that an even sample."""
+    """A series of times. It keeps all of them up to a number, and past that an even sample."""
 
     def __init__(self, room: int) -> None:
         self.kept: list[float] = []
-        self.count, self.most = 0, 0.0
-        self._room, self._sum, self._least = room, 0.0, float("inf")
-        self._random = random.Random(0).random
+        self.count = 0
+        self.longest = 0.0
+        self._shortest = float("inf")
+        self._sum = 0.0
+        self._room = room
+        self._random = random.Random(0)
 
-    def add(self, us: float) -> None:
+    def add(self, microseconds: float) -> None:
         self.count += 1
-        self._sum += us
-        self._least, self.most = min(self._least, us), max(self.most, us)
+        self._sum += microseconds
+        self._shortest = min(self._shortest, microseconds)
+        self.longest = max(self.longest, microseconds)
         if self.count <= self._room:
-            self.kept.append(us)
-        elif (place := int(self._random() * self.count)) < self._room:
-            self.kept[place] = us
+            self.kept.append(microseconds)
+            return
+        place = int(self._random.random() * self.count)
+        if place < self._room:
+            self.kept[place] = microseconds
 
-    def statistics(self) -> dict[str, Any]:
-        return {
-            "n": self.count,
-            "mean": self._sum / self.count,
-            "min": self._least,
-            "max": self.most,
-        }
+    def statistics(self) -> dict[str, float]:
+        """Describe all of the times, be they kept or not."""
+        mean = self._sum / self.count
+        return {"n": self.count, "mean": mean, "min": self._shortest, "max": self.longest}
+
+
+class _LongRun:
+    """Runs a workload for a time, and keeps its times as a whole and window by window."""
+
+    def __init__(self, task: SustainTask, recording: Recording) -> None:
+        self.total = Times(_TIMES_KEPT)
+        self.last_part = Times(_TIMES_KEPT)
+        self.phases: dict[str, Times] = {}
+        self.windows: list[WindowFacts] = []
+        self._task = task
+        self._recording = recording
+        self._window = Times(_TIMES_KEPT_OF_WINDOW)
+
+    def run(self) -> None:
+        duration = self._task["seconds"]
+        window_seconds = max(duration / _MOST_WINDOWS, _SHORTEST_WINDOW_SECONDS)
+        window_end = window_seconds
+        self._recording.collectors.start()
+        run_start = time.monotonic()
+        for iterate in self._recording.workload.calls(sys.maxsize):
+            iteration_start = time.perf_counter_ns()
+            iterate()
+            microseconds = (time.perf_counter_ns() - iteration_start) / 1000
+            elapsed = time.monotonic() - run_start
+            self._add(microseconds, in_last_part=elapsed > (1 - _LAST_PART) * duration)
+            if elapsed < min(window_end, duration):
+                continue
+            self._close_window(elapsed)
+            if elapsed >= duration:
+                return
+            gc.collect()
+            window_end = (elapsed // window_seconds + 1) * window_seconds
+            self._recording.collectors.start()
+
+    def _add(self, microseconds: float, in_last_part: bool) -> None:
+        self.total.add(microseconds)
+        self._window.add(microseconds)
+        if in_last_part:
+            self.last_part.add(microseconds)
+        iterations = self._recording.workload.phases
+        if iterations:
+            for name, phase_time in iterations.pop().items():
+                if name not in self.phases:
+                    self.phases[name] = Times(_TIMES_KEPT)
+                self.phases[name].add(phase_time)
+
+    def _close_window(self, elapsed: float) -> None:
+        window = self._window
+        self._recording.collectors.stop(window.count)
+        median = sorted(window.kept)[len(window.kept) // 2]
+        self.windows.append(
+            {"seconds": elapsed, "n": window.count, "median": median, "max": window.longest}
+        )
+        read_health(self._task)
+        self._window = Times(_TIMES_KEPT_OF_WINDOW)
+
+
+def main(task: SustainTask, replies: Channel) -> None:
+    recording = Recording(task["workload"])
+    workload = recording.workload
+    warm_up = workload.warm_up(recording.start(keep_outputs=True))
+    long_run = _LongRun(task, recording)
+    long_run.run()
+    recording.note_peak_memory()
+    recording.metrics["sustained"] = long_run.last_part.kept
+
+    usual_count = min(workload.most_traced, workload.iterations(long_run.windows[-1]["median"]))
+    traced, trace = recording.trace(task["traced_iterations"] or usual_count, warm_up)
+    phases = long_run.phases.items()
+    facts: SustainedFacts = {
+        "process": recording.facts(identify=True),
+        "untraced": {
+            "total": long_run.total.kept,
+            "phases": {name: times.kept for name, times in phases},
+        },
+        "traced": traced,
+        "total_statistics": long_run.total.statistics(),
+        "last_part_statistics": long_run.last_part.statistics(),
+        "phase_statistics": {name: times.statistics() for name, times in phases},
+        "windows": long_run.windows,
+    }
+    replies.send(facts, [trace, *recording.outputs])

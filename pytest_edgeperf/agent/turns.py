@@ -1,212 +1,161 @@
-"""Pairs of processes that take turns every few milliseconds, so that both meet the same noise."""
+"""Conducts sets of processes that take turns every few milliseconds, and so meet the same noise."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import math
-import os
 import random
-import re
-import select
-import signal
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import forking
-from .protocol import Replies
-from .tasks import hand_over, read_health
+from .failures import NoTurns
+from .machine import available_kb, best_core
+from .process import read_health
+from .side import Side
 
 if TYPE_CHECKING:
-    from .protocol import Job, Reply
+    from .channel import Channel
+    from .messages import SetPlan, SideFacts, TurnsTask
 
-# The inferences that count in a turn: as many as fit in a time in us, within bounds.
-_TURN_US, _MOST, _MOST_TRACED = 2000, 30, 8
-# Past these times, one inference is enough for a turn, and refilling the caches is lost in it.
-_LONG_US, _VERY_LONG_US = 10_000, 100_000
-# A long pair is to meet stalls: it has this many inferences, if they fit in the time.
-_LONG_PAIR, _LONG_PAIR_US = 48, 1_500_000
+# The iterations that count in a turn are as many as fit in this time, up to these numbers.
+_TURN_US = 2000
+_MOST_UNTRACED = 30
+_MOST_TRACED = 8
+# Past this time, one iteration is enough for a turn.
+_LONG_US = 10_000
+# Past this time, refilling the caches is lost in an iteration, so none is dropped.
+_VERY_LONG_US = 100_000
+# A long set is to meet stalls. It has this many iterations, if they fit in the time.
+_LONG_SET = 48
+_LONG_SET_US = 1_500_000
+# The free memory, in models, that it takes to load one more, and to load all at the same time.
+_ROOM_FOR_ANOTHER = 1.2
+_ROOM_FOR_ALL = 2
 
 
-class NoTurns(Exception):
-    pass
-
-
-def main(job: Job, replies: Replies) -> None:
-    """Replies once for each side of each pair. `sides` holds their jobs, and may be over two."""
-    sides: list[_Side] = []
+def main(task: TurnsTask, replies: Channel) -> None:
+    """Run each set, and reply once for each of its sides."""
+    sides: list[Side] = []
     try:
-        if job["cpus"]:
-            os.sched_setaffinity(0, job["cpus"])
-        obstacle = forking.obstacle() if job["shared"] else None
-        pages = forking.own_pages() if job["shared"] and job["timed_loads"] else None
-        for own in job["sides"]:
-            sides.append(_Side(dict(own, obstacle=obstacle, shared=job["shared"]), pages))
-        for side in sides:
-            obstacle = side.answer()[0]["obstacle"]
-            if obstacle and not job["forced"]:
-                raise NoTurns(obstacle)
-        order = random.sample(sides, len(sides))
-        for index, long in enumerate(job["pairs"]):
-            if index:
-                read_health(job)
-            order.reverse()
-            timed = index < job["timed_loads"]
-            _load(order, job, timed, together=index > 0 and not timed)
-            _take_turns(order, job, *long)
+        _start_servers(task, sides)
+        running_order = random.sample(sides, len(sides))
+        for index, plan in enumerate(task["sets"]):
+            if index > 0:
+                read_health(task)
+            running_order.reverse()
+            if index > 0 and not plan["timed_start"] and _is_room_for_all(sides):
+                _load_together(running_order)
+            else:
+                load_one_by_one(running_order, plan["timed_start"], task["forced"])
+            conductor = _Conductor(running_order, task["iterations"])
+            conductor.conduct(plan)
             for side in sides:
-                facts, blobs = side.ask("finish", first=side.job["first"] and not index)
-                replies.send(dict(side.facts, **facts), blobs)
+                identify = side.job["identify"] and index == 0
+                replies.send(*conductor.finish(side, identify))
             for side in sides:
-                side.end()
-    except NoTurns as error:
-        replies.send({"no_turns": str(error)})
+                side.end_worker()
     finally:
         for side in sides:
             side.kill()
 
 
-def _load(sides: list[_Side], job: Job, timed: bool, together: bool) -> None:
-    """Models are loaded one after the other until that has shown ample room for both."""
+def _start_servers(task: TurnsTask, sides: list[Side]) -> None:
+    """Start a server for each side. Each is added to `sides` at once, so that it can be killed."""
+    obstacle = None
+    pages = None
+    if task["workload"]:
+        obstacle = forking.obstacle()
+        if any(plan["timed_start"] for plan in task["sets"]):
+            pages = forking.forkable_pages()
+    for job in task["sides"]:
+        sides.append(Side(job, task, obstacle, pages))
+    for side in sides:
+        obstacle = side.await_server()
+        if obstacle and not task["forced"]:
+            raise NoTurns(obstacle)
+
+
+def _is_room_for_all(sides: list[Side]) -> bool:
+    return available_kb() > _ROOM_FOR_ALL * sum(side.loaded["peak_kb"] for side in sides)
+
+
+def _load_together(sides: list[Side]) -> None:
+    for side in sides:
+        side.start_loading(timed_start=False)
+    for side in sides:
+        side.await_load()
+
+
+def load_one_by_one(sides: list[Side], timed_start: bool, forced: bool) -> None:
+    """Load each side's model in turn. Raises NoTurns unless the board can hold them all."""
     start = time.monotonic()
     first, *others = sides
-    if together and _available_kb() > 2 * sum(side.facts["peak_kb"] for side in sides):
-        for step in _Side.start, _Side.await_load:
-            for side in sides:
-                step(side)
-        return
-    first.start(timed)
+    first.start_loading(timed_start)
     first.await_load()
     for side in others:
-        if not job["forced"] and _available_kb() < 1.2 * first.facts["peak_kb"]:
+        if not forced and available_kb() < _ROOM_FOR_ANOTHER * first.loaded["peak_kb"]:
             raise NoTurns("the board has too little memory to load the models together")
-        side.start(timed)
+        side.start_loading(timed_start)
         # An accelerator that serves one process may keep the other waiting for ever.
         side.await_load(patience=5 + 10 * (time.monotonic() - start))
 
 
-def _take_turns(sides: list[_Side], job: Job, long: bool, long_traced: bool) -> None:
-    each = max(side.facts["each"] for side in sides)
-    alone = all(side.facts["alone"] for side in sides)
-    cycle, core = max(len(side.facts["inputs"]) for side in sides), _one_core() if alone else None
-    dropped = int(each < _VERY_LONG_US)
-    for name, most, turns, is_long in (
-        ("untraced", _MOST, job["turns"][0], long),
-        ("traced", _MOST_TRACED, job["turns"][1], long_traced),
-    ):
-        if not turns:
-            continue
-        kept = max(1 + (each < _LONG_US), min(most, int(_TURN_US / max(each, 1))))
-        kept = math.ceil(kept / cycle) * cycle
-        if job["iterations"]:
-            turns = math.ceil(job["iterations"] / kept)
+class _Conductor:
+    """Gives the turns of one set, whose workers have loaded their models."""
+
+    def __init__(self, sides: list[Side], iterations: int | None) -> None:
+        self._sides = sides
+        self._iterations = iterations
+        self._iteration_us = max(max(side.loaded["fastest_us"] for side in sides), 1)
+        self._single_threaded = all(side.loaded["single_threaded"] for side in sides)
+        self._cycle = max(side.loaded["cycle"] for side in sides)
+        self._core = best_core() if self._single_threaded else None
+        #: How many iterations at the start of each turn only refill the caches.
+        self._dropped = 1 if self._iteration_us < _VERY_LONG_US else 0
+
+    def conduct(self, plan: SetPlan) -> None:
+        self._give_turns(plan["untraced_turns"], plan["long_untraced"], traced=False)
+        if plan["traced_turns"]:
+            self._give_turns(plan["traced_turns"], plan["long_traced"], traced=True)
+
+    def finish(self, side: Side, identify: bool) -> tuple[SideFacts, list[bytes]]:
+        """Collect what a side has to tell, and its trace."""
+        answer = side.ask({"action": "finish", "identify": identify})
+        facts: SideFacts = {
+            "process": answer.facts,
+            "untraced": side.untraced,
+            "traced": side.traced,
+            "dropped": self._dropped,
+            "cycle": self._cycle,
+            "single_threaded": self._single_threaded,
+        }
+        return facts, answer.blobs
+
+    def _give_turns(self, turns: int, is_long: bool, traced: bool) -> None:
+        kept = self._kept_per_turn(_MOST_TRACED if traced else _MOST_UNTRACED)
+        per_turn = self._dropped + kept
+        if self._iterations:
+            turns = math.ceil(self._iterations / kept)
         elif is_long:
-            wanted = min(_LONG_PAIR, _LONG_PAIR_US / max(each, 1))
-            turns = max(turns, math.ceil(wanted / (dropped + kept)))
-        for side in sides:
-            if name == "traced":
-                side.facts.update(side.ask("load_traced")[0])
-            side.ask("pin", cpus=core, alone=alone)
-            side.facts.update({name: [], "dropped": dropped, "alone": alone, "cycle": cycle})
+            wanted = min(_LONG_SET, _LONG_SET_US / self._iteration_us)
+            turns = max(turns, math.ceil(wanted / per_turn))
+
+        for side in self._sides:
+            if traced:
+                side.ask({"action": "load traced"})
+            side.ask(
+                {"action": "pin", "cpus": self._core, "single_threaded": self._single_threaded}
+            )
         for _ in range(turns):
-            for side in random.sample(sides, len(sides)):
-                side.facts[name].append(side.ask("run", count=dropped + kept, start=-dropped)[0])
+            for side in random.sample(self._sides, len(self._sides)):
+                # The dropped iteration has the last set of inputs, so the kept ones start anew.
+                answer = side.ask({"action": "run", "count": per_turn, "start": -self._dropped})
+                taken = side.traced if traced else side.untraced
+                taken.append(answer.facts)
 
-
-class _Side:
-    """One side's server, and the worker that it has started."""
-
-    def __init__(self, job: Job, pages: forking.Pages | None) -> None:
-        (hears, orders), (answers, says) = os.pipe(), os.pipe()
-        self.job: Job = dict(job, task="server", pipes=[hears, says])
-        self.facts: dict[str, Any] = {}
-        self._orders, self._answers = Replies(orders), Replies(answers)
-        self._pid = self._stopped = 0
-        self._server = forking.start(functools.partial(self._serve, pages))
-        os.close(hears)
-        os.close(says)
-
-    def start(self, timed: bool = False) -> None:
-        self._orders.send({"timed": timed})
-        self._pid = self.answer()[0]["pid"]
-        self._orders.send({"do": "load"})
-
-    def await_load(self, patience: float | None = None) -> None:
-        self.facts = self.answer(patience)[0]
-        self._pause()
-
-    def ask(self, do: str, **details: object) -> Reply:
-        self._resume()
-        self._orders.send(dict(details, do=do))
-        reply = self.answer()
-        self._pause()
-        return reply
-
-    def answer(self, patience: float | None = None) -> Reply:
-        if patience and not select.select([self._answers.descriptor], [], [], patience)[0]:
-            raise NoTurns("one model does not load while another is loaded")
-        try:
-            facts, blobs = self._answers.receive()
-        except EOFError:
-            raise NoTurns("its runtime did not start") from None
-        for key in {"missing", "refusal", "error", "ended"} & set(facts):
-            why = f"a process ended with status {facts[key]}" if key == "ended" else facts[key]
-            raise NoTurns(f"with the models loaded together, {why}")
-        return facts, blobs
-
-    def end(self) -> None:
-        self._resume()
-        self._orders.send({})
-        self._answers.receive()
-        self._pid = 0
-
-    def kill(self) -> None:
-        for pid in filter(None, (self._pid, self._server)):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-
-    def _pause(self) -> None:
-        """Idle threads may spin through the other side's turn."""
-        if not (self.facts.get("alone", True) or self._stopped):
-            self._stopped = self._pid
-            os.kill(self._pid, signal.SIGSTOP)
-
-    def _resume(self) -> None:
-        if self._stopped:
-            os.kill(self._stopped, signal.SIGCONT)
-            self._stopped = 0
-
-    def _serve(self, pages: forking.Pages | None) -> int:
-        os.close(self._orders.descriptor)
-        for descriptor in self.job["pipes"]:
-            os.set_inheritable(descriptor, True)
-        if not self.job["shared"]:
-            hand_over(self.job, ["sh", "-c", self.job.pop("command")])
-        # Not at the top: it takes numpy, which a process that only conducts need not have.
-        from . import server
-
-        return server.serve(self.job, pages)
-
-
-def _available_kb() -> float:
-    found = re.search(r"MemAvailable: +(\d+)", _text("/proc/meminfo"))
-    return int(found[1]) if found else math.inf
-
-
-def _one_core() -> list[int] | None:
-    """The one that the scheduler chose for this process, unless there are bigger ones."""
-    if not hasattr(os, "sched_getaffinity"):
-        return None
-    current = _text("/proc/self/stat").rpartition(")")[2].split()[36:37]
-
-    def merit(cpu: int) -> tuple[int, bool]:
-        capacity = _text(f"/sys/devices/system/cpu/cpu{cpu}/cpu_capacity")
-        return int(capacity or 0), [str(cpu)] == current
-
-    return [max(os.sched_getaffinity(0), key=merit)]
-
-
-def _text(path: str) -> str:
-    with contextlib.suppress(OSError), open(path, errors="replace") as file:
-        return file.read()
-    return ""
+    def _kept_per_turn(self, most: int) -> int:
+        """Choose how many iterations of a turn count. It is a whole number of cycles."""
+        fewest = 2 if self._iteration_us < _LONG_US else 1
+        fitting = int(_TURN_US / self._iteration_us)
+        kept = max(fewest, min(most, fitting))
+        return math.ceil(kept / self._cycle) * self._cycle

@@ -1,135 +1,144 @@
-"""One side of a pair: a process that keeps its model loaded and runs it when it is told to."""
+"""One side's process in a set of turns. It keeps its model loaded, and runs it when told to."""
 
 from __future__ import annotations
 
-import contextlib
-import glob
 import os
-import resource
 import time
 from time import perf_counter_ns, process_time_ns
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Iterable
 
-from .protocol import Replies
-from .tasks import failure, peak_memory
-from .workloads import workload_for
+from .channel import Channel
+from .failures import as_failure
+from .process import peak_memory
+from .recording import Recording
+from .waits import Waits
 
 if TYPE_CHECKING:
     from .forking import Pages
-    from .protocol import Job, Reply
+    from .messages import Turn, WorkerTask
+    from .orders import Loaded, Order, Started
 
-_OWN_WAITS = "/proc/thread-self/schedstat"
+# Each turn starts with one more warm-up.
+_MOST_WARMUP = 2
+# A model counts as single-threaded if its other threads use less than this part of a core.
+_IDLE_SHARE = 0.05
+_CLOCK_ERROR_SECONDS = 2e-5
 
 
-def main(job: Job, _: Replies | None = None, pages: Pages | None = None) -> int:
-    """Each order names a method of Worker. The last, with no name, ends the process."""
-    orders, answers = map(Replies, job["pipes"])
+def main(task: WorkerTask, _replies: Channel | None = None, pages: Pages | None = None) -> int:
+    """Follow the conductor's orders until the one to end. `pages` are those of a fork's parent."""
+    orders = Channel(task["orders"])
+    answers = Channel(task["answers"])
     try:
         # Otherwise every process of one side would place its buffers alike, for better or worse.
         padding = [bytearray(600 + 16 * size) for size in os.urandom(4)]
-        answers.send({"pid": os.getpid()})
-        worker = Worker(job, pages.take_up() if pages else 0)
-        for order, _blobs in iter(orders.receive, ({}, [])):
-            answers.send(*getattr(worker, order.pop("do"))(**order))
+        started: Started = {"pid": os.getpid()}
+        answers.send(started)
+        worker = _Worker(task, pages.take_up() if pages else 0)
+        while True:
+            order: Order = orders.receive().facts
+            if order["action"] == "end":
+                break
+            worker.follow(order, answers)
         del padding
     except Exception as error:
-        answers.send(failure(error))
+        answers.fail(as_failure(error))
     return 0
 
 
-class Worker:
-    def __init__(self, job: Job, peak_of_import: int) -> None:
-        self._job = job
-        self._peak_of_import = peak_of_import
-        self._model = workload_for(job)
-        self._model.clock = _Waits([_OWN_WAITS]).clock
-        self._cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-        self._waits = _Waits([])
+class _Worker:
+    def __init__(self, task: WorkerTask, peak_of_import: int) -> None:
+        self._task = task
+        self._recording = Recording(task["workload"], peak_of_import)
+        self._workload = self._recording.workload
+        self._workload.clock = Waits.of_this_thread().clock
+        self._allowed_cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        self._waits = Waits([])
         self._threads = 1
-        self._traced = False
+        self._is_traced = False
 
-    def load(self) -> Reply:
-        model = self._model
-        load_time = model.load(traced=False)
-        first = model.first(keep_outputs=False)[0]
-        start, others = time.perf_counter(), time.process_time() - time.thread_time()
-        # Each turn starts with one more.
-        each = model.warm_up(first, most=2)[1]
-        others = time.process_time() - time.thread_time() - others
-        alone = self._job["threads"] == 1 and others < 0.05 * (time.perf_counter() - start) + 2e-5
-        files = [_OWN_WAITS] if alone else glob.glob("/proc/self/task/*/schedstat")
-        self._waits, self._threads = _Waits(files), max(len(files), 1)
-        facts = {"each": each, "alone": alone, "inputs": model.inputs}
-        if self._job["timed"]:
-            facts.update(load_time=[load_time], first_inference=[first])
-        return dict(facts, peak_kb=peak_memory() // 1024), []
+    def follow(self, order: Order, answers: Channel) -> None:
+        """Carry out one order, and answer it."""
+        if order["action"] == "run":
+            answers.send(self._run(order["count"], order["start"]))
+        elif order["action"] == "pin":
+            _pin(order["cpus"])
+            if not order["single_threaded"]:
+                # Like whole iterations, phases may then be waiting for the model's own threads.
+                self._workload.clock = perf_counter_ns
+            answers.send({})
+        elif order["action"] == "finish":
+            self._finish(order["identify"], answers)
+        elif order["action"] == "load":
+            answers.send(self._load())
+        else:
+            self._load_traced()
+            answers.send({})
 
-    def load_traced(self) -> Reply:
-        peak = max(peak_memory(), self._peak_of_import)
+    def _load(self) -> Loaded:
+        first_time = self._recording.start(keep_outputs=False)
+        wall_start = time.perf_counter()
+        others_start = _seconds_of_other_threads()
+        warm_up = self._workload.warm_up(first_time, most=_MOST_WARMUP)
+        others_used = _seconds_of_other_threads() - others_start
+        idle_limit = _IDLE_SHARE * (time.perf_counter() - wall_start) + _CLOCK_ERROR_SECONDS
+        asks_for_one_thread = self._task["workload"]["models"][0]["threads"] == 1
+        single_threaded = asks_for_one_thread and others_used < idle_limit
+
+        self._waits = Waits.of_this_thread() if single_threaded else Waits.of_all_threads()
+        self._threads = self._waits.threads
+        return {
+            "fastest_us": warm_up.fastest_us,
+            "single_threaded": single_threaded,
+            "cycle": self._workload.cycle,
+            "peak_kb": peak_memory() // 1024,
+        }
+
+    def _load_traced(self) -> None:
+        self._recording.note_peak_memory()
         # Threads that the new session starts must not inherit one core.
-        self.pin(self._cpus)
-        self._model.load(traced=True)
-        self._model.run(1 + (self._job["warmup"] or 0))
-        self._model.start_trace()
-        self._waits, self._traced, self._model.clock = _Waits([]), True, perf_counter_ns
-        return {"peak_memory": [peak]} if self._job["timed"] else {}, []
+        _pin(self._allowed_cpus)
+        self._recording.start_tracing(self._task["workload"]["warmup"] or 0)
+        self._is_traced = True
+        self._waits = Waits([])
+        self._workload.clock = perf_counter_ns
 
-    def pin(self, cpus: Any, alone: bool = True) -> Reply:
-        if not alone:
-            # Like whole iterations, phases may then be waiting for the model's own threads.
-            self._model.clock = perf_counter_ns
-        if cpus:
-            os.sched_setaffinity(0, cpus)
-        return {}, []
-
-    def run(self, count: int, start: int) -> Reply:
-        """Each inference's time, and that less the time in which other work had its core."""
+    def _run(self, count: int, start: int) -> Turn:
+        """Take one turn of `count` iterations, beginning with the set of inputs `start`."""
         times: list[float] = []
-        own: list[float | None] = []
+        undisturbed: list[float | None] = []
         waits = self._waits
-        for infer in self._model.calls(count, start):
-            waited, busy, begun = waits.read(), process_time_ns(), perf_counter_ns()
-            infer()
+        if not self._is_traced:
+            self._recording.collectors.start()
+        for iterate in self._workload.calls(count, start):
+            waited_before = waits.read()
+            busy_before = process_time_ns()
+            begun = perf_counter_ns()
+            iterate()
             took = perf_counter_ns() - begun
-            busy, waited = (process_time_ns() - busy) // self._threads, waits.read() - waited
+            busy = (process_time_ns() - busy_before) // self._threads
+            waited = waits.read() - waited_before
             times.append(took / 1000)
-            if waited and not waits.timed:
-                own.append(None)
+            if waited and not waits.are_timed:
+                undisturbed.append(None)
             else:
-                own.append(min(took, max(took - waited, busy)) / 1000)
-        return {"times": times, "own": own, "phases": self._model.take_phases()}, []
+                undisturbed.append(min(took, max(took - waited, busy)) / 1000)
+        if not self._is_traced:
+            self._recording.collectors.stop(count)
+        return {"total": times, "undisturbed": undisturbed, "phases": self._workload.take_phases()}
 
-    def finish(self, first: bool) -> Reply:
-        software = self._model.software() if first else {}
-        return {"software": software}, [self._model.take_trace()] if self._traced else []
+    def _finish(self, identify: bool, answers: Channel) -> None:
+        if not self._task["timed_start"]:
+            # It was a bare fork, or loaded beside another, so its start says nothing.
+            self._recording.metrics.clear()
+        facts = self._recording.facts(identify)
+        answers.send(facts, [self._workload.take_trace()] if self._is_traced else [])
 
 
-class _Waits:
-    """The nanoseconds that threads have waited for a core, or else how often they lost one."""
+def _pin(cpus: Iterable[int] | None) -> None:
+    if cpus:
+        os.sched_setaffinity(0, cpus)
 
-    def __init__(self, paths: list[str]) -> None:
-        self._files = []
-        for path in paths:
-            with contextlib.suppress(OSError):
-                self._files.append(os.open(path, os.O_RDONLY))
-        # A kernel that keeps no such record has no file, or has zeros in it.
-        self.timed = any(os.pread(file, 80, 0).split()[2] != b"0" for file in self._files[:1])
 
-    def clock(self) -> int:
-        """Nanoseconds that stand still while other work has the core, where that is known."""
-        while True:
-            waited, now = self.read(), perf_counter_ns()
-            if self.read() == waited:
-                return now - waited * self.timed
-
-    def read(self) -> int:
-        if not self.timed:
-            return resource.getrusage(resource.RUSAGE_SELF).ru_nivcsw
-        waited = 0
-        for file in self._files:
-            try:
-                waited += int(os.pread(file, 80, 0).split()[1])
-            except OSError:
-                # Its thread has ended.
-                continue
-        return waited
+def _seconds_of_other_threads() -> float:
+    return time.process_time() - time.thread_time()

@@ -2,46 +2,58 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.errors import BoardError, CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.regression.comparer import SlowBoard
+from pytest_edgeperf.profile.metric import Metric
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.entry import BaselineEntry
+from pytest_edgeperf.regression.slow_board import SlowBoard
 
 
 class Checks:
+    """What a profile, its phases and its selections share, and what its result is made from."""
+
     def __init__(
         self,
-        profile: Profile,
+        candidate: Candidate,
         board: str,
+        *,
         name: str | None = None,
-        model: str | None = None,
         baseline: BaselineEntry | None = None,
+        strict: bool = False,
+        added_metrics: Sequence[Metric] = (),
     ) -> None:
-        self.profile = profile
+        self.candidate = candidate
+        self.profile = candidate.profile
         self.board = board
         self.name = name
-        self.model = model
         #: None outside a test.
         self.baseline = baseline
+        #: Whether an inconclusive comparison fails.
+        self.strict = strict
+        #: Those that extensions add, whether or not this profile holds them.
+        self.added_metrics = [*added_metrics, *self.profile.metrics]
+        self.in_phase = functools.cache(self.profile.in_phase)
+
         self.outcomes: list[Outcome] = []
         self.comparisons: list[Comparison] = []
         self.output_errors: list[OutputError] = []
         self.ranking: list[Place] = []
-        self.in_phase = functools.cache(profile.in_phase)
         #: How many checks were started.
         self.count = 0
+        #: Inside `gathering`: the messages of the checks that were missed so far.
         self._misses: list[str] | None = None
+        #: Inside `gathering`: the first miss that was put down to a slow board.
         self._slow_board: str | None = None
 
     @contextlib.contextmanager
     def checking(self) -> Iterator[None]:
-        """One check. Inside `gathering`, its miss is kept for the end."""
+        """Make one check. Inside `gathering`, its miss is kept for the end."""
         self.count += 1
         try:
             yield
@@ -58,26 +70,31 @@ class Checks:
 
     @contextlib.contextmanager
     def gathering(self) -> Iterator[None]:
+        """Go on after each miss in a block, and fail with all of them at its end. Blocks nest."""
         if self._misses is not None:
             yield
             return
-        misses = self._misses = []
+        misses: list[str] = []
+        self._misses = misses
         self._slow_board = None
         try:
             with self.checking():
                 yield
-        except BaseException as error:
-            if misses and not isinstance(error, Exception | KeyboardInterrupt):
-                # A skip must not bury what was already missed.
-                raise CheckFailed(_together(misses)) from error
+        except (Exception, KeyboardInterrupt) as error:
             if misses:
                 error.add_note(f"\nBefore that: {_together(misses)}")
             raise
+        except BaseException as skip:
+            # pytest's skip must not bury what was already missed.
+            if misses:
+                raise CheckFailed(_together(misses)) from skip
+            raise
         finally:
             self._misses = None
+        if misses and self._slow_board:
+            raise CheckFailed(f"{_together(misses)}\n\n{self._slow_board}")
         if misses:
-            aside = f"\n\n{self._slow_board}" if self._slow_board else ""
-            raise CheckFailed(_together(misses) + aside)
+            raise CheckFailed(_together(misses))
         if self._slow_board:
             raise BoardError(self._slow_board)
 

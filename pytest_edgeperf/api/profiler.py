@@ -6,23 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.measurement import Measurement
-from pytest_edgeperf.api.ranking import TIE, Ranking, rank
+from pytest_edgeperf.api.measurement import Measurement, candidate_of
+from pytest_edgeperf.api.ranking import Ranking
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.contract.loading import Traces, load_traces
-from pytest_edgeperf.contract.registry import PathLike
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.executors.base import Executor, HostExecutor
+from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.project import Project
-from pytest_edgeperf.regression.comparer import Candidate
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.entry import BaselineEntry, BaselineFiles
-from pytest_edgeperf.request.building import read_generation
-from pytest_edgeperf.request.request import ARGUMENTS, DEFAULT
+from pytest_edgeperf.regression.ranking import TIE, rank
+from pytest_edgeperf.request.kinds import PathLike
+from pytest_edgeperf.request.request import DEFAULT, Request, Workload
+from pytest_edgeperf.request.tokens import read_tokens
+from pytest_edgeperf.request.workloads import Generation
 
 
 class Profiler:
+    """Profiles models on one board for one test. Relative paths start at the test's folder."""
+
     def __init__(self, project: Project, board: Board, test: str, folder: Path) -> None:
         self._project = project
         self._board = board
@@ -31,6 +35,7 @@ class Profiler:
         #: What was checked of each profile so far.
         self.checks: list[Checks] = []
         self.baselines = BaselineFiles()
+        #: Those of the test's captures.
         self.executors: list[Executor] = []
 
     def __repr__(self) -> str:
@@ -62,14 +67,66 @@ class Profiler:
         dissect: bool | None = None,
         native: bool | None = None,
         clock: str | None = None,
-        **own: Any,
+        **added: Any,
     ) -> Measurement:
-        """Deploy a model, run it and trace it. `own` is for the arguments that a runtime adds."""
-        passed = locals() | own
-        given = {key: value for key, value in passed.items() if key in ARGUMENTS or key in own}
-        if delegate == DEFAULT:
-            del given["delegate"]
-        return self._captured(model, name, clock, given)
+        """Deploy a model to the board, time its inference, and trace its ops.
+
+        An argument that is not given is taken from the board's `defaults`, if those have it.
+
+        Args:
+            model: The model's file.
+            name: Tells apart the baselines of several profiles in one test.
+            runtime: The runtime's name. By default the model's suffix decides.
+            runner: A native tool, its folder or archive, or firmware, to run in place of Python.
+            runner_args: More arguments for that tool.
+            delegate: A delegate, provider or back end, by name or as a library. None turns it off.
+            delegate_options: Options for that delegate.
+            threads: Threads for the runtime. The default is 1.
+            warmup: Inferences to leave out after the first. The default is 5, or fewer if slow.
+            iterations: Timed inferences in a round. The default is 30, or fewer if slow.
+            rounds: How many processes are measured. The default is 5.
+            timeout: Seconds that one round may take. The default is 300.
+            duration: Makes it one sustained run of this length, such as "10 min".
+            method: The method, signature or function to run.
+            inputs: The arguments of one inference: an array, a .npy or .npz file, or a list or a
+                dict of them. By default they are generated.
+            samples: A list of such sets of inputs, which are used in turn.
+            shapes: Sizes for generated inputs, as in {"image": [1, 3, 96, 96]} or {"batch": 4}.
+            files: More files to put beside the model.
+            custom_ops: Libraries of custom ops to load.
+            env: Environment variables on the board.
+            dissect: Estimates the layers inside a delegate that does not time them.
+            native: Adds a native call profile.
+            clock: A rate such as "400 MHz", which turns cycles or ticks into time.
+            **added: The arguments that a runtime adds.
+        """
+        arguments = {
+            "runtime": runtime,
+            "runner": runner,
+            "runner_args": runner_args,
+            "delegate_options": delegate_options,
+            "threads": threads,
+            "warmup": warmup,
+            "iterations": iterations,
+            "rounds": rounds,
+            "timeout": timeout,
+            "duration": duration,
+            "method": method,
+            "inputs": inputs,
+            "samples": samples,
+            "shapes": shapes,
+            "files": files,
+            "custom_ops": custom_ops,
+            "env": env,
+            "dissect": dissect,
+            "native": native,
+            **added,
+        }
+        if delegate != DEFAULT:
+            arguments["delegate"] = delegate
+        requests = self._project.requests(self._board.settings, self._folder)
+        request = requests.for_model(model, _given(arguments), Workload())
+        return self._captured(request, model, name, clock)
 
     def generate(
         self,
@@ -81,10 +138,22 @@ class Profiler:
         name: str | None = None,
         **arguments: Any,
     ) -> Measurement:
-        """Have a language model take a prompt and generate. `arguments` are those of `profile`."""
-        length = PROMPT_TOKENS if prompt is None and prompt_tokens is None else prompt_tokens
-        generation = read_generation(prompt, length, new_tokens)
-        return self._captured(model, name, None, arguments, generation=generation)
+        """Have a language model take a prompt and generate tokens, and profile both phases.
+
+        Args:
+            model: The model's file.
+            prompt_tokens: The length of a seeded prompt. The default is 128.
+            new_tokens: How many tokens to generate.
+            prompt: The ids of your own prompt's tokens, in place of a seeded one.
+            name: Tells apart the baselines of several profiles in one test.
+            **arguments: Those of `profile()` that apply, such as `threads`.
+        """
+        _refuse_clock("generate()", arguments)
+        if prompt is None and prompt_tokens is None:
+            prompt_tokens = PROMPT_TOKENS
+        workload = Generation(read_tokens(prompt, prompt_tokens, new_tokens))
+        requests = self._project.requests(self._board.settings, self._folder)
+        return self._captured(requests.for_model(model, _given(arguments), workload), model, name)
 
     def scenario(
         self,
@@ -94,38 +163,42 @@ class Profiler:
         name: str | None = None,
         **arguments: Any,
     ) -> Measurement:
-        """Run a file's `run(models, phase)` on the board. `arguments` are those of `profile`."""
-        return self._captured(script, name, None, arguments, models=models or {})
+        """Run your own function over several models on the board, and profile its phases.
+
+        Args:
+            script: A Python file that defines `run(models, phase)`.
+            models: The file of each model, by the name under which `run` gets it.
+            name: Tells apart the baselines of several profiles in one test.
+            **arguments: Those of `profile()` that apply. They count for each of the models.
+        """
+        _refuse_clock("scenario()", arguments)
+        requests = self._project.requests(self._board.settings, self._folder)
+        return self._captured(
+            requests.for_scenario(script, models, _given(arguments)), script, name
+        )
 
     def rank(
         self, variants: Mapping[str, Measurement | PathLike], *, tolerance: str = TIE
     ) -> Ranking:
-        """Measure profiles or models in turns. Those within `tolerance` of each other are tied."""
+        """Measure variants side by side, and put them in order of their latency.
+
+        Args:
+            variants: By name, a profile or a model's file. Changes are against the first.
+            tolerance: The difference up to which two variants are tied.
+        """
         if not isinstance(variants, Mapping):
             raise UsageError('rank() takes variants by name, as in {"float": a, "int8": b}')
-        profiles = {
-            key: own if isinstance(own, Measurement) else self.profile(own, name=str(key))
-            for key, own in variants.items()
-        }
-        return rank(profiles, tolerance)
-
-    def _captured(
-        self,
-        model: PathLike,
-        name: str | None,
-        clock: str | None,
-        arguments: Mapping[str, Any],
-        **workload: Any,
-    ) -> Measurement:
-        given = {k: v for k, v in arguments.items() if v is not None or k == "delegate"}
-        executor, profile = self._project.capture(
-            self._board, model, given, self._folder, **workload
-        )
-        self.executors.append(executor)
-        # A compiler's figures need no pairing.
-        again = None if isinstance(executor, HostExecutor) and profile.exact else executor
-        candidate = Candidate(profile.at_clock(clock), self._file(model), again, clock)
-        return self._kept(candidate, name, model)
+        profiles = {}
+        for name, variant in variants.items():
+            if not isinstance(variant, Measurement):
+                variant = self.profile(variant, name=str(name))
+            profiles[name] = variant
+        candidates = {name: candidate_of(profile) for name, profile in profiles.items()}
+        places, notes = rank(candidates, tolerance)
+        # Reports show it with the first variant's result.
+        first = next(iter(profiles.values()))
+        first._checks.ranking = places
+        return Ranking(places, notes)
 
     def load(
         self,
@@ -138,25 +211,77 @@ class Profiler:
         unit: str | None = None,
         clock: str | None = None,
         runner: PathLike | None = None,
-        **own: Any,
+        **added: Any,
     ) -> Measurement:
-        """Read a trace that was captured elsewhere, or several as the rounds of one profile."""
-        given = {"model": model, "method": method, "warmup": warmup, "unit": unit, "clock": clock}
-        given |= {"runner": runner, **own}
+        """Read a trace that was captured elsewhere. No board is touched.
+
+        Args:
+            trace: A file or a folder, or a list of them as the rounds of one profile.
+            name: Tells apart the baselines of several profiles in one test.
+            model: The model that was traced, which gives the ops their layers.
+            method: The method or signature to read, where a trace has several.
+            warmup: How many inferences to leave out first.
+            unit: "cycles", if the trace's ticks are cycles.
+            clock: A rate such as "400 MHz", which turns cycles or ticks into time.
+            runner: A tool on the host that can analyse the trace.
+            **added: The arguments that a runtime adds for its traces.
+        """
+        given = {
+            "model": model,
+            "method": method,
+            "warmup": warmup,
+            "unit": unit,
+            "clock": clock,
+            "runner": runner,
+            **added,
+        }
         profile = load_traces(self._project.registry, self._folder, trace, given)
-        first = trace if isinstance(trace, str | os.PathLike) else trace[0]
-        return self._kept(Candidate(profile, self._file(model or first)), name, model)
+        candidate = Candidate(profile, model=Path(model).name if model else None)
+        first_trace = trace if isinstance(trace, str | os.PathLike) else trace[0]
+        return self._measurement(candidate, model or first_trace, name)
 
-    def _file(self, path: PathLike) -> str:
-        """Outside the project, a folder's name belongs to one machine or one run."""
-        whole, root = Path(os.path.normpath(self._folder / path)), self._project.settings.root
-        return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name
+    def _captured(
+        self, request: Request, file: PathLike, name: str | None, clock: str | None = None
+    ) -> Measurement:
+        capture = self._project.capture(self._board, request)
+        self.executors.append(capture.executor)
+        return self._measurement(Candidate.of(capture, clock), file, name)
 
-    def _kept(self, own: Candidate, name: str | None, model: PathLike | None) -> Measurement:
+    def _measurement(self, candidate: Candidate, file: PathLike, name: str | None) -> Measurement:
+        """Tie a profile to its baseline, and note it for the test's results."""
         if not isinstance(name, str | None):
             raise UsageError(f"name must be a string, not {name!r}")
+        project = self._project
         key = Key(self._test, self._board.name, name)
-        baseline = BaselineEntry(self._project, key, self.baselines, own)
-        checks = Checks(own.profile, key.board, name, Path(model).name if model else None, baseline)
+        checks = Checks(
+            candidate,
+            self._board.name,
+            name=name,
+            baseline=BaselineEntry(
+                project, key, self.baselines, candidate, self._stored_name(file)
+            ),
+            strict=project.settings.strict,
+            added_metrics=list(project.registry.metrics.values()),
+        )
         self.checks.append(checks)
-        return Measurement(checks, own.executor, self._project.settings.strict, own.clock)
+        return Measurement(checks)
+
+    def _stored_name(self, file: PathLike) -> str:
+        """Name a file from the project's root. Any other folder belongs to one machine or run."""
+        path = Path(os.path.normpath(self._folder / file))
+        root = self._project.settings.root
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
+def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop what was not passed. Only for `delegate` is None a value."""
+    given = {}
+    for name, value in arguments.items():
+        if value is not None or name == "delegate":
+            given[name] = value
+    return given
+
+
+def _refuse_clock(call: str, arguments: Mapping[str, Any]) -> None:
+    if arguments.get("clock") is not None:
+        raise UsageError(f"{call} cannot honour the argument clock: its figures are times already")

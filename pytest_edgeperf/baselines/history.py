@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal, Self
 
 import msgspec
 
@@ -15,6 +16,7 @@ from pytest_edgeperf.baselines.ancestry import SHORT
 from pytest_edgeperf.baselines.baseline import Baseline
 from pytest_edgeperf.baselines.git import Checkout
 from pytest_edgeperf.baselines.key import Key
+from pytest_edgeperf.baselines.migrations import upgrade_record
 from pytest_edgeperf.baselines.schema import (
     DAMAGE,
     RECORD_FORMAT,
@@ -34,6 +36,8 @@ RECORD_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Record:
+    """One run of one profile."""
+
     time: datetime
     checkout: Checkout
     verdict: str | None
@@ -58,25 +62,23 @@ class Record:
         return json.dumps(msgspec.to_builtins(stored) | {"time": self.time.isoformat()})
 
     @classmethod
-    def from_text(cls, text: bytes) -> "Record":
-        data = json.loads(text)
-        if data["format"] > RECORD_FORMAT:
-            raise ValueError(f"it has format {data['format']}: upgrade pytest-edgeperf")
-        stored = msgspec.convert(data, StoredRecord)
-        checkout = Checkout(stored.commit, stored.branch, stored.committed, stored.dirty)
-        run = Baseline.from_stored(stored.run)
+    def from_text(cls, text: bytes) -> Self:
+        """Read a record of this or any earlier format. Raises one of DAMAGE."""
+        stored = msgspec.convert(upgrade_record(json.loads(text)), StoredRecord)
         return cls(
-            stored.time.astimezone(UTC),
-            checkout,
-            stored.verdict,
-            run,
-            stored.against,
-            stored.paired,
-            stored.origin,
+            time=stored.time.astimezone(UTC),
+            checkout=Checkout(stored.commit, stored.branch, stored.committed, stored.dirty),
+            verdict=stored.verdict,
+            baseline=Baseline.from_stored(stored.run),
+            against=stored.against,
+            paired=stored.paired,
+            origin=stored.origin,
         )
 
 
 class History:
+    """The records in a store, which has a folder of them for each test, board and name."""
+
     def __init__(self, store: Store, root: Path) -> None:
         self._store = store
         self._root = root
@@ -84,39 +86,48 @@ class History:
         self.damage: list[str] = []
 
     def add(self, record: Record) -> None:
-        text, commit = record.to_text(self._root).encode(), record.checkout.commit or ""
+        text = record.to_text(self._root).encode()
+        commit = (record.checkout.commit or "")[:SHORT]
         digest = hashlib.sha256(text).hexdigest()[:16]
-        leaf = f"{record.time:%Y%m%dT%H%M%S.%f}-{commit[:SHORT]}-{digest}.json"
-        self._store.put(f"{_folder(record.baseline.key)}/{leaf}", Artifact.from_bytes(leaf, text))
+        name = f"{record.time:%Y%m%dT%H%M%S.%f}-{commit}-{digest}.json"
+        self._store.put(f"{_folder(record.baseline.key)}/{name}", Artifact.from_bytes(name, text))
 
     def series(self, key: Key | None = None) -> Iterator[list[str]]:
-        """The names of the records of one key, or of each key, oldest first."""
+        """Yield the names of the records of one key, or of each key, oldest first."""
         for names in self._store.folders(_folder(key) if key else HISTORY):
-            if records := list(filter(RECORD_NAME.fullmatch, names)):
+            records = list(filter(RECORD_NAME.fullmatch, names))
+            if records:
                 yield records
 
     def read(self, names: Sequence[str]) -> Iterator[Record]:
+        """Read records. One that cannot be read is skipped, and noted in `damage`."""
         for _, record in self.read_named(names):
             yield record
 
     def read_named(self, names: Sequence[str]) -> Iterator[tuple[str, Record]]:
+        """Read records as `read` does, each with its name."""
         for name, text in self._store.read(names):
             try:
-                digest = name_part(name, "digest")
-                if not hashlib.sha256(text).hexdigest().startswith(digest):
+                if not hashlib.sha256(text).hexdigest().startswith(name_part(name, "digest")):
                     raise ValueError("it is not as it was written")
-                yield name, Record.from_text(text)
+                record = Record.from_text(text)
             except DAMAGE as error:
                 why = f"{type(error).__name__}: {error}"[:200]
                 self.damage.append(f"skipped the record {name}, which cannot be read ({why})")
+                continue
+            yield name, record
 
 
-def name_part(name: str, part: str) -> str:
-    found = RECORD_NAME.fullmatch(name)
-    return (found and found[part]) or ""
+def name_part(name: str, part: Literal["time", "commit", "digest"]) -> str:
+    """Return a part of a record's name, or nothing if the name lacks it."""
+    match = RECORD_NAME.fullmatch(name)
+    if match is None:
+        return ""
+    return match[part] or ""
 
 
 def by_commit(names: Sequence[str]) -> dict[str, list[str]]:
+    """Group the names of records by their short commit, which is empty outside git."""
     grouped: dict[str, list[str]] = {}
     for name in names:
         grouped.setdefault(name_part(name, "commit"), []).append(name)

@@ -1,60 +1,91 @@
-"""The stored formats. A key may be added with a default; any other change takes a new format.
+"""The stored formats, as they are written today. migrations.py reads the earlier ones.
 
-Baseline 1 and history record 1 are all that there have been.
+A key may be added with a default. Any other change takes a new format number and a migration.
 """
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.profile.metric import Direction, Summary
 from pytest_edgeperf.profile.op import Shape, Shapes
+from pytest_edgeperf.request.request import DEFAULT
+from pytest_edgeperf.request.tokens import Tokens
 
-BASELINE_FORMAT = RECORD_FORMAT = 1
+BASELINE_FORMAT = 2
+RECORD_FORMAT = 2
 #: What reading a stored file raises if it is not as it was written.
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
-_Times = Annotated[list[Annotated[float, Meta(ge=0)]], Meta(min_length=1)]
+_Values = Annotated[list[Annotated[float, Meta(ge=0)]], Meta(min_length=1)]
+# A path that is neither absolute nor leads out of its folder.
+_RELATIVE_PATH = r"(?s)\A(?!/)(?!(.*/)?\.\.(/|\Z))"
 
 
 class File(Struct, frozen=True):
-    """A file of a reference. Its name is neither absolute nor leads out of its folder."""
+    """A file of a reference."""
 
-    name: Annotated[str, Meta(pattern=r"(?s)\A(?!/)(?!(.*/)?\.\.(/|\Z))")]
+    name: Annotated[str, Meta(pattern=_RELATIVE_PATH)]
     sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
     size: int
 
 
-#: How a reference holds each kind of argument. None stands for a value that is not kept.
-ARGUMENT_TYPES: dict[str, Any] = {
-    "switch": bool,
-    "count": int | None,
-    "seconds": float,
-    "duration": float | None,
-    "text": str | None,
-    "file": File | None,
-    "files": list[File],
-    "inputs": list[File],
-    "library": File | str | None,
-    "libraries": list[File | str],
-    "options": dict[str, str | None],
-    "shapes": dict[str, int | list[int]],
-    "words": list[str] | None,
-}
+class Reference(Struct, kw_only=True, frozen=True):
+    """A request as a baseline keeps it, so that it can be run again.
+
+    Most fields are those of Request. One that is absent has its default, so that a new argument
+    leaves older files valid. Secrets, and all values from the environment, are only fingerprinted.
+    """
+
+    model: File
+    runtime: Annotated[str, Meta(min_length=1)]
+    managed: str | None = None
+    method: str | None = None
+    threads: int = 1
+    rounds: int = 5
+    warmup: int | None = None
+    iterations: int | None = None
+    timeout: float = 300.0
+    duration: float | None = None
+    samples: tuple[File, ...] = ()
+    shapes: dict[str, int | list[int]] = {}
+    files: tuple[File, ...] = ()
+    custom_ops: tuple[File | str, ...] = ()
+    delegate: File | str | None = DEFAULT
+    #: None stands for a secret.
+    delegate_options: dict[str, str | None] = {}
+    #: The fingerprint of each variable, or None if even that is not known.
+    env: dict[str, str | None] = {}
+    dissect: bool = False
+    native: bool = False
+    runner: File | str | None = None
+    #: None if they were not kept at all.
+    runner_args: tuple[str, ...] | None = ()
+    runner_libraries: tuple[File, ...] = ()
+    #: Those of the arguments that its runtime adds that are set.
+    added_arguments: dict[str, File | str | int | bool] = {}
+    #: By an added argument's name, the smaller copy of its file that the store keeps.
+    reduced: dict[str, File] = {}
+    #: By its place among the arguments, the fingerprint of each secret, or None if that is unknown.
+    fingerprints: dict[str, str | None] = {}
+    generation: Tokens | None = None
+    #: For a scenario, whose script is `model`: each of its models, by name.
+    models: dict[str, "Reference"] = {}
 
 
 class Totals(Struct):
     """One value for each round."""
 
-    low: _Times
-    median: _Times
-    tail: _Times
+    low: _Values
+    median: _Values
+    tail: _Values
 
 
 class OpTimes(Struct):
-    """None for a round in which the op did not run."""
+    """One value for each round, which is None if the op did not run in it."""
 
     low: list[float | None]
     median: list[float | None]
@@ -88,8 +119,21 @@ class StoredOp(Struct, kw_only=True, omit_defaults=True):
     hidden_because: str | None = None
     phase: str | None = None
     model: str | None = None
+    #: The ids of its nodes.
     nodes: Sequence[str]
     times: OpTimes
+
+
+class StoredMetric(Struct, kw_only=True, omit_defaults=True):
+    """An extension's definition of a metric, so that its values can be read without it."""
+
+    unit: str | None
+    better: Direction = "lower"
+    resolution: float = 0.0
+    tolerance: str | None = None
+    summary: Summary = "median"
+    exact: bool = False
+    steady: bool = False
 
 
 class StoredBaseline(Struct, kw_only=True):
@@ -99,14 +143,14 @@ class StoredBaseline(Struct, kw_only=True):
     name: str | None
     #: The model or the trace, from the root folder, and the commit that it was recorded at.
     file: str | None = None
+    #: False if `file` is only a name, which may be that of a file in any folder.
+    folder_known: bool = True
     commit: str | None = None
     dirty: bool = False
     runtime: str
     software: Mapping[str, str]
     hardware: BoardInfo | None
-    #: The arguments of the capture by name, as ARGUMENT_TYPES has them. One that is absent has its
-    #: default, so that a new argument leaves older files valid.
-    reference: Mapping[str, Any] | None
+    reference: Reference | None
     inputs: tuple[str, ...] | None
     unit: str
     exact: bool
@@ -114,7 +158,8 @@ class StoredBaseline(Struct, kw_only=True):
     traced_total: Totals
     quantiles: tuple[float, ...]
     #: By name, a value for each round.
-    metrics: Mapping[str, _Times] = {}
+    metrics: Mapping[str, _Values] = {}
+    added_metrics: Mapping[str, StoredMetric] = {}
     phases: Mapping[str, Totals] = {}
     ops: list[StoredOp]
     nodes: list[StoredNode]

@@ -140,7 +140,7 @@ class _Run:
             exact=stats.exact,
             layer_times=_layer_times(stats),
             metrics=metrics,
-            subject=(reference.data, baseline.software) if reference else None,
+            subject=(reference, baseline.software) if reference else None,
             hardware=baseline.board.hardware if baseline.board else None,
             model_sha256=reference.model.sha256 if reference else None,
             paired=record.paired,

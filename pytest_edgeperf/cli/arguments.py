@@ -9,22 +9,11 @@ from pytest_edgeperf.contract.loading import trace_arguments
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import UsageError, suggest
-from pytest_edgeperf.request.building import read_generation
-from pytest_edgeperf.request.request import ARGUMENTS, Argument, Generation
+from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.kinds import KINDS
+from pytest_edgeperf.request.request import ARGUMENTS
+from pytest_edgeperf.request.tokens import Tokens, read_tokens
 
-_FORMS: dict[str, dict[str, Any]] = {
-    "switch": {"action": "store_true", "default": None},
-    "count": {"type": int, "metavar": "N"},
-    "seconds": {"type": float, "metavar": "SECONDS"},
-    "duration": {"metavar": "TIME"},
-    "file": {"metavar": "FILE"},
-    "inputs": {"metavar": "FILE"},
-    "files": {"action": "append", "metavar": "FILE"},
-    "libraries": {"action": "append", "metavar": "LIBRARY"},
-    "options": {"action": "append", "metavar": "KEY=VALUE"},
-    "shapes": {"action": "append", "metavar": "NAME=1,3,96,96"},
-    "words": {"action": "append", "metavar": "WORD"},
-}
 _OF_TRACES = {"model": Argument("model", "file", "the model that was traced")}
 
 
@@ -48,11 +37,11 @@ def add_generation(parser: ArgumentParser) -> None:
         parser.add_argument(f"--{name}-tokens", type=int, metavar="N", help=text)
 
 
-def generation_of(given: Namespace) -> Generation | None:
+def generation_of(given: Namespace) -> Tokens | None:
     """None unless one of its options was given."""
     if not (counts := _given(given, ["prompt_tokens", "new_tokens"])):
         return None
-    return read_generation(
+    return read_tokens(
         None, counts.get("prompt_tokens", PROMPT_TOKENS), counts.get("new_tokens", NEW_TOKENS)
     )
 
@@ -82,7 +71,7 @@ def add_options(
         parser.add_argument("--board", help="a name, NAME=URL or a URL such as ssh://user@host")
     for name, argument in (table | (_OF_TRACES if traces else {})).items():
         if argument.option != "" and (models or name in of_traces):
-            form = {"dest": name, "help": argument.help, **_FORMS.get(argument.kind, {})}
+            form = {"dest": name, "help": argument.help, **KINDS[argument.kind].option}
             if two_sides and name in side_files(registry):
                 form |= {"action": "append", "help": "once for both sides, or twice"}
             form["help"] = form["help"].replace("%", "%%")
@@ -94,7 +83,7 @@ def add_options(
 
 def side_files(registry: Registry) -> Container[str]:
     """The options that each side of a comparison can have its own of."""
-    own = registry.own_arguments.items()
+    own = registry.added_arguments.items()
     return {"model", *(name for name, each in own if each.kind == "file" and each.for_traces)}
 
 
@@ -137,7 +126,7 @@ def with_options(text: str, registry: Registry) -> str:
 
 
 def _table(registry: Registry) -> dict[str, Argument]:
-    return ARGUMENTS | registry.own_arguments
+    return ARGUMENTS | registry.added_arguments
 
 
 def _option(argument: Argument) -> str:

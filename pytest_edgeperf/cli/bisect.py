@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from pytest_edgeperf.api.bisection import Bisection, Bisector, Step
-from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.baselines.commits import Commits, NoModel
 from pytest_edgeperf.cli.arguments import (
     add_generation,
@@ -26,6 +24,8 @@ from pytest_edgeperf.errors import RunnerError, TraceError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.regression.bisection import Bisection, Bisector, Step
+from pytest_edgeperf.regression.candidate import Candidate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    Tolerances.parse(given.tolerance, given.op_tolerance)
+    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance)
     with (
         tempfile.TemporaryDirectory(prefix="edgeperf-") as scratch,
         contextlib.closing(Commits(Path(given.model), given.build, Path(scratch))) as commits,
@@ -50,7 +50,7 @@ def run(given: Namespace) -> int:
         arguments = {"rounds": 1} | profile_arguments(given, project.registry)
         inputs = []
 
-        def measure(commit: str) -> Measurement:
+        def measure(commit: str) -> Candidate:
             with board.progress.doing(f"getting the model of {commit[:12]}"):
                 path = commits.model_at(commit)
             try:
@@ -59,16 +59,15 @@ def run(given: Namespace) -> int:
                 raise
             except (RunnerError, TraceError) as error:
                 raise NoModel(str(error).partition("\n")[0]) from error
-            inputs.append(own._profile.inputs)
+            inputs.append(own.profile.inputs)
             if inputs[-1] != inputs[0]:
                 raise NoModel("its model takes other inputs than that of the good commit")
             return own
 
-        limits = given.tolerance, given.op_tolerance
-        found = Bisector(commits.between(given.good, given.bad), measure, limits, _tell).run()
+        found = Bisector(commits.between(given.good, given.bad), measure, tolerances, _tell).run()
         found.skipped = {key: masked(why, project.secrets) for key, why in found.skipped.items()}
         subject = commits.subject(found.commit) if found.commit else ""
-    comparison = found.whole if found.comparison is None else found.comparison
+    comparison = found.end_to_end if found.comparison is None else found.comparison
     comparison = replace(comparison, compared_with=None)
     if given.json:
         data = {

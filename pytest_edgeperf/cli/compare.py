@@ -26,6 +26,7 @@ from pytest_edgeperf.contract.loading import load_traces, trace_arguments
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.regression.direct import compare_directly
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,6 +55,7 @@ def run(given: Namespace) -> int:
     suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
     live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path, _ in sides]
     if all(live):
+        tolerances.check_names(registry.metrics.values())
         if given.drift:
             raise UsageError("--drift cannot be used with models, which are paired")
         usable = {
@@ -69,8 +71,7 @@ def run(given: Namespace) -> int:
                 measured(project, board, Path(path), profile_arguments(own, registry), given)
                 for path, own in sides
             ]
-            limits = {"tolerance": given.tolerance, "op_tolerance": given.op_tolerance}
-            comparison, place = models[1].compare(models[0], metrics=metrics, **limits), board.name
+            comparison, place = compare_directly(models[0], models[1], tolerances), board.name
     elif any(live):
         raise UsageError("a model can only be compared with another model, not with stored figures")
     else:
@@ -99,6 +100,7 @@ def _compare_stored(
     ]
     check_target(stored[0].software, stored[1].software)
     before, after = (RoundStats.of(s) if isinstance(s, Profile) else s.stats for s in stored)
+    tolerances.check_names([*before.metrics, *after.metrics])
     return judge(before, after, tolerances, paired=False)
 
 

@@ -4,10 +4,10 @@ import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from pytest_edgeperf.api.doctor import PROBLEM, examine
 from pytest_edgeperf.cli.arguments import (
     add_json,
 )
+from pytest_edgeperf.cli.examination import PROBLEM, examine
 from pytest_edgeperf.cli.project import project_with
 from pytest_edgeperf.errors import BoardError
 

@@ -23,9 +23,10 @@ from pytest_edgeperf.cli.arguments import (
     generation_of,
     profile_arguments,
 )
-from pytest_edgeperf.cli.project import project_with
-from pytest_edgeperf.contract.plans import ITERATIONS, NoLanguageModel, PythonRuntime
+from pytest_edgeperf.cli.project import project_with, request_for
+from pytest_edgeperf.contract.plans import ITERATIONS, NoLanguageModel
 from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import RunnerError, UsageError
 from pytest_edgeperf.executors.agent import MissingRuntime
@@ -35,8 +36,7 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.reports.starter import MOST_MARGIN, Variable, margin, starter
-from pytest_edgeperf.request.building import build_request
-from pytest_edgeperf.request.request import Generation
+from pytest_edgeperf.request.tokens import Tokens
 from pytest_edgeperf.settings import Settings
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 12, 30
@@ -118,13 +118,11 @@ def _rounds(trial: Profile) -> int:
 
 def _generation(
     project: Project, board: Board, model: str, arguments: dict[str, object]
-) -> Generation | None:
+) -> Tokens | None:
     """For a language model, lengths that fit its context."""
     if arguments.keys() & {"method", "shapes", "inputs", "dissect"}:
         return None
-    request = build_request(
-        model, arguments, Path(), board.settings, project.registry, Generation(1, 1)
-    )
+    request = request_for(project, board, model, arguments, Tokens(1, 1))
     try:
         found = getattr(
             project.registry.runtimes[request.runtime].plan(request), "language_model", None
@@ -134,19 +132,21 @@ def _generation(
     if found is None:
         return None
     part = min((found.context or math.inf) / (PROMPT_TOKENS + NEW_TOKENS), 1)
-    return Generation(max(int(part * PROMPT_TOKENS), 1), max(int(part * NEW_TOKENS), 1))
+    return Tokens(max(int(part * PROMPT_TOKENS), 1), max(int(part * NEW_TOKENS), 1))
 
 
 def _measure(
     project: Project,
     board: Board,
     model: str,
-    generation: Generation | None,
+    generation: Tokens | None,
     arguments: dict[str, object],
 ) -> Profile:
     """A board that lacks the runtime is given it, and its settings say so afterwards."""
     try:
-        return project.capture(board, model, arguments, Path(), generation=generation)[1]
+        return project.capture(
+            board, request_for(project, board, model, arguments, generation)
+        ).profile
     except MissingRuntime as missing:
         runtime, runtimes = missing.runtime, board.settings.runtimes
         if runtime.name in runtimes:
@@ -162,7 +162,9 @@ def _measure(
                 file=sys.stderr,
             )
             board.settings = replace(board.settings, runtimes={**runtimes, each.name: version})
-            return project.capture(board, model, arguments, Path(), generation=generation)[1]
+            return project.capture(
+                board, request_for(project, board, model, arguments, generation)
+            ).profile
     raise RunnerError(f"{board.name} has {platform}. {none_for(runtime.name)}")
 
 

@@ -1,16 +1,14 @@
 """Run a model on a board and print its ops."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from pytest_edgeperf.cli.arguments import (
     add_json,
     add_options,
-    generation_of,
     profile_arguments,
 )
 from pytest_edgeperf.cli.output import print_profile
-from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.cli.project import measured, project_with
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,8 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     with project_with(given.board) as (project, board):
         arguments = profile_arguments(given, project.registry)
-        _, captured = project.capture(
-            board, given.model, arguments, Path(), generation=generation_of(given)
-        )
-    print_profile(captured.at_clock(given.clock), given.json)
+        candidate = measured(project, board, given.model, arguments, given)
+    print_profile(candidate.profile, given.json)
     return 0

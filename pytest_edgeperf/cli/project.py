@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.cli.arguments import generation_of, with_options
@@ -17,6 +15,11 @@ from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.pyproject import configured_folder
+from pytest_edgeperf.regression.candidate import Candidate
+from pytest_edgeperf.request.kinds import PathLike
+from pytest_edgeperf.request.request import Request, Workload
+from pytest_edgeperf.request.tokens import Tokens
+from pytest_edgeperf.request.workloads import Generation
 from pytest_edgeperf.settings import Settings, load_settings
 
 
@@ -46,12 +49,20 @@ def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
             raise
 
 
+def request_for(
+    project: Project,
+    board: Board,
+    model: PathLike,
+    arguments: Mapping[str, Any],
+    tokens: Tokens | None,
+) -> Request:
+    """Build the request for one inference of a model, or for a generation if there are tokens."""
+    workload = Generation(tokens) if tokens else Workload()
+    return project.requests(board.settings, Path()).for_model(model, arguments, workload)
+
+
 def measured(
-    project: Project, board: Board, model: Path, arguments: Mapping[str, Any], given: Namespace
-) -> Measurement:
-    executor, profile = project.capture(
-        board, model, arguments, Path(), generation=generation_of(given)
-    )
-    return Measurement(
-        Checks(profile.at_clock(given.clock), board.name), executor, clock=given.clock
-    )
+    project: Project, board: Board, model: PathLike, arguments: Mapping[str, Any], given: Namespace
+) -> Candidate:
+    request = request_for(project, board, model, arguments, generation_of(given))
+    return Candidate.of(project.capture(board, request), given.clock)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from pytest_edgeperf.api.ranking import MOST_VARIANTS, TIE, rank
+from pytest_edgeperf.api.ranking import Ranking
 from pytest_edgeperf.cli.arguments import (
     add_generation,
     add_json,
@@ -16,6 +16,7 @@ from pytest_edgeperf.cli.arguments import (
 )
 from pytest_edgeperf.cli.project import measured, project_with
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.regression.ranking import MOST_VARIANTS, TIE, rank
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def run(given: Namespace) -> int:
                 f"{len(variants)}"
             )
         profiles = {name: measured(project, board, *own, given) for name, own in variants.items()}
-        ranking = rank(profiles, given.tolerance)
+        ranking = Ranking(*rank(profiles, given.tolerance))
     data = {"format": 1, "best": ranking.best, **asdict(ranking)}
     print(json.dumps(data, indent=1) if given.json else ranking)
     return 0

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from pytest_edgeperf.cli.output import damage_to, write
 from pytest_edgeperf.reports import document, github
-from pytest_edgeperf.reports.formats import render
+from pytest_edgeperf.reports.formats import check_report_name, render
 from pytest_edgeperf.reports.overview import worst_first
-from pytest_edgeperf.settings import check_report_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:

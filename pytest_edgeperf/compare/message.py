@@ -7,7 +7,12 @@ from pytest_edgeperf.compare.observations import (
     share_explained,
     why_inconclusive,
 )
-from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, metric_title, significant
+from pytest_edgeperf.profile.metric import (
+    BUILT_IN_METRICS,
+    metric_heading,
+    metric_title,
+    significant,
+)
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import placed, printable, remark, table
 
@@ -187,7 +192,7 @@ def other_metrics(comparison: Comparison) -> list[str]:
             continue
         if name not in judged and not _has_clearly_moved(figures):
             continue
-        line = f"{metric_title(name).capitalize()}: {metric_in_words(figures)}"
+        line = f"{metric_heading(name)}: {metric_in_words(figures)}"
         if _got_worse(comparison, name):
             line += ", which is past its tolerance too"
         elif name not in judged and not _follows_from_phase(name):

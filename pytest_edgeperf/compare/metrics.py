@@ -96,7 +96,10 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
     undecided = []
     for name, limit in limits.items():
         figures = comparison.metrics[name]
-        if abs(figures.after - figures.before) < figures.resolution:
+        if figures.before > 0:
+            # No tolerance is finer than what the metric can tell apart.
+            limit = max(limit, figures.resolution / figures.before)
+        elif figures.after < figures.resolution:
             continue
         worsening, least, most = _worsening(figures)
         if least > 0 and worsening > limit:

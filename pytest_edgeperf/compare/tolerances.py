@@ -55,26 +55,32 @@ class Tolerances:
                 named.append(known[name])
         return named
 
-    def judged(self, stats: RoundStats) -> list[Metric]:
-        """List those of a side's metrics that can fail a comparison."""
-        return [metric for metric in stats.metrics if self._limit_of(metric) is not None]
-
-    def metric_limits(self, before: RoundStats, after: RoundStats) -> dict[str, float]:
-        """Return the tolerance of each metric to judge. A named one must be on both sides."""
+    def limits_of(self, stats: RoundStats) -> dict[str, float]:
+        """Return the named or default tolerance of each of a side's metrics that has one."""
         limits = {}
-        for metric in self.check_names([*before.metrics, *after.metrics]):
-            for stats, side in ((after, "this profile"), (before, "the other side")):
-                if stats.values_of(metric) is None:
-                    raise CheckFailed(f"metrics= names {metric.name}, which {side} does not hold")
-            limits[metric.name] = self.metrics[metric.name] or 0.0
-        for metric in after.metrics:
-            limit = self._limit_of(metric)
-            if limit is not None and before.values_of(metric) is not None:
+        for metric in stats.metrics:
+            limit = self.metrics.get(metric.name, metric.default_limit)
+            if limit is not None:
                 limits[metric.name] = limit
         return limits
 
-    def _limit_of(self, metric: Metric) -> float | None:
-        return self.metrics.get(metric.name, metric.default_limit)
+    def judged(self, stats: RoundStats) -> list[Metric]:
+        """List those of a side's metrics that can fail a comparison."""
+        limits = self.limits_of(stats)
+        return [metric for metric in stats.metrics if metric.name in limits]
+
+    def metric_limits(self, before: RoundStats, after: RoundStats) -> dict[str, float]:
+        """Return the tolerance of each metric to judge. A named one must be on both sides."""
+        named = [name for name, limit in self.metrics.items() if limit is not None]
+        held = {metric.name: metric for metric in after.metrics}
+        for name in named:
+            if name not in held:
+                raise CheckFailed(f"metrics= names {name}, which this profile does not hold")
+            if before.values_of(held[name]) is None:
+                raise CheckFailed(f"metrics= names {name}, which the other side does not hold")
+        limits = self.limits_of(after)
+        in_order = dict.fromkeys([*named, *limits])
+        return {name: limits[name] for name in in_order if before.values_of(held[name]) is not None}
 
 
 def _fraction(text: object) -> float:

@@ -1,25 +1,28 @@
-"""What a runtime has to provide."""
+"""The plans that a runtime can make of a request: for the agent, a native tool or the host."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
+from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.tensor import Tensor
-from pytest_edgeperf.request.request import Request
 
 #: The defaults of a round that a tool or a server runs.
-WARMUP, ITERATIONS = 5, 30
+WARMUP = 5
+ITERATIONS = 30
 
 
 @dataclass(frozen=True)
 class Packages:
     """What to install for a board that manages a runtime."""
 
+    #: As pip takes them. The first is the runtime itself.
     requirements: Sequence[str]
+    #: Whether to install what they depend on too.
     with_dependencies: bool = True
 
 
@@ -33,7 +36,7 @@ class LanguageModel:
 
 
 class NoLanguageModel(UsageError):
-    """Its inputs and outputs follow no convention that the runtime knows."""
+    """A model cannot generate, as its inputs and outputs follow no convention that is known."""
 
     def __init__(self, model: Artifact, why: str) -> None:
         super().__init__(
@@ -52,6 +55,7 @@ class Plan:
     read: Callable[[bytes], Profile]
     #: Handed to the driver as `job["options"]`.
     options: Mapping[str, Any] = field(default_factory=dict)
+    #: Environment variables that the runtime needs. The test's own take precedence.
     env: Mapping[str, str] = field(default_factory=dict)
     #: More files to deploy beside the model.
     files: Sequence[Artifact] = ()
@@ -62,7 +66,7 @@ class Plan:
     #: More Python files, which the driver imports from beside itself.
     modules: Sequence[Path] = ()
     #: The name and shape of each input, if the host knows them: they are then checked at once.
-    inputs: Sequence[Mapping[str, Any]] = ()
+    inputs: Sequence[InputSpec] = ()
     #: The names and the quantisation of the model's inputs and outputs, for comparing outputs.
     input_tensors: Sequence[Tensor] = ()
     output_tensors: Sequence[Tensor] = ()
@@ -78,6 +82,7 @@ class Plan:
 class ToolRound:
     """What a round asks of a native tool. It runs in the folder of the deployed files."""
 
+    #: The model's path from there.
     model: str
     #: None leaves it to the tool's plan.
     iterations: int | None
@@ -89,6 +94,8 @@ class ToolRound:
 
 @dataclass(frozen=True)
 class ToolOutput:
+    """What one run of a native tool gave."""
+
     #: Both of its streams.
     log: str
     #: What it wrote to `ToolRound.output`.
@@ -96,12 +103,17 @@ class ToolOutput:
 
 
 class Call(Protocol):
+    """Runs a plan's native tool on the board."""
+
     def __call__(
         self, arguments: Sequence[str], env: Mapping[str, str], untimed: float = 0
     ) -> ToolOutput:
-        """Run the tool once, with this extra environment. Raises RunnerError if it fails.
+        """Run the tool once. Raises RunnerError if it fails.
 
-        A call that measures nothing, such as a build, says how many more seconds it may take.
+        Args:
+            arguments: Its command line, which the test's `runner_args` follow.
+            env: More environment variables.
+            untimed: For a call that measures nothing, such as a build, the extra seconds it gets.
         """
 
 
@@ -109,9 +121,13 @@ class Call(Protocol):
 class ToolPlan:
     """How to run one request with a native tool, on a board that needs no Python."""
 
+    #: Runs one round, and returns its profile with its totals.
     round: Callable[[ToolRound, Call], Profile]
+    #: More files to deploy beside the model.
     files: Sequence[Artifact] = ()
+    #: Whether each round is to be told what the tool prints for --help.
     wants_help: bool = False
+    #: Set if the tool can time prefixes of the graph.
     dissector: "Dissector | None" = None
     #: Globs for the names of its runtime's libraries. Those on the board identify the software.
     libraries: Sequence[str] = ()
@@ -120,15 +136,17 @@ class ToolPlan:
 
 
 class Dissector(Protocol):
+    """Cuts a model short and times the pieces with a native tool."""
+
     @property
     def order(self) -> Sequence[str]:
         """The ids of the graph's nodes, in the order in which its prefixes grow."""
 
     def prefix(self, count: int) -> Artifact:
-        """The model, cut after `count` nodes."""
+        """Return the model, cut after `count` nodes."""
 
     def time(self, run: ToolRound, call: Call, count: int, delegated: list[int]) -> float | None:
-        """A prefix's time in its delegate; None unless that took just the `delegated` nodes."""
+        """Time a prefix in its delegate. Return None unless that took just `delegated`."""
 
 
 @dataclass(frozen=True)
@@ -139,51 +157,3 @@ class HostPlan:
     round: Callable[[int | None], Profile]
     #: Whether every round would give the same figures. Then there is one, and no board is held.
     exact: bool = False
-
-
-class Runtime(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def suffixes(self) -> Sequence[str]:
-        """The model suffixes that pick this runtime."""
-
-    @property
-    def arguments(self) -> Collection[object]:
-        """The names of the optional arguments that it honours, and each Argument that it adds."""
-
-    def plan(self, request: Request) -> Plan | ToolPlan | HostPlan:
-        """Check the request on the host, before a board is touched."""
-
-
-@runtime_checkable
-class PythonRuntime(Runtime, Protocol):
-    """One whose plan can be a `Plan`."""
-
-    @property
-    def tested_version(self) -> str:
-        """The version to install. With an `oldest_version`, an older one may take its place."""
-
-    @property
-    def sample(self) -> Path | str:
-        """A tiny model that `edgeperf doctor` traces, or else the name of a module to import."""
-
-    def packages(self, version: str) -> Packages: ...
-
-
-@runtime_checkable
-class FirmwareRuntime(Runtime, Protocol):
-    """One whose firmware prints its profile on a serial port."""
-
-    def firmware(self, request: Request) -> Callable[[str], Sequence[Profile]]:
-        """What finds the whole profiles in the lines so far. Those may start inside one."""
-
-
-@runtime_checkable
-class ToolRuntime(Runtime, Protocol):
-    """One whose plan can be a `ToolPlan`."""
-
-    @property
-    def program(self) -> str:
-        """The name by which its tool is found in a folder or an archive."""

@@ -1,100 +1,107 @@
-"""The runtimes and trace readers that are installed."""
+"""The runtimes, trace readers and metrics that are installed."""
 
-import os
 import pkgutil
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf import runtimes
-from pytest_edgeperf.contract.plans import Runtime
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.contract.runtime import Runtime, ToolRuntime
 from pytest_edgeperf.contract.trace import TraceFile
+from pytest_edgeperf.contract.vetting import metric_fault, runtime_fault
 from pytest_edgeperf.errors import UsageError, suggest
 from pytest_edgeperf.hookspecs import gathered, load_hooks
+from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.request.request import ARGUMENTS, OWN_KINDS, Argument, Request
-
-PathLike = str | os.PathLike[str]
-# Names that profile(), load() or the command line use for something else.
-_RESERVED = {"name", "clock", "board", "json", "help", "trace", "unit", "tolerance", "op_tolerance"}
-_RESERVED |= {*ARGUMENTS, *Request.__annotations__, *vars(Request), *TraceFile.__annotations__}
+from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.building import RuntimeTerms
 
 
 class Registry:
     def __init__(self, plugins: Iterable[object] = ()) -> None:
+        """Gather what is built in, what has an entry point, and what `plugins` add."""
         folders = pkgutil.iter_modules(runtimes.__path__, f"{runtimes.__name__}.")
         # The last to register is asked first.
-        self._hooks = load_hooks(sorted((folder.name for folder in folders), reverse=True), plugins)
+        built_in = sorted((folder.name for folder in folders), reverse=True)
+        self._hooks = load_hooks(built_in, plugins)
         self.runtimes: dict[str, Runtime] = {}
-        #: The arguments that runtimes declare.
-        self.own_arguments: dict[str, Argument] = {}
+        #: By name, the arguments that runtimes add.
+        self.added_arguments: dict[str, Argument] = {}
+        #: By name, the metrics that extensions add.
+        self.metrics: dict[str, Metric] = {}
         for runtime in gathered(self._hooks.edgeperf_runtimes):
-            if fault := self._fault(runtime):
-                kind = runtime if isinstance(runtime, type) else type(runtime)
-                raise UsageError(
-                    f"the runtime {kind.__module__}.{kind.__qualname__} is refused: {fault}"
-                )
-            self.runtimes[runtime.name] = runtime
+            self._add_runtime(runtime)
+        for metric in gathered(self._hooks.edgeperf_metrics):
+            self._add_metric(metric)
 
-    def runtime_called(self, name: str) -> Runtime:
+    def terms_of(self, name: str) -> RuntimeTerms:
+        """Say what a runtime takes. Raises UsageError unless there is one of that name."""
         if name not in self.runtimes:
-            known = sorted(self.runtimes)
-            raise UsageError(f"no runtime is called {name!r}. {suggest(str(name), known)}")
-        return self.runtimes[name]
+            near = suggest(str(name), sorted(self.runtimes))
+            raise UsageError(f"no runtime is called {name!r}. {near}")
+        runtime = self.runtimes[name]
+        added = _added_by(runtime)
+        honoured = {argument.name for argument in added}
+        honoured.update(listed for listed in runtime.arguments if isinstance(listed, str))
+        return RuntimeTerms(
+            name=name,
+            honoured=frozenset(honoured),
+            added=added,
+            program=runtime.program if isinstance(runtime, ToolRuntime) else None,
+            files_beside=getattr(runtime, "files_beside", _no_files),
+        )
 
-    def runtime_for(self, model: Path, installed: Container[str]) -> Runtime:
-        """By suffix; where two runtimes share one, that which the board has installed for it."""
-        known = self.runtimes.values()
-        if not (fitting := [each for each in known if model.suffix.lower() in each.suffixes]):
+    def name_for(self, model: Path, preferred: Container[str]) -> str:
+        """Choose a runtime by the model's suffix. Where several fit, a preferred one wins."""
+        fitting = self.names_for_suffix(model.suffix.lower())
+        if not fitting:
             raise UsageError(
                 f"no runtime is known for {model.name}: pass runtime=, or use one of the suffixes "
-                + ", ".join(sorted({suffix for each in known for suffix in each.suffixes}))
+                + ", ".join(sorted(self.suffixes))
             )
-        return next((each for each in fitting if each.name in installed), fitting[0])
+        for name in fitting:
+            if name in preferred:
+                return name
+        return fitting[0]
+
+    def names_for_suffix(self, suffix: str) -> list[str]:
+        return [name for name, runtime in self.runtimes.items() if suffix in runtime.suffixes]
+
+    @property
+    def suffixes(self) -> set[str]:
+        """The suffixes of all the models that can be run."""
+        suffixes: set[str] = set()
+        for runtime in self.runtimes.values():
+            suffixes.update(runtime.suffixes)
+        return suffixes
 
     def read_trace(self, trace: TraceFile) -> Profile | None:
+        """Have the first reader that knows a trace's format read it."""
         profile: Profile | None = self._hooks.edgeperf_read_trace(trace=trace)
         return profile
 
-    def _fault(self, runtime: Any) -> str | None:
-        """Also takes in the runtime's own arguments."""
-        if isinstance(runtime, type):
-            return "edgeperf_runtimes must list an instance of it, and not the class"
-        for part in ("name", "suffixes", "arguments", "plan"):
-            if not hasattr(runtime, part):
-                return f"it has no {part}"
-        if not (isinstance(runtime.name, str) and runtime.name and callable(runtime.plan)):
-            return "its name must be a string, and its plan a method"
-        if not _several(runtime.suffixes) or not all(
-            isinstance(suffix, str) and suffix[:1] == "." and suffix == suffix.lower()
-            for suffix in runtime.suffixes
-        ):
-            return f'its suffixes must be like (".npz",), in lower case, not {runtime.suffixes!r}'
-        if not _several(runtime.arguments):
-            return "its arguments must be a set of names and Arguments"
-        return next(filter(None, map(self._argument_fault, runtime.arguments)), None)
-
-    def _argument_fault(self, argument: object) -> str | None:
-        if not isinstance(argument, Argument):
-            known = ARGUMENTS | self.own_arguments
-            if argument in list(known):
-                return None
-            return (
-                f"it honours {argument!r}, which is no argument of profile(). "
-                f"{suggest(str(argument), known)} Declare a new one as an Argument."
+    def _add_runtime(self, runtime: Any) -> None:
+        if fault := runtime_fault(runtime, self.added_arguments):
+            kind = runtime if isinstance(runtime, type) else type(runtime)
+            raise UsageError(
+                f"the runtime {kind.__module__}.{kind.__qualname__} is refused: {fault}"
             )
-        name = argument.name
-        if argument.kind not in OWN_KINDS or not str(name).isidentifier():
-            return f"its argument {name!r} needs a Python name, and one of the kinds {OWN_KINDS}"
-        if name in _RESERVED or self.own_arguments.setdefault(name, argument) != argument:
-            return f"its argument {name!r} has a meaning already"
-        return None
+        self.runtimes[runtime.name] = runtime
+        for argument in _added_by(runtime):
+            self.added_arguments[argument.name] = argument
+
+    def _add_metric(self, metric: object) -> None:
+        if not isinstance(metric, Metric):
+            raise UsageError(f"edgeperf_metrics must list Metrics, and one lists {metric!r}")
+        if fault := metric_fault(metric, self.metrics):
+            raise UsageError(f"the metric {metric.name!r} is refused: {fault}")
+        self.metrics[metric.name] = metric
 
 
-def honoured(runtime: Runtime) -> set[str]:
-    """The names of the optional arguments that a runtime takes."""
-    return {each.name if isinstance(each, Argument) else str(each) for each in runtime.arguments}
+def _added_by(runtime: Runtime) -> list[Argument]:
+    return [listed for listed in runtime.arguments if isinstance(listed, Argument)]
 
 
-def _several(value: object) -> bool:
-    return isinstance(value, Collection) and not isinstance(value, str)
+def _no_files(model: Path, generating: bool) -> list[Artifact]:
+    return []

@@ -10,7 +10,7 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import TraceError, UsageError
 from pytest_edgeperf.formats.limits import held_in_memory
 from pytest_edgeperf.formats.text import cleaned
-from pytest_edgeperf.request.request import Argument, own_value
+from pytest_edgeperf.request.argument import Argument, added_value
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class TraceFile:
     unit: str | None = None
     #: A tool on the host that can analyse the trace.
     runner: str | None = None
-    #: The arguments that runtimes declare for traces, with their values. Each is an attribute too.
-    own: Mapping[Argument, Any] = field(default_factory=dict)
+    #: The arguments that runtimes add for traces, with their values. Each is an attribute too.
+    added_arguments: Mapping[Argument, Any] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
-        return own_value(self, name)
+        return added_value(self, name)
 
     @functools.cached_property
     def text(self) -> str:
@@ -41,20 +41,26 @@ class TraceFile:
         return cleaned(held_in_memory(self.path).read_text("utf-8-sig", "replace"))
 
     def takes(self, kind: str, *names: str) -> None:
-        """Refuse every argument but these: this kind of trace has no use for it."""
-        for name in (
-            "model",
-            *(each.name for each in self.own),
-            "method",
-            "warmup",
-            "unit",
-            "runner",
-        ):
+        """Refuse every argument of `load()` that this kind of trace has no use for.
+
+        Args:
+            kind: What the trace is, as in "a table of Vela's".
+            names: The arguments that do apply.
+        """
+        added = [argument.name for argument in self.added_arguments]
+        for name in ("model", *added, "method", "warmup", "unit", "runner"):
             if getattr(self, name) and name not in names:
                 raise UsageError(f"{self.path.name} is {kind}, to which {name} does not apply")
 
 
 def after_warmup(inferences: int, warmup: int, name: str) -> slice:
+    """Return the slice of a trace's inferences that count. Raises TraceError if none is left.
+
+    Args:
+        inferences: How many the trace holds.
+        warmup: How many to leave out first.
+        name: The trace, as a message calls it.
+    """
     if inferences <= warmup:
         raise TraceError(
             f"{name} holds {inferences} inferences: none is left after warmup={warmup}"

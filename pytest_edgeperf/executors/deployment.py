@@ -2,34 +2,43 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from pytest_edgeperf.agent.job import GenerationJob
+from pytest_edgeperf.agent.messages import ModelJob, Task, WorkloadJob
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import exported
 from pytest_edgeperf.boards.posix.cache import temporary_name
 from pytest_edgeperf.boards.posix.health import READING
-from pytest_edgeperf.contract.plans import Plan, PythonRuntime
+from pytest_edgeperf.contract.plans import Packages, Plan
+from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.executors.generation import checked_prompt
+from pytest_edgeperf.executors.prompts import checked_prompt
+from pytest_edgeperf.executors.scripts import check_can_execute
 from pytest_edgeperf.install.platforms import platform_of
-from pytest_edgeperf.install.runtimes import Choice, install, tree_key
-from pytest_edgeperf.request.request import Request, is_code
+from pytest_edgeperf.install.runtimes import install, tree_key
+from pytest_edgeperf.profile.metric import Metric
+from pytest_edgeperf.request.request import Library, Request, is_code
 
-_AGENT = Path(__file__).parents[1] / "agent"
+_AGENT_SOURCE = Path(__file__).parents[1] / "agent"
 # On the board the agent has the name that it has here, so that a driver imports it the same way.
-PACKAGE = "pytest_edgeperf.agent"
+_PACKAGE = "pytest_edgeperf.agent"
 # numpy's BLAS would start a spinning thread for each core, beside the model's own.
-_QUIET = {"OPENBLAS_NUM_THREADS": "1"}
+_QUIET_NUMPY = {"OPENBLAS_NUM_THREADS": "1"}
+# Without its bytecode cache, a managed numpy would be compiled again in every round.
+_CACHE_BYTECODE = "unset PYTHONDONTWRITEBYTECODE"
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedModel:
     """One model, with how to run it."""
 
+    #: What a scenario calls it. A workload's only model has None.
+    name: str | None
     runtime: PythonRuntime
     request: Request
     plan: Plan
@@ -38,136 +47,207 @@ class Planned:
     def files(self) -> list[Artifact]:
         return [*self.request.deployed(), *self.plan.files]
 
+    @property
+    def driver_package(self) -> str:
+        """A package of its runtime's own, as the drivers of two runtimes may have one name."""
+        return f"of_{self.runtime.name.encode().hex()}"
 
-class Deployment:
-    def __init__(self, board: Board, request: Request, models: Mapping[str, Planned]) -> None:
-        """Outside a scenario there is one model, whose name is empty."""
-        self._board, self._request, self._models = board, request, models
-        env = {key: value for own in models.values() for key, value in own.plan.env.items()}
-        self.exports = exported({**_QUIET, **env, **request.env})
-        self._generation = request.generation and {
-            "prompt": checked_prompt(request, models[""].plan.language_model),
-            "new_tokens": request.generation.new_tokens,
-        }
-        #: Once it is deployed: the command that starts the agent, and what all its jobs hold.
-        self.command = ""
-        self.job: dict[str, Any] = {}
+    @property
+    def driver_module(self) -> str:
+        return f"{self.driver_package}.{self.plan.driver.stem}"
 
     @property
     def has_native_code(self) -> bool:
-        return any(
-            own.request.managed
-            or own.plan.machine
-            or any(isinstance(n, Artifact) for n in (own.request.delegate, *own.request.custom_ops))
-            for own in self._models.values()
-        )
+        """Whether anything that is deployed for it has to be executed."""
+        libraries = (self.request.delegate, *self.request.custom_ops)
+        brings_library = any(isinstance(library, Artifact) for library in libraries)
+        return bool(self.request.managed or self.plan.machine or brings_library)
+
+
+class _Installation(NamedTuple):
+    runtime: PythonRuntime
+    version: str
+    packages: Callable[[str], Packages] | None
+
+
+class Deployment:
+    def __init__(
+        self,
+        board: Board,
+        request: Request,
+        models: Sequence[PlannedModel],
+        metrics: Sequence[Metric],
+    ) -> None:
+        """Of `metrics`, those that have a collector are deployed with it."""
+        self._board = board
+        self._shell = board.need_shell()
+        self._request = request
+        self._models = models
+        self._collectors = {
+            metric.name: Path(metric.collector) for metric in metrics if metric.collector
+        }
+        env = dict(_QUIET_NUMPY)
+        for model in models:
+            env |= model.plan.env
+        self._exports = exported(env | dict(request.env))
+        self._prompt = checked_prompt(request, models[0].plan.language_model)
+        # These are known once it is deployed.
+        #: The shell command that starts the agent, with the runtimes and the environment.
+        self.command = ""
+        self._agent_folder = ""
+        self._working_folder = ""
+        self._model_folders: list[str] = []
 
     @property
-    def process(self) -> object:
-        """All that can shape a process before its driver is made."""
-        requests = (own.request for own in self._models.values())
-        each = [(r.runtime, r.managed, r.threads, r.custom_ops, r.delegate) for r in requests]
-        libraries = [file for file in self._request.files if is_code(file.name)]
-        return each, libraries, self.exports, self.job["agent"]
+    def file_sets(self) -> list[list[Artifact]]:
+        """The files of each folder: the agent's, any script's, and then each model's."""
+        sets = [list(self._agent_files())]
+        if self._request.workload.parts:
+            sets.append(list(self._request.deployed()))
+        return sets + [model.files for model in self._models]
 
-    def needs(self) -> tuple[list[list[Artifact]], list[str]]:
-        """The sets of files and the installed runtimes. The agent's set is first."""
-        script = [list(self._request.deployed())] if self._request.models else []
-        sets = [list(self._sources()), *script, *(own.files for own in self._models.values())]
-        return sets, [tree_key(self._board, *own) for own in self._managed()]
+    @property
+    def trees(self) -> list[str]:
+        """The names in the board's cache of the runtimes to install."""
+        return [tree_key(self._board, *installation) for installation in self._installations()]
 
     def deploy(self) -> None:
-        board = self._board
-        for own in self._models.values():
-            if own.plan.machine and not board.info.runs(own.plan.machine):
-                raise RunnerError(
-                    f"{own.request.model.name} was compiled for {own.plan.machine}, but "
-                    f"{board.name} is {board.info.machine}: compile it for that target"
-                )
-        sets, trees = self.needs()
-        board.need_shell().cache.look_for(sets, trees)
-        agent, *folders = map(board.need_shell().cache.deploy, sets)
-        places = zip(self._models.items(), folders[-len(self._models) :], strict=True)
-        jobs = {name: self._job(own, folder, agent) for (name, own), folder in places}
-        self.job = next(iter(jobs.values()))
-        if self._request.models:
-            script = f"{folders[0]}/{self._request.model.name}"
-            self.job = self.job | {"models": jobs, "folder": folders[0], "model": script}
-        python = [board.need_shell().python, "-m", PACKAGE]
-        path = shlex.quote(":".join([agent, *(install(board, *own) for own in self._managed())]))
-        # For 32 bits there is no numpy but the board's.
-        if (
-            all(own.request.managed for own in self._models.values())
-            and platform_of(board).bits > 32
-        ):
-            # This keeps the board's own packages out.
-            python.insert(1, "-S")
-        else:
-            path += '"${PYTHONPATH:+:$PYTHONPATH}"'
-        # Without its bytecode cache a managed numpy would be compiled again in every round.
-        setup = f"unset PYTHONDONTWRITEBYTECODE; {self.exports}cd {shlex.quote(folders[0])}"
-        self.command = f"{setup} && PYTHONPATH={path} exec {shlex.join(python)}"
+        self._check_board()
+        file_sets = self.file_sets
+        self._shell.cache.look_for(file_sets, self.trees)
+        folders = [self._shell.cache.deploy(files) for files in file_sets]
+        self._agent_folder = folders[0]
+        self._working_folder = folders[1]
+        self._model_folders = folders[-len(self._models) :]
+        sites = [install(self._board, *installation) for installation in self._installations()]
+        self.command = self._command(sites)
 
-    def fresh_job(self) -> dict[str, Any]:
-        def fresh(job: dict[str, Any]) -> dict[str, Any]:
-            return job | {"scratch": f"{self._board.need_shell().workdir}/tmp/{temporary_name()}"}
+    def can_share_process_with(self, other: "Deployment") -> bool:
+        """Tell whether both could be forked from one process that has imported the runtime."""
+        return self._what_shapes_a_process() == other._what_shapes_a_process()
 
-        models = {name: fresh(own) for name, own in self.job.get("models", {}).items()}
-        return fresh(self.job) | ({"models": models} if models else {})
+    @property
+    def bare_command(self) -> str:
+        """The shell command that starts the agent with no runtime and none of the environment."""
+        python = shlex.join([self._shell.python, "-S", "-m", _PACKAGE])
+        return f"{_CACHE_BYTECODE}; cd {shlex.quote(self._agent_folder)} && exec {python}"
 
-    def _managed(self) -> list[tuple[PythonRuntime, str, Choice]]:
-        found = {
-            own.runtime.name: (own.runtime, own.request.managed, own.plan.packages)
-            for own in self._models.values()
-            if own.request.managed
-        }
-        return list(found.values())
-
-    def _module(self, own: Planned) -> str:
-        """In a scenario, the drivers of two runtimes may have one name."""
-        package = f"of_{own.runtime.name.encode().hex()}." * bool(self._request.models)
-        return package + own.plan.driver.stem
-
-    def _sources(self) -> Iterator[Artifact]:
-        folder = PACKAGE.replace(".", "/")
-        yield Artifact.from_bytes("pytest_edgeperf/__init__.py", b"")
-        yield Artifact.from_bytes("health.sh", READING.encode())
-        for path in sorted(_AGENT.glob("*.py")):
-            yield Artifact.from_path(path, f"{folder}/{path.name}")
-        for own in self._models.values():
-            *package, _ = self._module(own).split(".")
-            for path in (own.plan.driver, *own.plan.modules):
-                yield Artifact.from_path(path, "/".join([folder, *package, path.name]))
-
-    def _job(self, own: Planned, folder: str, agent: str) -> dict[str, Any]:
-        def place(item: object) -> object:
-            return f"{folder}/{item.name}" if isinstance(item, Artifact) else item
-
-        request = own.request
+    def task(self, module: str) -> Task:
+        """Make the part of a task that every module of the agent takes."""
         return {
-            "first": False,
-            "workload": self._request.workload,
-            "generation": self._generation,
-            "driver": self._module(own),
-            "options": dict(own.plan.options),
-            "workdir": self._board.need_shell().workdir,
-            "folder": folder,
-            "agent": agent,
-            "health": f". {shlex.quote(f'{agent}/health.sh')}",
+            "module": module,
             "cpus": list(self._board.settings.cpus),
-            "model": place(request.model),
-            "files": list(map(place, request.files)),
-            "samples": list(map(place, request.samples)),
-            "custom_ops": list(map(place, request.custom_ops)),
-            "delegate": place(request.delegate),
-            "delegate_options": dict(request.delegate_options),
+            "health_command": f". {shlex.quote(f'{self._agent_folder}/health.sh')}",
+        }
+
+    def workload_job(self) -> WorkloadJob:
+        """Describe what is to run, with temporary files that no earlier job had."""
+        models = zip(self._models, self._model_folders, strict=True)
+        script = f"{self._working_folder}/{self._request.model.name}"
+        return {
+            "kind": self._request.workload.kind,
+            "models": [self._model_job(model, folder) for model, folder in models],
+            "script": script if self._request.workload.parts else None,
+            "folder": self._working_folder,
+            "workdir": self._shell.workdir,
+            "scratch": self._scratch(),
+            "warmup": self._request.warmup,
+            "collectors": {name: _collector_module(name) for name in self._collectors},
+        }
+
+    def _model_job(self, model: PlannedModel, folder: str) -> ModelJob:
+        def on_board(file: Library) -> str:
+            return f"{folder}/{file.name}" if isinstance(file, Artifact) else file
+
+        request = model.request
+        added = {}
+        for argument, value in request.added_arguments.items():
+            if argument.deployed:
+                added[argument.name] = on_board(value) if isinstance(value, Artifact) else value
+        generation: GenerationJob | None = None
+        if request.generation:
+            generation = {"prompt": self._prompt, "new_tokens": request.generation.new_tokens}
+        return {
+            "name": model.name,
+            "driver": model.driver_module,
+            "model": on_board(request.model),
+            "folder": folder,
+            "files": list(map(on_board, request.files)),
+            "samples": list(map(on_board, request.samples)),
             "shapes": dict(request.shapes),
             "method": request.method,
             "threads": request.threads,
-            "warmup": request.warmup,
-            "own": {a.name: place(value) for a, value in request.own.items() if a.deployed},
+            "delegate": None if request.delegate is None else on_board(request.delegate),
+            "delegate_options": dict(request.delegate_options),
+            "custom_ops": list(map(on_board, request.custom_ops)),
+            "options": dict(model.plan.options),
+            "own": added,
+            "generation": generation,
+            "scratch": self._scratch(),
         }
 
+    def _scratch(self) -> str:
+        return f"{self._shell.workdir}/tmp/{temporary_name()}"
 
-def with_job(command: str, job: dict[str, Any]) -> str:
-    return f"{command} <<'edgeperf-job'\n{json.dumps(job)}\nedgeperf-job\n"
+    def _check_board(self) -> None:
+        board = self._board
+        if any(model.has_native_code for model in self._models):
+            check_can_execute(board)
+        for model in self._models:
+            if model.plan.machine and not board.info.runs(model.plan.machine):
+                raise RunnerError(
+                    f"{model.request.model.name} was compiled for {model.plan.machine}, but "
+                    f"{board.name} is {board.info.machine}: compile it for that target"
+                )
+
+    def _command(self, sites: Sequence[str]) -> str:
+        search_path = shlex.quote(":".join([self._agent_folder, *sites]))
+        is_all_managed = all(model.request.managed for model in self._models)
+        # For 32 bits there is no numpy but the board's.
+        if is_all_managed and platform_of(self._board).bits > 32:
+            # -S keeps the board's own packages out.
+            python = [self._shell.python, "-S", "-m", _PACKAGE]
+        else:
+            python = [self._shell.python, "-m", _PACKAGE]
+            search_path += '"${PYTHONPATH:+:$PYTHONPATH}"'
+        setup = f"{_CACHE_BYTECODE}; {self._exports}cd {shlex.quote(self._working_folder)}"
+        return f"{setup} && PYTHONPATH={search_path} exec {shlex.join(python)}"
+
+    def _what_shapes_a_process(self) -> object:
+        """Gather all that can affect a process before its driver is made."""
+        settings = []
+        for model in self._models:
+            request = model.request
+            libraries = (request.custom_ops, request.delegate)
+            settings.append((request.runtime, request.managed, request.threads, libraries))
+        code = [file for file in self._request.files if is_code(file.name)]
+        return settings, code, self._exports, self._agent_folder
+
+    def _installations(self) -> list[_Installation]:
+        by_runtime = {}
+        for model in self._models:
+            if version := model.request.managed:
+                installation = _Installation(model.runtime, version, model.plan.packages)
+                by_runtime[model.runtime.name] = installation
+        return list(by_runtime.values())
+
+    def _agent_files(self) -> Iterator[Artifact]:
+        folder = _PACKAGE.replace(".", "/")
+        yield Artifact.from_bytes("pytest_edgeperf/__init__.py", b"")
+        yield Artifact.from_bytes("health.sh", READING.encode())
+        for path in sorted(_AGENT_SOURCE.glob("*.py")):
+            yield Artifact.from_path(path, f"{folder}/{path.name}")
+        for model in self._models:
+            for path in (model.plan.driver, *model.plan.modules):
+                yield Artifact.from_path(path, f"{folder}/{model.driver_package}/{path.name}")
+        for name, path in self._collectors.items():
+            yield Artifact.from_path(path, f"{folder}/{_collector_module(name)}.py")
+
+
+def _collector_module(metric: str) -> str:
+    return f"collector_of_{metric}"
+
+
+def with_task(command: str, task: Task) -> str:
+    """Make a script that gives a task to the agent on its stdin."""
+    return f"{command} <<'edgeperf-task'\n{json.dumps(task)}\nedgeperf-task\n"

@@ -2,12 +2,13 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from pytest_edgeperf.agent.messages import Cutting, PrefixTimes
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.profile.layers import common_layer
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, Node, Op
@@ -15,90 +16,155 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.request.request import Request
 
-#: Times prefixes as the agent's `dissect` task does, given its details.
-Ask = Callable[[dict[str, Any]], dict[str, Any]]
+TimePrefixes = Callable[[Cutting], PrefixTimes]
 
 # Every prefix is compiled, and all are held in memory at once.
 MOST_PREFIXES = 64
 _MOST_BYTES = 512 * 2**20
 _LEAST_PREFIXES = 8
+_PART_OF_TIMEOUT = 1 / 3
 
 
-def dissect(profile: Profile, order: Sequence[str], request: Request, ask: Ask) -> Profile:
-    """Replace what is known of each partition's inside with estimates."""
-    position = {node: index for index, node in enumerate(order)}
+class _Delegated(NamedTuple):
+    node: Node
+    partition: Op
+
+
+class _Group(NamedTuple):
+    """The nodes between two cuts."""
+
+    nodes: list[Node]
+    #: For each round, what they added to the prefix's time in each pass.
+    costs: list[Floats]
+
+
+class _Estimate(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+
+def dissect(
+    profile: Profile, order: Sequence[str], request: Request, time_prefixes: TimePrefixes
+) -> Profile:
+    """Replace what is known of each partition's inside with estimates.
+
+    `order` has the ids of the graph's nodes, as its prefixes grow.
+    """
+    places = {node_id: place for place, node_id in enumerate(order)}
     partitions = [op for op in profile.children[None] if op.kind == DELEGATE_CALL]
-    owners = {position[node.id]: (op, node) for op in partitions for node in op.nodes}
-    if not owners:
+    delegated = {}
+    for partition in partitions:
+        for node in partition.nodes:
+            delegated[places[node.id]] = _Delegated(node, partition)
+    if not delegated:
         raise RunnerError(
             f"no delegate took any of {request.model.name}: there is nothing to dissect"
         )
-    spans = []
-    for _, group in itertools.groupby(range(len(order)), lambda i: i in owners and owners[i][0].id):
-        if (indices := list(group))[0] in owners:
-            spans.append([indices[0], indices[-1] + 1])
-    details = {
-        "spans": spans,
-        "delegated": sorted(owners),
-        "cuts": sorted({end for span in spans for end in span}),
-        "most": max(_LEAST_PREFIXES, min(MOST_PREFIXES, _MOST_BYTES // request.model.size)),
-        "seconds": request.timeout / 3,
-    }
-    deadline = time.monotonic() + request.timeout / 3
-    first = ask(details | {"refine": True})
-    rounds = [first]
-    while len(rounds) < request.rounds and time.monotonic() < deadline:
-        rounds.append(ask(details | {"refine": False, "cuts": first["cuts"]}))
-    costs = [np.diff(each["times"], axis=0) for each in rounds if each["cuts"] == first["cuts"]]
+    spans = _spans(delegated)
+    cuts, costs = _measure(spans, sorted(delegated), request, time_prefixes)
 
-    groups: dict[str, list[tuple[list[Node], list[Floats]]]] = {op.id: [] for op in partitions}
-    for row, (start, end) in enumerate(itertools.pairwise(first["cuts"])):
-        if any(low <= start and end <= high for low, high in spans):
-            nodes = [owners[index][1] for index in range(start, end)]
-            groups[owners[start][0].id].append((nodes, [each[row] for each in costs]))
-    ops: list[Op] = []
+    groups: dict[str, list[_Group]] = {partition.id: [] for partition in partitions}
+    for row, (start, end) in enumerate(itertools.pairwise(cuts)):
+        if any(first <= start and end <= last for first, last in spans):
+            nodes = [delegated[place].node for place in range(start, end)]
+            group = _Group(nodes, [of_round[row] for of_round in costs])
+            groups[delegated[start].partition.id].append(group)
+
+    ops = []
     for op in profile.ops:
         if op.id in groups:
-            why = "dissection could not cut the graph there"
-            ops += [replace(op, hidden_because=why), *_estimates(op, groups[op.id])]
-        elif not any(above.id in groups for above in profile.ancestors(op)):
+            ops.append(replace(op, hidden_because="dissection could not cut the graph there"))
+            ops += _estimated_ops(op, groups[op.id])
+        elif not any(ancestor.id in groups for ancestor in profile.ancestors(op)):
             ops.append(op)
     return replace(profile, ops=tuple(ops))
 
 
-def _estimates(partition: Op, groups: list[tuple[list[Node], list[Floats]]]) -> list[Op]:
+def _spans(delegated: Mapping[int, _Delegated]) -> list[list[int]]:
+    """Find the first place, and the one past the last, of each run of one partition's nodes."""
+    spans: list[list[int]] = []
+    for place in sorted(delegated):
+        previous = delegated.get(place - 1)
+        if previous and previous.partition.id == delegated[place].partition.id:
+            spans[-1][1] = place + 1
+        else:
+            spans.append([place, place + 1])
+    return spans
+
+
+def _measure(
+    spans: list[list[int]], delegated: list[int], request: Request, time_prefixes: TimePrefixes
+) -> tuple[list[int], list[Floats]]:
+    """Find the cuts in one round, and time them again in more.
+
+    Returns the cuts, and for each round a row of costs for each two neighbouring cuts.
+    """
+    seconds = _PART_OF_TIMEOUT * request.timeout
+    deadline = time.monotonic() + seconds
+    fitting_in_memory = _MOST_BYTES // request.model.size
+    cutting: Cutting = {
+        "spans": spans,
+        "delegated": delegated,
+        "cuts": sorted(set(itertools.chain(*spans))),
+        "refine": True,
+        "most_cuts": max(_LEAST_PREFIXES, min(MOST_PREFIXES, fitting_in_memory)),
+        "seconds": seconds,
+    }
+    rounds = [time_prefixes(cutting)]
+    cuts = rounds[0]["cuts"]
+    while len(rounds) < request.rounds and time.monotonic() < deadline:
+        rounds.append(time_prefixes({**cutting, "refine": False, "cuts": cuts}))
+    return cuts, [np.diff(timed["times"], axis=0) for timed in rounds if timed["cuts"] == cuts]
+
+
+def _estimated_ops(partition: Op, groups: list[_Group]) -> list[Op]:
+    """Share a partition's time out among its groups."""
     assert partition.samples
-    figures = np.array([_estimate(rounds) for _, rounds in groups]).reshape(-1, 3).clip(min=0)
-    median = partition.samples.statistic("median")
+    estimates = [_estimate(group.costs) for group in groups]
+    partition_time = partition.samples.statistic("median")
     # The prefixes ran at another time, so only their proportions carry over to this profile.
-    complete = sum(len(nodes) for nodes, _ in groups) == len(partition.nodes)
-    whole = max(figures[:, 0].sum(), 1e-9 if complete else median)
+    covers_all_nodes = sum(len(group.nodes) for group in groups) == len(partition.nodes)
+    least_sum = 1e-9 if covers_all_nodes else partition_time
+    cost_of_all = max(sum(estimate.median for estimate in estimates), least_sum)
+    scale = partition_time / cost_of_all
     ops = []
-    for (nodes, _), (share, low, high) in zip(groups, figures / whole, strict=True):
-        main = next((node for node in nodes if node.category in ("conv", "matmul")), nodes[0])
-        alone = len(nodes) == 1
+    for group, estimate in zip(groups, estimates, strict=True):
         ops.append(
-            Op(
-                id=f"{partition.id}/{nodes[0].id}",
-                kind=DELEGATE_OP,
-                op=main.op if alone else f"group of {len(nodes)} layers",
-                category=main.category,
-                layer=main.layer if alone else common_layer(nodes),
-                shapes=main.shapes if alone else (),
-                delegate=partition.delegate,
-                parent=partition.id,
-                basis="estimated",
-                nodes=tuple(nodes),
-                interval=(float(low * median), float(high * median)),
-                samples=partition.samples.scaled(share),
+            replace(
+                _op_of_group(partition, group.nodes),
+                interval=(estimate.low * scale, estimate.high * scale),
+                samples=partition.samples.scaled(estimate.median / cost_of_all),
             )
         )
     return ops
 
 
-def _estimate(rounds: list[Floats]) -> tuple[float, float, float]:
-    """The median cost; its interval spans that median's own, and the median of every round."""
+def _op_of_group(partition: Op, nodes: list[Node]) -> Op:
+    heavy = [node for node in nodes if node.category in ("conv", "matmul")]
+    main = heavy[0] if heavy else nodes[0]
+    op = Op(
+        id=f"{partition.id}/{nodes[0].id}",
+        kind=DELEGATE_OP,
+        op=main.op,
+        category=main.category,
+        layer=main.layer,
+        shapes=main.shapes,
+        delegate=partition.delegate,
+        parent=partition.id,
+        basis="estimated",
+        nodes=tuple(nodes),
+    )
+    if len(nodes) == 1:
+        return op
+    return replace(op, op=f"group of {len(nodes)} layers", layer=common_layer(nodes), shapes=())
+
+
+def _estimate(rounds: list[Floats]) -> _Estimate:
+    """Take the median cost. Its interval spans that median's own, and the median of every round."""
     pooled = np.concatenate(rounds)
     reach = min(1 / np.sqrt(len(pooled)), 0.5)
     ends = [*np.quantile(pooled, [0.5 - reach, 0.5 + reach]), *map(np.median, rounds)]
-    return float(np.median(pooled)), float(min(ends)), float(max(ends))
+    # Noise can make a longer prefix seem quicker.
+    figures = np.clip([np.median(pooled), min(ends), max(ends)], 0, None)
+    return _Estimate(*figures.tolist())

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.firmware.console import Console
-from pytest_edgeperf.contract.plans import FirmwareRuntime, Runtime
+from pytest_edgeperf.contract.runtime import FirmwareRuntime, Runtime
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.profile.joining import join_rounds
@@ -79,9 +79,12 @@ class FirmwareExecutor(Executor):
         super().__init__(board, request)
         assert board.firmware is not None
         self._access = board.firmware
+        self.flashing = self
+        # Firmware decides for itself how many rounds it prints, so they all count as one.
+        self.capture_rounds = 1
         refusal = f"{board.name} runs only firmware"
-        if request.workload != "inference":
-            raise UsageError(f"{refusal}, and a {request.workload} does not run as firmware")
+        if not request.workload.is_one_call:
+            raise UsageError(f"{refusal}, and a {request.workload.kind} does not run as firmware")
         if not isinstance(runtime, FirmwareRuntime):
             raise UsageError(f"{refusal}, and the runtime {runtime.name} does not run as firmware")
         self._firmware = _firmware_file(board, request)
@@ -105,15 +108,14 @@ class FirmwareExecutor(Executor):
         flashed = self._access.last_flashed()
         return flashed is not None and flashed.image == self.image
 
-    def capture(self) -> Profile:
+    def opening_rounds(self, most: int) -> list[Profile]:
         """Profile the firmware. It is flashed unless it proves to be on the board already."""
-        with self.board.progress.doing(f"profiling {self.title}"), self.board.hold():
-            profile = self._capture_if_recognised()
-            if profile is None:
-                profile = self._with_more_rounds(self.round(True, None))
-                exact_total = _median_total(profile) if profile.exact else None
-                self._access.note_flashed(self.image, exact_total)
-            return self.sized(profile)
+        profile = self._capture_if_recognised()
+        if profile is None:
+            profile = self._with_more_rounds(self.round(True, None))
+            exact_total = _median_total(profile) if profile.exact else None
+            self._access.note_flashed(self.image, exact_total)
+        return [profile]
 
     def round(self, first: bool, iterations: int | None) -> Profile:
         """Return the next profile that the firmware prints. Flash it if it prints no more."""

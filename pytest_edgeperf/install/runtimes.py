@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.contract.plans import Packages, PythonRuntime
+from pytest_edgeperf.contract.plans import Packages
+from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import RunnerError, UsageError
 from pytest_edgeperf.install.platforms import Platform, platform_of
 from pytest_edgeperf.install.wheels import NoWheels, newest, unpack

@@ -70,7 +70,7 @@ class Attempt:
         """Plain data, as xdist can send no other. This also records the run in the history."""
         settings, recorder = self.suite.settings, self.suite.recorder
         heads = [self._parts.get(checks, self._whole) for checks in self._checks]
-        results = list(recorder.results(self.profiler, heads)) if self.profiler else []
+        results = list(self._results(self.profiler, heads)) if self.profiler else []
         results += self._others
         files = self.profiler.baselines if self.profiler else BaselineFiles()
         data: dict[str, Any] = {
@@ -82,11 +82,30 @@ class Attempt:
         }
         data = self._masked(data) if self.suite.project.secrets else data
         self._item.user_properties += map(tuple, data.pop("properties"))
-        data |= {"used": list(map(str, files.owners)), "baselines": list(files.staged.values())}
+        data |= {
+            "used": list(map(str, files.owners)),
+            "baselines": [s.text for s in files.staged.values()],
+        }
         text = json.dumps(self._about() | data)
         recorder.warnings.clear()
         recorder.problems.clear()
         return text
+
+    def _results(self, profiler: Profiler, heads: list[Result]) -> Iterator[Result]:
+        """`heads` has, for each profile, what is known of the test itself."""
+        entries = [(checks, checks.baseline) for checks in profiler.checks if checks.baseline]
+        # Of several profiles under one name, the history follows the baseline's, or else the first.
+        owners = {entry.path: checks.profile for checks, entry in reversed(entries)}
+        owners |= profiler.baselines.owners
+        for head, (checks, entry) in zip(heads, entries, strict=True):
+            result, ops = head.with_checks(checks), checks.profile.ops
+            if owners.get(entry.path) is checks.profile:
+                del owners[entry.path]
+                result = replace(result, trend=self.suite.recorder.record(entry, result.comparison))
+            if self.suite.is_reported:
+                lines = [op.source for op in ops] + [node.source for op in ops for node in op.nodes]
+                result = replace(result, sources=self.suite.sources.describe(filter(None, lines)))
+            yield result
 
     @property
     def _checks(self) -> list[Checks]:

@@ -24,7 +24,11 @@ def series_of(checks: Checks, with_layers: bool) -> Iterator[dict[str, Any]]:
     for layer, samples in ((None, profile.total), *summed.items()):
         # A zero would fail every percentage of --benchmark-compare-fail, even against itself.
         if samples.present.min() > 0:
-            info = {"board": checks.board, "runtime": profile.runtime, "model": checks.model}
+            info = {
+                "board": checks.board,
+                "runtime": profile.runtime,
+                "model": checks.candidate.model,
+            }
             yield {
                 "labels": [label for label in (checks.name, layer) if label],
                 "info": info | {"layer": layer},

@@ -96,7 +96,8 @@ def settings_folder(config: pytest.Config, tests: Path | None = None) -> Path:
 
 
 def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]) -> Settings:
-    from pytest_edgeperf.settings import Settings, check_report_name, load_settings
+    from pytest_edgeperf.reports.formats import check_report_name
+    from pytest_edgeperf.settings import Settings, load_settings
 
     options = ((f.name, config.getoption(f"edgeperf_{f.name}", None)) for f in fields(Settings))
     given = {key: value for key, value in options if value}
@@ -112,11 +113,7 @@ def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]
         given[key] = typed(given[key])
     if "report" in given:
         given["report"] = list(map(typed, given["report"]))
-    settings, root = replace(load_settings(folder, plugins), **given), _root(config)
-    # Baselines that were recorded under pytest's own root folder stay in use there.
-    here, there = ((place / BASELINES).is_dir() for place in (folder, root))
-    if settings.baselines == BASELINES and there and not here and table_in(root) is None:
-        settings = replace(settings, root=root)
+    settings = replace(load_settings(folder, plugins), **given)
     for path in settings.report:
         check_report_name(path)
     if settings.against and (settings.update or settings.update_new):

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from pytest_edgeperf.boards.board import Board
     from pytest_edgeperf.boards.settings import BoardSettings
     from pytest_edgeperf.project import Project
-    from pytest_edgeperf.reports.recorder import Recorder
+    from pytest_edgeperf.regression.recording import Recorder
+    from pytest_edgeperf.reports.sources import Sources
     from pytest_edgeperf.settings import Settings
 
 
@@ -58,10 +59,20 @@ class Suite:
 
     @functools.cached_property
     def recorder(self) -> Recorder:
-        from pytest_edgeperf.reports.recorder import Recorder
+        from pytest_edgeperf.regression.recording import Recorder
 
-        reported = self.settings.report or os.getenv("GITHUB_ACTIONS")
-        return Recorder(self.project, detailed=bool(reported))
+        return Recorder(self.project, with_trends=self.is_reported)
+
+    @functools.cached_property
+    def sources(self) -> Sources:
+        from pytest_edgeperf.reports.sources import Sources
+
+        return Sources(self.settings.root)
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether results need source lines and a trend, which take time to find."""
+        return bool(self.settings.report or os.getenv("GITHUB_ACTIONS"))
 
     @property
     def no_board(self) -> str:

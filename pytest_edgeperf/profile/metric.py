@@ -66,8 +66,11 @@ class Metric:
 
     def sum_up(self, values: Floats) -> float:
         """Reduce the values of one round to the one figure that comparisons use."""
-        functions = {"median": np.median, "mean": np.mean, "max": np.max}
-        return float(functions[self.summary](values))  # type: ignore[operator]
+        if self.summary == "max":
+            return float(np.max(values))
+        if self.summary == "mean":
+            return float(np.mean(values))
+        return float(np.median(values))
 
     def _fault(self) -> str | None:
         if not (isinstance(self.name, str) and self.name.isidentifier() and self.name.isascii()):
@@ -102,6 +105,12 @@ def _is_unit(unit: object) -> bool:
 def metric_title(name: str) -> str:
     """Return a metric's name as it reads in a sentence."""
     return "sustained total" if name == "sustained" else name.replace("_", " ")
+
+
+def metric_heading(name: str) -> str:
+    """Return a metric's name as it reads at the start of a sentence or in a heading."""
+    title = metric_title(name)
+    return title[:1].upper() + title[1:]
 
 
 def significant(value: float) -> float:

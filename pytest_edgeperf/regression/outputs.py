@@ -1,53 +1,90 @@
 """The checks on a model's outputs."""
 
-import contextlib
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from pytest_edgeperf.compare.outputs import (
     Closeness,
     OutputError,
+    Outputs,
     newly_not_finite,
     not_finite,
     output_errors,
 )
-from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, RunnerError, TraceError, UsageError
-from pytest_edgeperf.executors.agent import AgentExecutor
+from pytest_edgeperf.errors import (
+    CannotPair,
+    CheckFailed,
+    EdgeperfWarning,
+    RunnerError,
+    TraceError,
+    UsageError,
+)
 from pytest_edgeperf.executors.base import Executor
-from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.table import printable
-from pytest_edgeperf.regression.same_inputs import on_same_inputs, titled, with_outputs
-from pytest_edgeperf.schedule.pairing import CannotPair
+from pytest_edgeperf.regression.candidate import Candidate
+from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS, on_same_inputs, titled
 
-#: What runs the other model, and the inputs that it had, as text.
-Other = tuple[Executor | None, Sequence[str] | None]
-_SHOWN = 5
+_MOST_SHOWN = 5
 
 
-def measure_errors(other: Other, own: Executor | None, limits: Closeness) -> list[OutputError]:
-    before, after = with_outputs(other[0]), with_outputs(own)
-    return output_errors(*on_same_inputs(before, after, other[1] or [""]), limits)
+@dataclass(frozen=True)
+class OtherModel:
+    """The model that a profile's outputs are held against."""
+
+    executor: Executor | None
+    #: The inputs that it had, as text.
+    inputs: Sequence[str] | None
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> Self:
+        return cls(candidate.executor, candidate.profile.inputs)
+
+
+def outputs_beside(candidate: Candidate, other: OtherModel) -> tuple[Outputs, Outputs]:
+    """Run both on the candidate's inputs, and return its outputs and then the other's."""
+    if candidate.executor is None or other.executor is None:
+        raise CheckFailed(NO_OUTPUTS)
+    return on_same_inputs(candidate.executor, other.executor, other.inputs)
+
+
+def measure_errors(candidate: Candidate, other: OtherModel, limits: Closeness) -> list[OutputError]:
+    """Work out how far each of the candidate's outputs is from the other model's."""
+    got, expected = outputs_beside(candidate, other)
+    return output_errors(expected, got, limits)
 
 
 def check_errors(errors: Sequence[OutputError], board: str, ending: Sequence[str]) -> None:
-    if failed := [printable(str(error)) for error in errors if not error.passed]:
-        more = [f"And {len(failed) - _SHOWN} more outputs differ."] * (len(failed) > _SHOWN)
-        lines = filter(None, [*failed[1:_SHOWN], *more, *map(printable, ending)])
-        raise CheckFailed("\n  ".join([f"outputs differ on {board}: {failed[0]}", *lines]))
+    """Fail if any output is not close enough, with these sentences at the end of the message."""
+    failures = [printable(str(error)) for error in errors if not error.passed]
+    if not failures:
+        return
+    lines = [f"outputs differ on {board}: {failures[0]}", *failures[1:_MOST_SHOWN]]
+    if len(failures) > _MOST_SHOWN:
+        lines.append(f"And {len(failures) - _MOST_SHOWN} more outputs differ.")
+    lines += [printable(sentence) for sentence in ending if sentence]
+    raise CheckFailed("\n  ".join(lines))
 
 
-def warn_of_nan(profile: Profile, own: Executor | None, other: Callable[[], Other]) -> None:
-    """The other model is only run if this one's outputs hold NaN or infinity."""
-    if not isinstance(own, AgentExecutor):
+def warn_of_nan(candidate: Candidate, get_other: Callable[[], OtherModel]) -> None:
+    """Warn of outputs that hold NaN or infinity, unless the other model's do too.
+
+    The other model is only fetched and run if there are any.
+    """
+    executor = candidate.executor
+    if executor is None or executor.outputs is None:
         return
-    if not (broken := not_finite(titled(own, [profile.outputs or ()]))):
+    broken = not_finite(titled(executor, [candidate.profile.outputs or ()]))
+    if not broken:
         return
-    theirs = ""
-    with contextlib.suppress(CannotPair, CheckFailed, RunnerError, TraceError, UsageError):
-        executor, inputs = other()
-        broken = newly_not_finite(*on_same_inputs(with_outputs(executor), own, inputs or [""]))
-        theirs = ", where the reference's does not"
+    try:
+        got, expected = outputs_beside(candidate, get_other())
+        broken = newly_not_finite(expected, got)
+        contrast = ", where the reference's does not"
+    except (CannotPair, CheckFailed, RunnerError, TraceError, UsageError):
+        contrast = ""
     if broken:
-        text = f"{own.title}: {broken[0]} holds NaN or infinity{theirs}"
+        text = f"{executor.title}: {broken[0]} holds NaN or infinity{contrast}"
         advice = "To fail on that, add profile.assert_outputs_close()."
-        warnings.warn(f"{printable(text)}. {advice}", EdgeperfWarning, stacklevel=4)
+        warnings.warn(f"{printable(text)}. {advice}", EdgeperfWarning, stacklevel=5)

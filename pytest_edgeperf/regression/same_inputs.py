@@ -1,9 +1,7 @@
 """What two models return for the same inputs."""
 
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,84 +9,105 @@ from numpy.typing import NDArray
 
 from pytest_edgeperf.compare.outputs import Outputs
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.executors.agent import AgentExecutor
 from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.executors.capabilities import Arrays, Evaluated, GivesOutputs
 from pytest_edgeperf.profile.tensor import Tensor
-from pytest_edgeperf.request.inputs import pack_inputs
 
 NO_OUTPUTS = "neither a trace file nor a runner gives the model's outputs"
-Arrays = Sequence[NDArray[Any]]
+# numpy's letters for booleans, integers, floats and complex numbers.
+_KINDS_OF_NUMBER = "biufc"
 
 
-def with_outputs(executor: Executor | None) -> AgentExecutor:
-    if not isinstance(executor, AgentExecutor):
+def outputs_of(executor: Executor | None) -> GivesOutputs:
+    """Return an executor's means of giving outputs, or fail if it has none."""
+    if executor is None or executor.outputs is None:
         raise CheckFailed(NO_OUTPUTS)
-    return executor
+    return executor.outputs
 
 
 def on_same_inputs(
-    before: AgentExecutor, after: AgentExecutor, inputs_before: Sequence[str]
+    leader: Executor, follower: Executor, followers_inputs: Sequence[str] | None
 ) -> tuple[Outputs, Outputs]:
-    """Both run on those of `after`. `inputs_before` describes those that `before` had."""
-    if {before.request.workload, after.request.workload} != {"inference"}:
-        if before.request.generation != after.request.generation:
-            raise CheckFailed("the two sides are given other prompts or lengths")
-        theirs, ours = (
-            titled(s, [outputs for _, outputs in s.evaluate()]) for s in (before, after)
-        )
-        return theirs, ours
-    inputs, got = zip(*after.evaluate(with_inputs=True), strict=True)
-    dtypes = re.findall(r"(\w+)\[", inputs_before[0])
-    sets = [_converted(arrays, after, before, dtypes) for arrays in inputs]
-    same = before.with_samples(pack_inputs(None, sets, Path()))
-    return titled(before, [outputs for _, outputs in same.evaluate()]), titled(after, got)
+    """Run both on the leader's inputs, and return the outputs of the leader and of the follower.
+
+    `followers_inputs` describes the inputs that the follower had, and so the types that it takes.
+    """
+    leading = outputs_of(leader)
+    following = outputs_of(follower)
+    if leader.request.workload.is_one_call and follower.request.workload.is_one_call:
+        led = leading.evaluate(with_inputs=True)
+        # As in "float32[1,3,224,224] int64[1]".
+        dtypes = re.findall(r"(\w+)\[", followers_inputs[0]) if followers_inputs else []
+        input_sets = [_converted(run.inputs, leading, following, dtypes) for run in led]
+        followed = following.evaluate_on(input_sets)
+    elif leader.request.generation == follower.request.generation:
+        followed = following.evaluate()
+        led = leading.evaluate()
+    else:
+        raise CheckFailed("the two sides are given other prompts or lengths")
+    return titled(leader, _outputs_in(led)), titled(follower, _outputs_in(followed))
 
 
-def titled(executor: AgentExecutor, sets: Sequence[Arrays]) -> Outputs:
+def titled(executor: Executor, output_sets: Sequence[Arrays]) -> Outputs:
+    """Give each array of numbers a title for messages, and dequantise it."""
+    described = outputs_of(executor).output_tensors
     outputs = {}
-    for sample, arrays in enumerate(sets):
-        tensors = executor.plan.output_tensors
-        plain = executor.request.workload == "inference"
-        tensors = tensors if plain and len(tensors) == len(arrays) else ()
-        for index, (array, tensor) in enumerate(zip(arrays, _padded(tensors), strict=False)):
-            title = f"output {tensor.name or index!r}" + f" for sample {sample}" * (len(sets) > 1)
-            if array.dtype.kind in "biufc":
-                title += f" ({index})" * (title in outputs)
-                outputs[title] = tensor.dequantised(array)
+    for sample, arrays in enumerate(output_sets):
+        is_described = executor.request.workload.is_one_call and len(described) == len(arrays)
+        tensors = _padded(described if is_described else (), len(arrays))
+        for index, (array, tensor) in enumerate(zip(arrays, tensors, strict=True)):
+            if array.dtype.kind not in _KINDS_OF_NUMBER:
+                continue
+            title = f"output {tensor.name or index!r}"
+            if len(output_sets) > 1:
+                title += f" for sample {sample}"
+            if title in outputs:
+                title += f" ({index})"
+            outputs[title] = tensor.dequantised(array)
     return outputs
 
 
+def _outputs_in(runs: Sequence[Evaluated]) -> list[Arrays]:
+    return [run.outputs for run in runs]
+
+
 def _converted(
-    arrays: Arrays, source: AgentExecutor, target: AgentExecutor, dtypes: Sequence[str]
-) -> list[NDArray[Any]]:
-    """In the order, the types and the quantisation that the other model takes."""
+    arrays: Arrays, source: GivesOutputs, target: GivesOutputs, dtypes: Sequence[str]
+) -> Arrays:
+    """Put one model's inputs in the order, the types and the quantisation that another takes."""
     if len(arrays) != len(dtypes):
         raise CheckFailed(f"the model has {len(arrays)} inputs, and the other has {len(dtypes)}")
-    ours, theirs = (
-        list(itertools.islice(_padded(side.plan.input_tensors), len(arrays)))
-        for side in (source, target)
-    )
-    names = [tensor.name for tensor in ours]
-    by_name = len(set(names)) == len(names) and set(names) == {tensor.name for tensor in theirs}
+    given = _padded(source.input_tensors, len(arrays))
+    wanted = _padded(target.input_tensors, len(arrays))
+    names = [tensor.name for tensor in given]
+    are_unique = len(set(names)) == len(names)
+    match_by_name = are_unique and set(names) == {tensor.name for tensor in wanted}
     converted = []
-    for position, (wanted, dtype) in enumerate(zip(theirs, dtypes, strict=True)):
-        index = names.index(wanted.name) if by_name else position
-        array, own = arrays[index], ours[index]
-        if (own.scale, own.zero_point, str(array.dtype)) != (
-            wanted.scale,
-            wanted.zero_point,
-            dtype,
-        ):
-            array = own.dequantised(array)
-            if (array.dtype.kind == "f") != (np.dtype(dtype).kind == "f" or bool(wanted.scale)):
-                raise CheckFailed(
-                    f"input {own.name or index!r} is {arrays[index].dtype} in this model and "
-                    f"{dtype} in the other, and no scale is known by which to convert it"
-                )
-            array = wanted.quantised(array, dtype)
-        converted.append(array)
+    for position, (tensor, dtype) in enumerate(zip(wanted, dtypes, strict=True)):
+        index = names.index(tensor.name) if match_by_name else position
+        converted.append(_as_input(arrays[index], index, given[index], tensor, dtype))
     return converted
 
 
-def _padded(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
-    return itertools.chain(tensors, itertools.repeat(Tensor()))
+def _as_input(
+    array: NDArray[Any], index: int, given: Tensor, wanted: Tensor, dtype: str
+) -> NDArray[Any]:
+    """Convert the array of one input, which `given` describes, for the input `wanted`."""
+    is_quantised_alike = given.scale == wanted.scale and given.zero_point == wanted.zero_point
+    if is_quantised_alike and str(array.dtype) == dtype:
+        return array
+    values = given.dequantised(array)
+    has_real_numbers = values.dtype.kind == "f"
+    takes_real_numbers = np.dtype(dtype).kind == "f" or bool(wanted.scale)
+    if has_real_numbers != takes_real_numbers:
+        raise CheckFailed(
+            f"input {given.name or index!r} is {array.dtype} in this model and "
+            f"{dtype} in the other, and no scale is known by which to convert it"
+        )
+    return wanted.quantised(values, dtype)
+
+
+def _padded(tensors: Sequence[Tensor], count: int) -> list[Tensor]:
+    """Return exactly `count` tensors. Those that a model does not describe are blank."""
+    blanks = [Tensor() for _ in range(count - len(tensors))]
+    return [*tensors[:count], *blanks]

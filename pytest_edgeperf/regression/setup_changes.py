@@ -8,36 +8,57 @@ from pytest_edgeperf.masking import masked
 from pytest_edgeperf.request.request import Request
 
 _OPTIONS = ("method", "threads", "delegate", "custom_ops", "runner", "runner_args", "duration")
+_VARIABLE = "env."
+_UNSET = "unset"
 
 
 def setup_changes(before: Request, after: Request) -> list[Cause]:
-    runtimes = (" ".join(filter(None, [r.runtime, r.managed])) for r in (before, after))
-    causes = [Cause("runtime", *runtimes)]
+    """List each difference. No secret, and no value from the environment, is shown."""
+    causes = []
+    if _runtime(before) != _runtime(after):
+        causes.append(Cause("runtime", _runtime(before), _runtime(after)))
     secrets = before.secret_values() | after.secret_values()
-    was, now = _options(before), _options(after)
-    for name in {**was, **now}:
-        old, new = (masked(side.get(name, "unset"), secrets) for side in (was, now))
-        if was.get(name) != now.get(name) and (old == new or name.startswith("env.")):
-            # No value of the environment is ever shown.
-            old, new = (
-                words if name in side else "unset"
-                for side, words in ((was, "one value"), (now, "another value"))
-            )
-        causes.append(Cause("option", f"{name}={old}", f"{name}={new}"))
-    return [cause for cause in causes if cause.before != cause.after]
+    old_options = _options(before, after)
+    new_options = _options(after, before)
+    for name in old_options | new_options:
+        old = old_options.get(name)
+        new = new_options.get(name)
+        if old == new:
+            continue
+        old_text = _shown(old, secrets)
+        new_text = _shown(new, secrets)
+        if old_text == new_text or name.startswith(_VARIABLE):
+            old_text = _UNSET if old is None else "one value"
+            new_text = _UNSET if new is None else "another value"
+        causes.append(Cause("option", f"{name}={old_text}", f"{name}={new_text}"))
+    return causes
 
 
-def _options(request: Request) -> dict[str, str]:
+def _runtime(request: Request) -> str:
+    return f"{request.runtime} {request.managed}" if request.managed else request.runtime
+
+
+def _shown(value: str | None, secrets: Mapping[str, str]) -> str:
+    return _UNSET if value is None else masked(value, secrets)
+
+
+def _options(request: Request, other: Request) -> dict[str, str]:
+    """Give each option as text. One that only the other's runtime adds counts as not given."""
     values = {name: getattr(request, name) for name in _OPTIONS}
-    values |= {a.name: value for a, value in request.own.items() if not a.for_traces}
-    groups: dict[str, Mapping[str, str]] = {"": request.delegate_options, "env.": request.env}
-    values |= {start + name: own for start, group in groups.items() for name, own in group.items()}
-    return {name: _text(value) for name, value in values.items()}
+    for argument in {**other.added_arguments, **request.added_arguments}:
+        if not argument.for_traces:
+            values[argument.name] = request.added_arguments.get(argument, argument.unset)
+    values |= request.delegate_options
+    for name, value in request.env.items():
+        values[_VARIABLE + name] = value
+    return {name: _as_text(value) for name, value in values.items()}
 
 
-def _text(value: object) -> str:
+def _as_text(value: object) -> str:
+    if value is None:
+        return "none"
     if isinstance(value, tuple):
-        return " ".join(map(_text, value)) or "none"
+        return " ".join(map(_as_text, value)) or "none"
     if isinstance(value, Artifact):
         return f"{value.name} ({value.sha256[:8]})"
-    return "none" if value is None else str(value)
+    return str(value)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_edgeperf.compare.message import metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
-from pytest_edgeperf.profile.metric import metric_title, report_order
+from pytest_edgeperf.profile.metric import metric_heading, report_order
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.reports.overview import Overview, counts, worst_first
 from pytest_edgeperf.reports.result import Result
@@ -165,14 +165,9 @@ def _metrics_section(overviews: Sequence[Overview]) -> str:
     rows = _take_fitting(all_rows, _MOST_BYTES_OF_METRICS)
     if not rows:
         return ""
-    head = _table_head(["Test", "Board", *map(_metric_heading, names)])
+    headings = [_escape(metric_heading(name)) for name in names]
+    head = _table_head(["Test", "Board", *headings])
     return _folded("Other metrics", head + "".join(rows))
-
-
-def _metric_heading(name: str) -> str:
-    """Start a metric's title with a capital. The rest stays as it is, as in "NPU power"."""
-    title = metric_title(name)
-    return _escape(title[:1].upper() + title[1:])
 
 
 def _metrics_row(overview: Overview, names: Sequence[str]) -> str:

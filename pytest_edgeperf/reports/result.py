@@ -18,6 +18,17 @@ from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.profile.table import slowest
 
 _NOT_COMPARED = Comparison(verdict="")
+# These keys are null in JSON if nothing was compared.
+_UNKNOWN_IF_NOT_COMPARED = (
+    "verdict",
+    "paired",
+    "identical",
+    "turns",
+    "total_known",
+    "unit",
+    "rounds",
+)
+_SLOWEST_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Trouble:
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file of the project that made some of the model's layers."""
+
     #: From the top of the repository.
     path: str
     #: The text of some lines, by number.
@@ -38,6 +51,8 @@ class SourceFile:
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetResult:
+    """One limit, and the figure that was held against it."""
+
     subject: str
     statistic: str
     unit: str
@@ -69,6 +84,8 @@ class BudgetResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """One profile of one test, or a failure that has no profile."""
+
     test: str
     #: The test's id without its board.
     case: str
@@ -91,25 +108,23 @@ class Result:
     slowest: str = ""
 
     def with_checks(self, checks: Checks) -> Self:
-        """Of several comparisons, the first that regressed counts, or else the last."""
-        regressed = [each for each in checks.comparisons if each.verdict == REGRESSED]
-        # A baseline that only budgets use shows its change as well.
-        staged = checks.baseline.recorded if checks.baseline else None
-        replaced = [staged] if staged is not None and (staged.accepted or staged.notes) else []
-        comparison = [*regressed, *checks.comparisons[-1:], *replaced, _NOT_COMPARED][0]
+        """Add what was measured and checked of one profile to what is known of its test."""
+        profile = checks.profile
+        comparison = _comparison_to_report(checks)
+        slowest_ops = (
+            slowest(profile, profile.children[None], _SLOWEST_SHOWN) if profile.ops else ""
+        )
         return replace(
             self,
             name=checks.name,
-            model=checks.model,
+            model=checks.candidate.model,
             comparison=comparison,
             summary=headline(comparison, checks.board) if comparison.verdict else None,
             budgets=list(map(BudgetResult.of, checks.outcomes)),
             outputs=list(checks.output_errors),
             ranking=list(checks.ranking),
-            profile=ProfileSummary.of(checks.profile),
-            slowest=slowest(checks.profile, checks.profile.children[None], 3)
-            if checks.profile.ops
-            else "",
+            profile=ProfileSummary.of(profile),
+            slowest=slowest_ops,
         )
 
     @property
@@ -117,19 +132,37 @@ class Result:
         return self.comparison.verdict or None
 
     def to_json(self) -> dict[str, Any]:
-        data = msgspec.to_builtins(replace(self, profile=None))
-        del data["comparison"], data["slowest"], data["profile"]
-        compared = self.comparison.to_json()
+        """Convert to the form of the JSON report, in which the comparison's keys are its own."""
+        data: dict[str, Any] = msgspec.to_builtins(replace(self, profile=None))
+        for key in ("comparison", "slowest", "profile"):
+            del data[key]
+        data |= self.comparison.to_json()
         if not self.verdict:
-            compared |= dict.fromkeys(
-                ("verdict", "paired", "identical", "turns", "total_known", "unit", "rounds")
-            )
-        return {**data, **compared, "profile": self.profile and self.profile.to_json()}
+            data |= dict.fromkeys(_UNKNOWN_IF_NOT_COMPARED)
+        data["profile"] = self.profile.to_json() if self.profile else None
+        return data
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        """Raises msgspec.ValidationError."""
-        own = {"case": data["test"], **data, "profile": None}
-        result = msgspec.convert(own | ({"comparison": data} if data.get("verdict") else {}), cls)
-        profile = data.get("profile")
-        return replace(result, profile=ProfileSummary.from_json(profile) if profile else None)
+        """Read what `to_json` wrote. Only `test` is needed. Raises msgspec.ValidationError."""
+        fields = {"case": data["test"], **data, "profile": None}
+        if data.get("verdict"):
+            fields["comparison"] = data
+        result = msgspec.convert(fields, cls)
+        if not data.get("profile"):
+            return result
+        return replace(result, profile=ProfileSummary.from_json(data["profile"]))
+
+
+def _comparison_to_report(checks: Checks) -> Comparison:
+    """Choose the first of a profile's comparisons that regressed, or else the last."""
+    for comparison in checks.comparisons:
+        if comparison.verdict == REGRESSED:
+            return comparison
+    if checks.comparisons:
+        return checks.comparisons[-1]
+    # A baseline that only budgets use shows its change as well, if it replaces one.
+    staged = checks.baseline.recorded if checks.baseline else None
+    if staged is not None and (staged.accepted or staged.notes):
+        return staged
+    return _NOT_COMPARED

@@ -1,213 +1,176 @@
 """The arguments of `profile()`, checked and turned into a Request."""
 
-import contextlib
-import operator
 import os
-import reprlib
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.settings import BoardSettings
-from pytest_edgeperf.contract.plans import ToolRuntime
-from pytest_edgeperf.contract.registry import PathLike, Registry, honoured
-from pytest_edgeperf.errors import CheckFailed, UsageError, suggest
-from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.request.inputs import pack_inputs, read_shapes
-from pytest_edgeperf.request.request import ARGUMENTS, Argument, Generation, Library, Request
+from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.inputs import pack_inputs
+from pytest_edgeperf.request.kinds import PathLike, check_path, path_from, read_added, read_value
+from pytest_edgeperf.request.request import ARGUMENTS, Request, Workload
 from pytest_edgeperf.request.runner_files import runner_files
-
-_ON_BOARD = "board:"
-_TAKES = {
-    "file": "a path",
-    "files": "a list of paths",
-    "library": "a name or a path",
-    "libraries": "a list of names or paths",
-    "options": "a dict",
-    "shapes": "a shape, or a dict of shapes and sizes",
-    "words": "a list of strings",
-    "switch": "True or False",
-}
-_MOST_TOKENS = 2**20
-_LONGEST_DURATION = 7 * 24 * 3600
+from pytest_edgeperf.request.workloads import CallsOfScenario, Scenario
 
 
-def build_request(
-    model: PathLike,
-    given: Mapping[str, Any],
-    folder: Path,
-    board: BoardSettings,
-    registry: Registry,
-    generation: Generation | None = None,
-) -> Request:
-    """`given` holds only the arguments that were passed. Relative paths start at `folder`."""
-    table = ARGUMENTS | registry.own_arguments
-    arguments = {**board.defaults, **given}
-    for key in arguments.keys() - table.keys():
-        start = (
-            f"{key!r} is"
-            if key in given
-            else f"the defaults of {board.name} have {key!r}, which is"
+@dataclass(frozen=True)
+class RuntimeTerms:
+    """What a runtime takes, as far as that shapes a request."""
+
+    name: str
+    #: The names of the optional arguments that it honours, with those that it adds.
+    honoured: frozenset[str]
+    added: Sequence[Argument]
+    #: The name of its native tool, if it has one.
+    program: str | None
+    #: Given a model and whether it is to generate, finds the other files that belong to it.
+    files_beside: Callable[[Path, bool], Iterable[Artifact]]
+
+
+class Runtimes(Protocol):
+    """The runtimes that are installed."""
+
+    #: By name, the arguments that any of them adds.
+    added_arguments: dict[str, Argument]
+
+    def terms_of(self, name: str) -> RuntimeTerms:
+        """Raise UsageError unless there is a runtime of that name."""
+
+    def name_for(self, model: Path, preferred: Container[str]) -> str:
+        """Choose a runtime by the model's suffix."""
+
+
+@dataclass(frozen=True)
+class RequestBuilder:
+    """Builds the requests of one test on one board."""
+
+    runtimes: Runtimes
+    board: BoardSettings
+    #: Where relative paths start.
+    folder: Path
+    #: The `secrets` setting.
+    secrets: Sequence[str] = ()
+
+    def for_model(self, model: PathLike, given: Mapping[str, Any], workload: Workload) -> Request:
+        """Build the request for one model. `given` holds only the arguments that were passed."""
+        self._check_names(given)
+        check_path("the model", model)
+        path = path_from(self.folder, model)
+        arguments = {**self.board.defaults, **given}
+        runtime = self._choose_runtime(path, arguments.pop("runtime", None))
+        self._check_honoured(runtime, arguments, given)
+
+        values = self._read_inputs(arguments) | self._read_runner(arguments, runtime)
+        added = {}
+        for argument in runtime.added:
+            added[argument] = read_added(argument, arguments, self.folder, path)
+        for name, value in arguments.items():
+            if name in ARGUMENTS and name not in values:
+                values[name] = read_value(ARGUMENTS[name], value, self.folder)
+        if values.get("duration") and given.get("rounds", 1) != 1:
+            raise UsageError("duration= is one long process, so it takes no rounds=")
+
+        request = Request(
+            model=Artifact.from_path(path),
+            workload=workload,
+            runtime=runtime.name,
+            added_arguments=added,
+            reduced=_reduced(added),
+            secrets=tuple(self.secrets),
+            **values,
         )
-        raise UsageError(f"{start} no argument of profile(). {suggest(key, table)}")
-    for key in board.runtimes:
-        registry.runtime_called(key)
-    check_path("the model", model)
-    path = folder / Path(model).expanduser()
-    name = arguments.pop("runtime", None)
-    name = name and _read(ARGUMENTS["runtime"], name, folder)
-    runtime = registry.runtime_called(name) if name else registry.runtime_for(path, board.runtimes)
-    for key, value in arguments.items():
-        if table[key].optional and key not in honoured(runtime) and value is not False:
-            origin = "" if key in given else f", which the defaults of {board.name} set"
-            raise UsageError(f"{runtime.name} cannot honour the argument {key}{origin}")
+        workload.check(request)
+        return _with_files(request, runtime.files_beside(path, workload.tokens is not None))
 
-    values: dict[str, Any] = {"managed": board.runtimes.get(runtime.name)}
-    inputs, samples = arguments.pop("inputs", None), arguments.pop("samples", None)
-    if inputs is not None or samples is not None:
-        values["samples"] = pack_inputs(inputs, samples, folder)
-        if arguments.get("shapes"):
-            raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
-    if isinstance(runner := arguments.get("runner"), str | os.PathLike) and runner:
-        values["managed"], place = None, folder / Path(runner).expanduser()
-        if not isinstance(runtime, ToolRuntime):
-            values["runner"] = str(place) if place.is_file() else os.fspath(runner)
-        # A string that names nothing on the host is a program on the board.
-        elif place.exists() or not isinstance(runner, str):
-            values["runner"], values["runner_libraries"] = runner_files(place, runtime.program)
-    own = {
-        argument: read_own(argument, arguments, folder, path if key in honoured(runtime) else None)
-        for key, argument in registry.own_arguments.items()
-    }
-    for key in arguments.keys() & ARGUMENTS.keys() - values.keys():
-        values[key] = _read(ARGUMENTS[key], arguments[key], folder)
-    values["reduced"] = {a.name: a.reduce(file) for a, file in own.items() if a.reduce and file}
-    artifact, files = Artifact.from_path(path), values.get("files", ())
-    beside = getattr(runtime, "files_beside", lambda *_: ())(path, generation is not None)
-    values["files"] = (*files, *(f for f in beside if f.name not in {each.name for each in files}))
-    if values.get("duration") and given.get("rounds", 1) != 1:
-        raise UsageError("duration= is one long process, so it takes no rounds=")
-    request = Request(
-        runtime=runtime.name, model=artifact, own=own, generation=generation, **values
-    )
-    if generation:
-        request.refuse("generate()", "samples", "shapes", "dissect", "method")
-    return request
-
-
-def build_scenario(
-    script: PathLike,
-    models: Mapping[str, PathLike],
-    given: Mapping[str, Any],
-    folder: Path,
-    board: BoardSettings,
-    registry: Registry,
-) -> Request:
-    """The arguments apply to each model."""
-    if not (
-        isinstance(models, Mapping) and models and all(isinstance(n, str) and n for n in models)
-    ):
-        raise UsageError('models= names each model of the scenario, as in {"encoder": "enc.onnx"}')
-    parts = {
-        name: replace(build_request(path, given, folder, board, registry), in_scenario=True)
-        for name, path in sorted(models.items())
-    }
-    first = next(iter(parts.values()))
-    first.refuse("scenario()", "samples", "shapes", "dissect", "method", "runner")
-    files = _read(ARGUMENTS["files"], {**board.defaults, **given}.get("files", ()), folder)
-    own = {argument: argument.unset for argument in first.own}
-    check_path("the scenario", script)
-    source = Artifact.from_path(folder / Path(script).expanduser())
-    return replace(first, model=source, models=parts, files=files, own=own, reduced={})
-
-
-def check_path(name: str, value: object) -> None:
-    if not isinstance(value, str | os.PathLike):
-        raise UsageError(f"{name} must be the path of a file, not {reprlib.repr(value)}")
-
-
-def read_generation(prompt: Any, prompt_tokens: Any, new_tokens: Any) -> Generation:
-    if prompt is not None and prompt_tokens is not None:
-        raise UsageError("pass prompt= or prompt_tokens=, not both")
-    try:
-        ids = () if prompt is None else tuple(map(operator.index, prompt))
-    except TypeError:
-        raise UsageError("prompt= is a list of token ids: tokenise the text first") from None
-    counts = {
-        "prompt_tokens": len(ids) if prompt is not None else prompt_tokens,
-        "new_tokens": new_tokens,
-    }
-    for name, count in counts.items():
-        if type(count) is not int or not 1 <= count <= _MOST_TOKENS:
+    def for_scenario(self, script: PathLike, models: Any, given: Mapping[str, Any]) -> Request:
+        """Build the request for a script and its models. The arguments apply to each model."""
+        are_named = isinstance(models, Mapping) and all(isinstance(n, str) and n for n in models)
+        if not (are_named and models):
             raise UsageError(
-                f"{name} must be a whole number from 1 to {_MOST_TOKENS}, not {count!r}"
+                'models= names each model of the scenario, as in {"encoder": "enc.onnx"}'
             )
-    return Generation(**counts, prompt=ids)
+        parts = {}
+        for name in sorted(models):
+            parts[name] = self.for_model(models[name], given, CallsOfScenario())
+        check_path("the scenario", script)
+        files = {**self.board.defaults, **given}.get("files", ())
+        return replace(
+            parts[min(parts)],
+            model=Artifact.from_path(path_from(self.folder, script)),
+            workload=Scenario(parts),
+            files=read_value(ARGUMENTS["files"], files, self.folder),
+            added_arguments={},
+            reduced={},
+        )
+
+    def _check_names(self, given: Mapping[str, Any]) -> None:
+        known = ARGUMENTS | self.runtimes.added_arguments
+        for name in (*given, *self.board.defaults):
+            if name in known:
+                continue
+            subject = repr(name)
+            if name not in given:
+                subject = f"the defaults of {self.board.name} have {name!r}, which"
+            raise UsageError(f"{subject} is no argument of profile(). {suggest(name, known)}")
+        for name in self.board.runtimes:
+            self.runtimes.terms_of(name)
+
+    def _choose_runtime(self, model: Path, named: object) -> RuntimeTerms:
+        if named:
+            return self.runtimes.terms_of(read_value(ARGUMENTS["runtime"], named, self.folder))
+        return self.runtimes.terms_of(self.runtimes.name_for(model, self.board.runtimes))
+
+    def _check_honoured(
+        self, runtime: RuntimeTerms, arguments: Mapping[str, Any], given: Container[str]
+    ) -> None:
+        known = ARGUMENTS | self.runtimes.added_arguments
+        for name, value in arguments.items():
+            if not known[name].optional or name in runtime.honoured or value is False:
+                continue
+            problem = f"{runtime.name} cannot honour the argument {name}"
+            if name not in given:
+                problem += f", which the defaults of {self.board.name} set"
+            raise UsageError(problem)
+
+    def _read_inputs(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Take `inputs` and `samples` out of the arguments, and return them as a request's."""
+        inputs = arguments.pop("inputs", None)
+        samples = arguments.pop("samples", None)
+        packed = pack_inputs(inputs, samples, self.folder)
+        if packed and arguments.get("shapes"):
+            raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
+        return {"samples": packed}
+
+    def _read_runner(self, arguments: Mapping[str, Any], runtime: RuntimeTerms) -> dict[str, Any]:
+        """Return the fields that say what runs the model: a runner, or an installed runtime."""
+        runner = arguments.get("runner")
+        if not (isinstance(runner, str | os.PathLike) and runner):
+            return {"managed": self.board.runtimes.get(runtime.name)}
+        path = path_from(self.folder, runner)
+        if runtime.program is None:
+            # It is a program on the host, or a server's address.
+            return {"runner": str(path) if path.is_file() else os.fspath(runner)}
+        if isinstance(runner, str) and not path.exists():
+            # It is a program on the board, and is read like the name of a library there.
+            return {}
+        program, libraries = runner_files(path, runtime.program)
+        return {"runner": program, "runner_libraries": libraries}
 
 
-def read_own(argument: Argument, given: Mapping[str, Any], folder: Path, model: Path | None) -> Any:
-    """The value of a runtime's own argument: as given, or else the file beside the model."""
-    if given.get(argument.name) is False:
-        return argument.unset
-    if (value := given.get(argument.name)) is not None:
-        return _read(argument, value, folder)
-    beside = model.with_suffix(argument.beside) if model and argument.beside else None
-    return Artifact.from_path(beside) if beside and beside.is_file() else argument.unset
+def _reduced(added: Mapping[Argument, Any]) -> dict[str, Artifact]:
+    reduced = {}
+    for argument, file in added.items():
+        if argument.reduce and file:
+            reduced[argument.name] = argument.reduce(file)
+    return reduced
 
 
-def _read(argument: Argument, value: Any, folder: Path) -> Any:
-    key, kind, least = argument.name, argument.kind, argument.least
-    if kind == "count" and (type(value) is not int or value < least):
-        raise UsageError(f"{key} must be a whole number, at least {least}, not {value!r}")
-    if kind == "seconds" and not (isinstance(value, int | float) and 0 < value < 1e6):
-        raise UsageError(f"{key} must be a positive number of seconds, not {value!r}")
-    if kind == "text" and not isinstance(value, str):
-        raise UsageError(f"{key} must be a string, not {value!r}")
-    if kind == "words" and isinstance(value, str):
-        raise UsageError(f'{key} takes a list, such as ["--flag", "value"]')
-
-    def file(name: PathLike) -> Artifact:
-        return Artifact.from_path(folder / Path(name).expanduser())
-
-    def library(name: PathLike) -> Library:
-        text = os.fspath(name)
-        on_host = not isinstance(name, str) or (folder / text).is_file()
-        return file(name) if on_host else text.removeprefix(_ON_BOARD)
-
-    readers: dict[str, Callable[[Any], Any]] = {
-        "switch": bool,
-        "duration": _seconds,
-        "file": file,
-        "files": lambda names: tuple(map(file, _listed(names))),
-        "library": lambda name: None if name is None else library(name),
-        "libraries": lambda names: tuple(map(library, _listed(names))),
-        "options": _texts,
-        "shapes": read_shapes,
-        "words": lambda words: tuple(map(str, words)),
-    }
-    try:
-        return readers[kind](value) if kind in readers else value
-    except (TypeError, AttributeError, ValueError) as error:
-        raise UsageError(
-            f"{key} cannot be {reprlib.repr(value)}: it takes {_TAKES[kind]}"
-        ) from error
-
-
-def _seconds(text: object) -> float:
-    with contextlib.suppress(CheckFailed):
-        if 0 < (seconds := Quantity.parse(text, "us").s) <= _LONGEST_DURATION:
-            return seconds
-    raise UsageError(f'duration is a time of up to a week, such as "10 min", not {text!r}')
-
-
-def _listed(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
-
-
-def _texts(values: Mapping[str, object]) -> dict[str, str]:
-    return {
-        str(key): str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in sorted(values.items())
-    }
+def _with_files(request: Request, found: Iterable[Artifact]) -> Request:
+    """Add the files that were found beside the model, unless the test gives one of that name."""
+    given_names = {file.name for file in request.files}
+    more = [file for file in found if file.name not in given_names]
+    return replace(request, files=(*request.files, *more))

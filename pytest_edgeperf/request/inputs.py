@@ -14,72 +14,82 @@ from numpy.typing import NDArray
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import UsageError
 
+# numpy's letters for booleans, integers, floats and complex numbers.
+_KINDS_OF_NUMBER = "biufc"
+_ZIP_MADE_ON_UNIX = 3
+
 
 def pack_inputs(inputs: Any, samples: Any, folder: Path) -> tuple[Artifact, ...]:
-    """One .npz for each set of inputs; equal arrays always give equal bytes."""
-    if inputs is not None and samples is not None:
+    """Make one .npz of each set of inputs. Equal arrays always give equal bytes."""
+    if samples is None:
+        samples = [] if inputs is None else [inputs]
+    elif inputs is not None:
         raise UsageError("pass inputs= for one inference or samples= for several, not both")
-    if samples is not None and not (isinstance(samples, list | tuple) and samples):
+    elif not (isinstance(samples, list | tuple) and samples):
         raise UsageError("samples= must be a list with one set of inputs for each inference")
-    sets = samples or ([] if inputs is None else [inputs])
-    return tuple(
-        Artifact.from_bytes(f"edgeperf-inputs-{index}.npz", _npz(_arrays(arguments, folder)))
-        for index, arguments in enumerate(sets)
-    )
+    files = []
+    for index, sample in enumerate(samples):
+        content = _as_npz(_arrays_of(sample, folder))
+        files.append(Artifact.from_bytes(f"edgeperf-inputs-{index}.npz", content))
+    return tuple(files)
 
 
 def read_shapes(shapes: Any) -> dict[str, int | list[int]]:
-    """From a dict by name or position, a list of shapes, or the shape of the only input."""
+    """Read a dict by name or position, a list of shapes, or the shape of the only input."""
     if not isinstance(shapes, Mapping):
-        shapes = dict(enumerate([shapes] if all(map(np.isscalar, shapes)) else shapes))
-    read = {
-        str(key): operator.index(size) if np.ndim(size) == 0 else list(map(operator.index, size))
-        for key, size in shapes.items()
-    }
-    for key, size in read.items():
+        is_one_shape = all(map(np.isscalar, shapes))
+        shapes = {0: shapes} if is_one_shape else dict(enumerate(shapes))
+    checked: dict[str, int | list[int]] = {}
+    for key, given in shapes.items():
+        size = operator.index(given) if np.ndim(given) == 0 else list(map(operator.index, given))
         if np.any(np.less(size, 1)):
             raise UsageError(f"shapes has {size} for {key}, and sizes must be positive")
-    return read
+        checked[str(key)] = size
+    return checked
 
 
-def _arrays(arguments: Any, folder: Path) -> dict[str, NDArray[Any]]:
-    if isinstance(arguments, str | os.PathLike):
-        arguments = _load(arguments, folder)
-    if not isinstance(arguments, Mapping):
-        listed = arguments if isinstance(arguments, list | tuple) else [arguments]
-        arguments = dict(enumerate(listed))
+def _arrays_of(sample: Any, folder: Path) -> dict[str, NDArray[Any]]:
+    """Name the arrays of one inference as an .npz does: by their names, or as arr_N."""
+    sample = _loaded(sample, folder)
+    if isinstance(sample, list | tuple):
+        sample = dict(enumerate(sample))
+    elif not isinstance(sample, Mapping):
+        sample = {0: sample}
     arrays = {}
-    for key, value in arguments.items():
+    for key, value in sample.items():
         try:
-            array = np.asarray(
-                _load(value, folder) if isinstance(value, str | os.PathLike) else value
-            )
+            array = np.asarray(_loaded(value, folder))
         except (ValueError, TypeError, RuntimeError) as error:
             raise UsageError(f"input {key!r} is not an array: {error}") from error
-        if array.dtype.kind not in "biufc":
+        if array.dtype.kind not in _KINDS_OF_NUMBER:
             raise UsageError(f"input {key!r} is not an array of numbers")
-        arrays[f"arr_{key}" if isinstance(key, int) else key] = array
+        name = f"arr_{key}" if isinstance(key, int) else key
+        arrays[name] = array
     return arrays
 
 
-def _load(name: str | os.PathLike[str], folder: Path) -> Any:
-    path = folder / name
+def _loaded(value: Any, folder: Path) -> Any:
+    """Read a value that is the path of an .npy or .npz file, and return any other as it is."""
+    if not isinstance(value, str | os.PathLike):
+        return value
+    path = folder / value
     try:
         with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+            content = np.load(file, allow_pickle=False)
+            return content if isinstance(content, np.ndarray) else dict(content)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise UsageError(f"{path} is not a whole .npy or .npz file of numbers") from error
 
 
-def _npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+def _as_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """Write an .npz that holds neither the date nor the host's system, unlike numpy's own."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.create_system = 3
+            entry.create_system = _ZIP_MADE_ON_UNIX
             with archive.open(entry, "w", force_zip64=True) as file:
                 np.save(file, array.copy(order="C"), allow_pickle=False)
     return buffer.getvalue()

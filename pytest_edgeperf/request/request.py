@@ -1,78 +1,81 @@
 """Everything that decides what a capture runs, and the one table of `profile()`'s arguments."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.masking import flags, secrets_in
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.request.argument import Argument, added_value
+from pytest_edgeperf.request.tokens import Tokens
 
 #: The value of `delegate` that leaves the choice to the runtime.
 DEFAULT = "default"
 #: A library to deploy, or the name or path of one that is already on the board.
 Library = Artifact | str
-#: The kinds of value that a runtime's own argument can take.
-OWN_KINDS = ("switch", "count", "text", "file")
 
 
 @dataclass(frozen=True)
-class Argument:
-    """An argument of `profile()`. Its check, its option and its stored form follow from this."""
+class Workload:
+    """What one iteration does. This one is a single inference; workloads.py has the others."""
 
-    name: str
-    kind: str
-    help: str
-    #: For a file: whether the board needs it, and the suffix by which it is found beside the model.
-    deployed: bool = True
-    beside: str | None = None
-    #: Whether `load()` takes it too, to explain a trace.
-    for_traces: bool = False
-    #: The smallest value of a count.
-    least: int = 0
-    #: Its command-line option, where that is not made from its name; empty if it has none.
-    option: str | None = None
-    #: Whether a runtime has to say that it honours it.
-    optional: bool = True
-    #: For a file that is not deployed: gives a smaller one that the runtime reads in the same way.
-    reduce: Callable[[Artifact], Artifact] | None = field(default=None, compare=False)
+    #: The name of its twin in the agent.
+    kind: ClassVar[Literal["inference", "generation", "scenario"]] = "inference"
+    #: Whether an iteration is one call of one model, on arrays that the request decides.
+    is_one_call: ClassVar[bool] = True
+    #: Whether any of the model's methods may be called.
+    calls_any_method: ClassVar[bool] = False
 
     @property
-    def unset(self) -> bool | None:
-        """The value of a runtime's own argument that was not given."""
-        return False if self.kind == "switch" else None
+    def tokens(self) -> Tokens | None:
+        """What to generate, if the workload generates."""
+        return None
+
+    @property
+    def parts(self) -> Mapping[str, "Request"]:
+        """By name, a request for each model that its script calls, if it has a script."""
+        return {}
+
+    def with_parts(self, change: Callable[["Request"], "Request"]) -> Self:
+        """Return the workload with each of its parts changed."""
+        return self
+
+    def check(self, request: "Request") -> None:
+        """Refuse the arguments that mean nothing for this workload."""
+
+    def with_metrics(self, profile: Profile) -> Profile:
+        """Add the metrics that follow from this workload's times."""
+        return profile
 
 
 def _argument(kind: str, help: str, default: Any = MISSING, **details: Any) -> Any:
+    """Declare a field of Request that is an argument, which a runtime has to say it honours."""
     metadata = {"kind": kind, "help": help, **details}
-    # Options and the environment can hold secrets.
-    shown = kind not in ("options", "words")
+    may_hold_secrets = kind in ("options", "words")
     if isinstance(default, dict):
-        return field(default_factory=dict, repr=shown, metadata=metadata)
-    return field(default=default, repr=shown, metadata=metadata)
+        return field(default_factory=dict, repr=not may_hold_secrets, metadata=metadata)
+    return field(default=default, repr=not may_hold_secrets, metadata=metadata)
 
 
 def _common(kind: str, help: str, default: Any = MISSING, **details: Any) -> Any:
+    """Declare a field of Request that is an argument for every runtime."""
     return _argument(kind, help, default, optional=False, **details)
-
-
-@dataclass(frozen=True)
-class Generation:
-    """The arguments of `generate()`."""
-
-    prompt_tokens: int
-    new_tokens: int
-    #: Empty for a seeded one.
-    prompt: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The arguments of `profile()`, checked, with each file known by its content."""
+    """The arguments of `profile()`, checked, with each file known by its content.
 
+    Each argument that its runtime adds is an attribute too.
+    """
+
+    #: The model, or a scenario's script.
     model: Artifact
+    workload: Workload = field(default_factory=Workload)
     runtime: str = _common("text", "default: by the model's suffix")
     method: str | None = _argument("text", "the method, signature or function", None)
     threads: int = _common("count", "threads for the runtime", 1, least=1)
@@ -101,74 +104,102 @@ class Request:
     runner_args: tuple[str, ...] = _argument(
         "words", "one more argument for the runner", (), option="--runner-arg"
     )
-    generation: Generation | None = None
-    #: For a scenario, whose script is `model`: a request for each of its models, by name.
-    models: Mapping[str, "Request"] = field(default_factory=dict)
-    #: Whether it is one of those, so that any of its methods may be called.
-    in_scenario: bool = False
     #: The libraries that came in the runner's folder or archive.
     runner_libraries: tuple[Artifact, ...] = ()
     #: The version that the plugin installs, or None for whatever the board's Python has.
     managed: str | None = None
-    #: The arguments that runtimes declare, with their values. Each is an attribute too.
-    own: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
+    #: The arguments that its runtime adds, with their values.
+    added_arguments: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
     #: By name, what is kept of each argument that has a `reduce`.
     reduced: Mapping[str, Artifact] = field(default_factory=dict, compare=False, repr=False)
     #: The `secrets` setting.
     secrets: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __getattr__(self, name: str) -> Any:
-        return own_value(self, name)
+        return added_value(self, name)
 
     @property
-    def workload(self) -> str:
-        return "scenario" if self.models else "generation" if self.generation else "inference"
+    def generation(self) -> Tokens | None:
+        """The prompt and the lengths, if the model is to generate."""
+        return self.workload.tokens
 
-    def secret_values(self) -> dict[str, str]:
-        """From each text that no output may hold to the name that it has."""
-        named = [*self.env.items(), *self.delegate_options.items()]
-        named += [(flag, value) for flag, _, value in flags(self.runner_args)]
-        named += [(own.name, value) for own, value in self.own.items() if isinstance(value, str)]
-        found = (secrets_in(name, value, self.secrets) for name, value in named)
-        return {value: name for each in found for value, name in each.items()}
+    @property
+    def in_scenario(self) -> bool:
+        """Whether a scenario calls the model, and so may call any of its methods."""
+        return self.workload.calls_any_method
 
-    def deployed(self) -> Iterator[Artifact]:
-        """The files that the board needs."""
-        libraries = (*self.custom_ops, self.delegate, self.runner, *self.runner_libraries)
-        own = (value for argument, value in self.own.items() if argument.deployed)
-        for item in (self.model, *self.files, *self.samples, *libraries, *own):
-            if isinstance(item, Artifact):
-                yield item
+    @property
+    def models(self) -> list["Request"]:
+        """The request of each model that runs: a scenario's parts, or else this one."""
+        return list(self.workload.parts.values()) or [self]
 
     @property
     def model_size(self) -> int:
-        models = [own.model for own in self.models.values()] or [self.model]
-        data = {file for own in (self, *self.models.values()) for file in own.files}
-        return size_of(models, data)
+        """The bytes of the models and of their other files, unless those are code."""
+        files = set(self.files)
+        size = 0
+        for request in self.models:
+            size += request.model.size
+            files.update(request.files)
+        return size + sum(file.size for file in files if not is_code(file.name))
+
+    def secret_values(self) -> dict[str, str]:
+        """Map each text that no output may hold to the name that it has."""
+        named_texts = [*self.env.items(), *self.delegate_options.items()]
+        for flag, _, value in flags(self.runner_args):
+            named_texts.append((flag, value))
+        for argument, value in self.added_arguments.items():
+            if isinstance(value, str):
+                named_texts.append((argument.name, value))
+        secrets: dict[str, str] = {}
+        for name, text in named_texts:
+            secrets |= secrets_in(name, text, self.secrets)
+        for part in self.workload.parts.values():
+            secrets |= part.secret_values()
+        return secrets
+
+    def deployed(self) -> Iterator[Artifact]:
+        """Yield the files that the board needs beside the model."""
+        values: list[object] = [self.model, *self.files, *self.samples, *self.custom_ops]
+        values += [self.delegate, self.runner, *self.runner_libraries]
+        for argument, value in self.added_arguments.items():
+            if argument.deployed:
+                values.append(value)
+        for value in values:
+            if isinstance(value, Artifact):
+                yield value
 
     def undeployed(self) -> list[Artifact]:
-        """The files that only the host reads, less what it has no use for."""
-        own = (self.reduced.get(a.name, value) for a, value in self.own.items() if not a.deployed)
-        theirs = (file for part in self.models.values() for file in part.undeployed())
-        return [*(value for value in own if isinstance(value, Artifact)), *theirs]
+        """List the files that only the host reads, each in its reduced form if it has one."""
+        files = []
+        for request in self.models:
+            for argument, value in request.added_arguments.items():
+                if not argument.deployed and isinstance(value, Artifact):
+                    files.append(request.reduced.get(argument.name, value))
+        return files
 
     def artifacts(self) -> list[Artifact]:
-        """All that has to be kept to run this again."""
-        theirs = (file for part in self.models.values() for file in part.deployed())
-        return [*self.deployed(), *theirs, *self.undeployed()]
+        """List all that has to be kept to run this again."""
+        files = list(self.deployed())
+        for part in self.workload.parts.values():
+            files += part.deployed()
+        return files + self.undeployed()
 
     def runs_like(self, other: "Request") -> bool:
-        """Whether nothing that decides speed differs. The model's own name does not."""
-        return self._deciding() == other._deciding()
+        """Tell whether nothing that decides speed differs. The model's own name does not."""
+        return self._what_decides_speed() == other._what_decides_speed()
 
-    def _deciding(self) -> "Request":
-        model = replace(self.model, name=PurePosixPath(self.model.name).suffix)
-        own = {a: value for a, value in self.own.items() if a.deployed or not a.for_traces}
+    def _what_decides_speed(self) -> "Request":
+        deciding = {}
+        for argument, value in self.added_arguments.items():
+            only_explains_traces = argument.for_traces and not argument.deployed
+            if not only_explains_traces:
+                deciding[argument] = value
         return replace(
             self,
-            model=model,
-            own=own,
-            models={name: part._deciding() for name, part in self.models.items()},
+            model=replace(self.model, name=PurePosixPath(self.model.name).suffix),
+            workload=self.workload.with_parts(Request._what_decides_speed),
+            added_arguments=deciding,
             rounds=1,
             iterations=1,
             timeout=1,
@@ -177,40 +208,43 @@ class Request:
         )
 
     def refuse(self, who: str, *names: str) -> None:
-        """Raise UsageError if any of these arguments was given."""
-        own = {argument: argument.unset for argument in self.own}
-        plain = Request(runtime=self.runtime, model=self.model, own=own)
+        """Raise UsageError if an argument was given that cannot be honoured.
+
+        Args:
+            who: What cannot honour them, such as "a runner".
+            names: The names of those arguments.
+        """
+        unset = {argument: argument.unset for argument in self.added_arguments}
+        plain = Request(runtime=self.runtime, model=self.model, added_arguments=unset)
         for name in names:
             if getattr(self, name) != getattr(plain, name):
                 shown = "inputs or samples" if name == "samples" else name
                 raise UsageError(f"{who} cannot honour the argument {shown}")
 
 
-#: Those that belong to no one runtime. `inputs` is `samples` with one set.
-ARGUMENTS = {
-    own.name: Argument(own.name, **own.metadata) for own in fields(Request) if own.metadata
-}
-ARGUMENTS["inputs"] = Argument("inputs", "inputs", "a .npy or .npz file", optional=False)
+def _table_of_arguments() -> dict[str, Argument]:
+    table = {}
+    for declared in fields(Request):
+        if declared.metadata:
+            table[declared.name] = Argument(declared.name, **declared.metadata)
+    # It is `samples` with one set, so it needs no field.
+    table["inputs"] = Argument("inputs", "inputs", "a .npy or .npz file", optional=False)
+    return table
 
 
-def own_value(holder: object, name: str) -> Any:
-    """The value in `holder.own` of the argument that some runtime declares by this name."""
-    for argument, value in vars(holder).get("own", {}).items():
-        if argument.name == name:
-            return value
-    raise AttributeError(f"{type(holder).__name__} has no {name}, and no runtime declares one")
-
-
-def size_of(models: Iterable[Any], files: Iterable[Any]) -> int:
-    """Each has a name and a size. A file counts as a part of the model, unless it is code."""
-    data = (file for file in files if not is_code(file.name))
-    return sum(file.size for file in (*models, *data))
+#: By name, the arguments that belong to no one runtime.
+ARGUMENTS = _table_of_arguments()
 
 
 def is_code(name: str) -> bool:
+    """Tell whether a file is a library or a script, and so no part of a model."""
     return re.search(r"\.(so[.\d]*|dylib|dll|py)$", name) is not None
 
 
 def local_name(library: Library) -> str:
-    """What a tool that runs among the deployed files calls a library."""
+    """Return what a tool that runs among the deployed files calls a library.
+
+    Args:
+        library: A request's `delegate`, its `runner` or one of its `custom_ops`.
+    """
     return f"./{library.name}" if isinstance(library, Artifact) else library

@@ -17,6 +17,7 @@ _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 
 def runner_files(path: Path, program: str) -> tuple[Artifact, tuple[Artifact, ...]]:
+    """Return the tool and its libraries. `path` is the tool itself, a folder or an archive."""
     if path.is_dir():
         folder = path
     elif _ARCHIVE.search(path.name):
@@ -28,15 +29,15 @@ def runner_files(path: Path, program: str) -> tuple[Artifact, tuple[Artifact, ..
     if len(programs) != 1:
         found = ", ".join(str(file.relative_to(folder)) for file in programs) or "none"
         raise UsageError(f"{path.name} must hold exactly one {program}, and has {found}")
-    libraries = dict.fromkeys(Artifact.from_path(f) for f in files if _LIBRARY.search(f.name))
-    return Artifact.from_path(programs[0]), tuple(libraries)
+    libraries = [Artifact.from_path(file) for file in files if _LIBRARY.search(file.name)]
+    return Artifact.from_path(programs[0]), tuple(dict.fromkeys(libraries))
 
 
 @functools.cache
 def _unpacked(content: Artifact, path: Path) -> tempfile.TemporaryDirectory[str]:
-    """The folder lasts as long as the process."""
+    """Unpack an archive once for each `content`, into a folder that lasts until Python exits."""
 
-    def check(size: int) -> None:
+    def check_size(size: int) -> None:
         if size > MAX_UNPACKED_BYTES:
             raise UsageError(f"{path.name} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB")
 
@@ -44,13 +45,14 @@ def _unpacked(content: Artifact, path: Path) -> tempfile.TemporaryDirectory[str]
     try:
         if path.suffix == ".zip":
             with zipfile.ZipFile(path) as bundle:
-                check(sum(entry.file_size for entry in bundle.infolist()))
+                check_size(sum(entry.file_size for entry in bundle.infolist()))
                 bundle.extractall(folder.name)
         else:
             with tarfile.open(path) as tar:
                 size = 0
                 for member in tar:
-                    check(size := size + member.size)
+                    size += member.size
+                    check_size(size)
                     tar.extract(member, folder.name, filter="data")
     except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"cannot unpack {path.name}: {error}") from error

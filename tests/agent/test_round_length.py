@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_edgeperf.agent import inference, measure, workloads
+from pytest_edgeperf.agent import inference, rounds, workload
 from pytest_edgeperf.agent.protocol import Session
 
 
@@ -15,12 +15,14 @@ from pytest_edgeperf.agent.protocol import Session
 )
 def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, in_all):
     seconds = []
-    monkeypatch.setattr(workloads, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
-    monkeypatch.setattr(workloads, "gc", mock.Mock())
+    monkeypatch.setattr(workload, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
+    monkeypatch.setattr(workload, "gc", mock.Mock())
     session = mock.Mock(
         Session, inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
     )
-    job = {"samples": [], "shapes": {}, "first": False, "warmup": None, "iterations": None}
     monkeypatch.setattr(inference, "driver_for", lambda _: mock.Mock(load=lambda traced: session))
-    facts, _ = measure.perform(inference.Inference(job), job)
-    assert (len(facts["total"]), len(facts["traced_total"]), len(seconds)) == (timed, timed, in_all)
+    model = {"samples": [], "shapes": {}}
+    job = {"kind": "inference", "models": [model], "warmup": None, "collectors": {}}
+    facts, _ = rounds.run_round({"workload": job, "iterations": None}, identify=False)
+    assert len(facts["untraced"]["total"]) == len(facts["traced"]["total"]) == timed
+    assert len(seconds) == in_all

@@ -53,7 +53,7 @@ def test_the_store_can_be_any_fsspec_url(make_project, tmp_path):
     [
         (lambda text: text[:900], "damaged"),
         (lambda text: "<<<<<<< HEAD\n" + text, "damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade pytest-edgeperf"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "upgrade pytest-edgeperf"),
         (lambda text: text.replace('"affine.pte"', '"../../x.pte"'), "damaged"),
         (
             lambda text: json.dumps(

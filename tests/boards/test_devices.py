@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_edgeperf import BoardError, UsageError, hookimpl
-from pytest_edgeperf.api.doctor import examine
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.cli.examination import examine
 from pytest_edgeperf.extend import BoardInfo, BoardKind
 from pytest_edgeperf.formats.tflite import read_model
 from tests.support.declared import write_model

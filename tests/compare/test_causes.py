@@ -14,6 +14,7 @@ from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.extend import Artifact, Request, Samples, join_rounds
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.result import Result
@@ -37,7 +38,7 @@ def retimed(measurement, slow=None):
 
 def reported(before, after):
     """The terminal's text, the Markdown table, and the first finding in JSON."""
-    checks = Checks(after, "pi4")
+    checks = Checks(Candidate(after), "pi4")
     with pytest.raises(CheckFailed) as miss:
         Measurement(checks).assert_no_regression(held(before))
     data = json.loads(json.dumps(Result(test="t", case="t").with_checks(checks).to_json()))

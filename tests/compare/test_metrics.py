@@ -3,13 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.profile.metric import LOAD_TIME
+from pytest_edgeperf.profile.metric import LOAD_TIME, Metric
 from tests.support.made import cpu, held, made, node
 
 NAMED = Tolerances(metrics={"load_time": 0.2})
@@ -71,3 +73,44 @@ def test_a_mistake_in_metrics_is_named(metrics, why):
     profile = held(made([cpu(node("a"), 100)]))
     with pytest.raises(CheckFailed, match=why):
         profile.compare(profile, metrics=metrics)
+
+
+def holding(metric, values, seed=0):
+    return replace(side(values, seed), metrics={metric: np.array(values, float)})
+
+
+def judged(metric, before, after):
+    return judge(holding(metric, before), holding(metric, after, 1), Tolerances(), True)
+
+
+@given(st.integers(-12, 12), st.integers(0, 50), st.sampled_from([1, 1.5]))
+def test_a_verdict_on_a_metric_is_the_same_at_any_scale(exponent, seed, factor):
+    energy = Metric("energy", "J", tolerance="10%")
+    before, after = np.random.default_rng(seed).lognormal(0, 0.01, (2, 12)) * 10.0**exponent
+    comparison = judged(energy, before, factor * after)
+    assert comparison.verdict == ("unchanged" if factor == 1 else "regressed")
+    figures = comparison.metrics["energy"]
+    assert figures.after / figures.before == pytest.approx(factor, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict", "kind"), [(0.5, "regressed", "smaller"), (2, "improved", "larger")]
+)
+def test_where_more_is_better_a_fall_is_the_regression(after, verdict, kind):
+    comparison = judged(Metric("hits", "%", better="higher", tolerance="10%"), [1] * 8, [after] * 8)
+    assert (comparison.verdict, comparison.decided_by.type) == (verdict, kind)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([2] * 8, [2.8] * 8, "unchanged"),
+        ([2] * 8, [4] * 8, "regressed"),
+        ([0] * 8, [0] * 8, "unchanged"),
+        ([0] * 8, [5] * 8, "regressed"),
+        ([1, 2, 9, 30] * 2, [30, 9, 2, 1] * 2, "inconclusive"),
+    ],
+)
+def test_a_difference_under_the_resolution_is_none_but_noise_clears_nothing(before, after, verdict):
+    comparison = judged(Metric("faults", "faults", resolution=1, tolerance="10%"), before, after)
+    assert comparison.verdict == verdict

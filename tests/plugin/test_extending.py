@@ -1,4 +1,3 @@
-import re
 import sys
 from types import ModuleType
 
@@ -11,12 +10,13 @@ from pytest_edgeperf.cli import main
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.extend import Argument, BoardKind, ChildProcess, HostPlan, Setting
 from tests.support.made import cpu, made, node
+from tests.support.manual import example, examples
 from tests.support.native import compile_program
-from tests.support.tools import DATA, ROOT
+from tests.support.tools import DATA
 
-PYTHON, DRIVER, TOOL, BOARD, _, CONFORMANCE = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S
-)
+PYTHON, DRIVER, TOOL = examples("extending.md")[:3]
+BOARD = example("extending.md", "class Nice")
+CONFORMANCE = example("extending.md", "check_runtime(")
 
 
 @pytest.fixture

@@ -12,9 +12,11 @@ from pytest_edgeperf import BoardError, CheckFailed, RunnerError
 from pytest_edgeperf.compare.risks import LOOKS
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.executors.base import HostExecutor
+from pytest_edgeperf.executors.host import HostExecutor
 from pytest_edgeperf.extend import Artifact, HostPlan, Request
-from pytest_edgeperf.schedule.pairing import Side, pair
+from pytest_edgeperf.regression.pairing import pair
+from pytest_edgeperf.schedule.comparison import Question
+from pytest_edgeperf.schedule.sides import Side
 from tests.support.made import cpu, made, node
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS, tool
@@ -47,10 +49,10 @@ def compare_live(board, reference, candidate, tolerances):
 
     def side(run):
         request = Request(runtime="made", model=Artifact.from_bytes("model", b""))
-        executor = HostExecutor(board, request, HostPlan(lambda _: run()))
-        return Side(executor, RoundStats.of(made([cpu(node("a"), 100)])))
+        return Side(HostExecutor(board, request, HostPlan(lambda _: run())))
 
-    return pair(side(reference), side(candidate), tolerances, None)
+    captured = RoundStats.of(made([cpu(node("a"), 100)]))
+    return pair(side(reference), captured, side(candidate), Question(tolerances, captured, None))
 
 
 def edit(path, change):

@@ -17,6 +17,7 @@ from pytest_edgeperf.baselines.trends import trend
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.metric import DECODE_RATE, PEAK_MEMORY, Metric
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.reports import document, junit
 from pytest_edgeperf.reports.history import trend_as_text
 from pytest_edgeperf.reports.markdown import markdown
@@ -40,7 +41,7 @@ def net_with(metrics):
 
 def result_with(metrics, before=None):
     """Make a result as a JSON report gives it, so that nothing knows the metrics' definitions."""
-    checks = Checks(net_with(metrics), "pi4")
+    checks = Checks(Candidate(net_with(metrics)), "pi4")
     failure = None
     if before is not None:
         try:

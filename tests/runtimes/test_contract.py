@@ -59,7 +59,7 @@ def test_a_capture_means_the_same_in_every_runtime(make_profiler, keys, runtime,
     profile.select(category="conv").assert_budget(count=convolutions, median="100 s")
     profile.assert_no_regression()
     (baseline,) = profiler.baselines.staged.values()
-    assert json.loads(baseline)["software"]["version"].endswith(
+    assert json.loads(baseline.text)["software"]["version"].endswith(
         profiler._board.settings.runtimes[runtime]
     )
     with pytest.raises(CheckFailed, match="over its budget"):

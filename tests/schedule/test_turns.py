@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from pytest_edgeperf import CheckFailed, RunnerError
-from pytest_edgeperf.agent import turns
+from pytest_edgeperf.agent import machine, turns
 from pytest_edgeperf.progress import Progress
+from pytest_edgeperf.schedule.comparison import LOOKS_BY_STYLE
+from pytest_edgeperf.schedule.schedules import Style
 from tests.support import spinning
 from tests.support.server import eventually, hear_interrupts, processes_with
 from tests.support.spinning import model
@@ -76,16 +78,16 @@ def test_models_that_cannot_share_a_board_run_in_whole_rounds(spin, tmp_path, de
 
 def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     class Side:
-        def start(self, timed):
+        def start_loading(self, timed_start):
             started.append(self)
 
         def await_load(self):
-            self.facts = {"peak_kb": 900_000}
+            self.loaded = {"peak_kb": 900_000}
 
     started = []
-    monkeypatch.setattr(turns, "_text", lambda path: "MemFree: 1 kB\nMemAvailable:  800000 kB")
+    monkeypatch.setattr(machine, "_read", lambda path: "MemFree: 1 kB\nMemAvailable:  800000 kB")
     with pytest.raises(turns.NoTurns, match="too little memory"):
-        turns._load([Side(), Side()], {"forced": False}, timed=False, together=False)
+        turns.load_one_by_one([Side(), Side()], timed_start=False, forced=False)
     assert len(started) == 1
 
 
@@ -132,8 +134,8 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
     project.write(f"""
         def test_it(edgeperf):
             old, new = (edgeperf.profile(f"{{n}}.spin", threads={threads}) for n in ("old", "new"))
-            import pytest_edgeperf.schedule.pairing
-            pytest_edgeperf.schedule.pairing.ALLOWANCE = 900
+            import pytest_edgeperf.schedule.comparison
+            pytest_edgeperf.schedule.comparison.ALLOWANCE = 900
             new.compare(old, tolerance="0.00001%")
     """)
     argv = [sys.executable, "-m", "pytest", "-p", "tests.support.spinning", f"-opythonpath={ROOT}"]
@@ -153,7 +155,7 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
 def test_progress_shows_the_estimate_so_far(spin, monkeypatch):
     seen, doing = [], Progress.doing
     monkeypatch.setattr(Progress, "doing", lambda own, text: seen.append(text) or doing(own, text))
-    monkeypatch.setattr("pytest_edgeperf.schedule.pairing._InTurns.looks", (2, 4, 6))
+    monkeypatch.setitem(LOOKS_BY_STYLE, Style.TURNS, (2, 4, 6))
     profile = spin()
     profile("new").compare(profile("old"), tolerance="0.00001%")
     assert any(text.startswith("4 of at most 6 pairs done, total so far") for text in seen)

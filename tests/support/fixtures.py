@@ -146,9 +146,9 @@ def record(make_profiler):
     def record(model, board=None, **arguments):
         profiler = make_profiler({"update": True}, **board or {})
         profiler.profile(model, rounds=2, **arguments).assert_no_regression()
-        ((path, text),) = profiler.baselines.staged.items()
+        ((path, staged),) = profiler.baselines.staged.items()
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        path.write_text(staged.text)
         return path
 
     return record

@@ -10,6 +10,7 @@ from pytest_edgeperf.profile.category import categorise
 from pytest_edgeperf.profile.op import Node, Op, Source
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.regression.candidate import Candidate
 
 
 def node(layer, op="conv", size=8, line=1):
@@ -43,4 +44,4 @@ def made(rows, rounds=1, iterations=20, noise=0.0, seed=0, slowdown=1.0, overhea
 
 
 def held(profile, board="pi4", **options):
-    return Measurement(Checks(profile, board), **options)
+    return Measurement(Checks(Candidate(profile), board, **options))

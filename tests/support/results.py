@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.reports.result import Result, SourceFile
 from tests.support.made import cpu, held, inner, made, node, partition
 
@@ -29,7 +30,7 @@ def net(slow=1.0, culprit="block.conv", more=0):
 
 
 def result(test="t.py::test_net", board="pi4", slow=1.0, budget="10 ms", **shape):
-    checks = Checks(net(slow, **shape), board, model="net.pte")
+    checks = Checks(Candidate(net(slow, **shape), model="net.pte"), board)
     profile, failure = Measurement(checks), None
     try:
         with profile.checks():

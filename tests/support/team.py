@@ -28,7 +28,7 @@ from pytest_edgeperf.cli import main
 from pytest_edgeperf.extend import ToolPlan
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
-from pytest_edgeperf.reports.recorder import Recorder
+from pytest_edgeperf.regression.recording import Recorder
 from pytest_edgeperf.reports.result import Result
 from pytest_edgeperf.settings import Settings
 from tests.support.declared import profile_of
@@ -221,11 +221,13 @@ class Team:
                 verdict = profiler.profile("net.stated", runner="cat", rounds=1).compare().verdict
             except (CheckFailed, EdgeperfError):
                 verdict = "errors"
-            recorder = Recorder(project, detailed=False)
-            list(recorder.results(profiler, [Result(test="t", case="t")] * len(profiler.checks)))
-        for path, text in profiler.baselines.staged.items():
+            recorder = Recorder(project, with_trends=False)
+            for checks in profiler.checks:
+                result = Result(test="t", case="t").with_checks(checks)
+                recorder.record(checks.baseline, result.comparison)
+        for path, staged in profiler.baselines.staged.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+            path.write_text(staged.text)
         return verdict, verdict not in ("errors", "regressed") and not recorder.problems
 
     @contextlib.contextmanager

@@ -3,17 +3,18 @@
 import shlex
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.contract.plans import PythonRuntime
+from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.install.runtimes import install
 from pytest_edgeperf.project import Project
+from pytest_edgeperf.request.request import Workload
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 _NOISE_ROUNDS = 12
@@ -105,7 +106,9 @@ def _runtime(project: Project, board: Board, runtime: PythonRuntime) -> Observat
     try:
         if isinstance(runtime.sample, Path):
             arguments = {"runtime": runtime.name, "rounds": 1, "iterations": 1}
-            _, profile = project.capture(board, runtime.sample, arguments, Path(), defaults=False)
+            requests = project.requests(replace(board.settings, defaults={}), Path())
+            request = requests.for_model(runtime.sample, arguments, Workload())
+            profile = project.capture(board, request).profile
             return Observation(
                 runtime.name, OK, f"{profile.software['version']}, and it traces ops"
             )

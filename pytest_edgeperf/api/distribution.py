@@ -1,0 +1,210 @@
+"""The samples of one thing, which can be read and held to a budget."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.profile.budget import (
+    AT_LEAST,
+    COUNTS,
+    Budget,
+    CountLimit,
+    Limit,
+    Outcome,
+    read_budgets,
+)
+from pytest_edgeperf.profile.metric import TOTAL
+from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.profile import SPREAD
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.subjects import Subject, WholeModel
+from pytest_edgeperf.profile.table import costliest, placed, slowest
+
+_MOST_MISSES_SHOWN = 10
+
+
+class Distribution:
+    """The samples of a metric, or of a selection of ops. Each statistic is a Quantity."""
+
+    def __init__(self, subject: Subject, checks: Checks, phase: str | None = None) -> None:
+        self._subject = subject
+        self._checks = checks
+        self._phase = phase
+        self._profile = checks.in_phase(phase)
+        self._title = placed(str(subject), phase)
+        #: None for ops.
+        self._metric = subject.metric if isinstance(subject, WholeModel) else None
+        self._unit = checks.profile.unit
+        if self._metric and self._metric.unit:
+            self._unit = self._metric.unit
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._title}>"
+
+    @property
+    def samples(self) -> list[Floats]:
+        """For each round, the value in each inference; NaN where none of the ops ran."""
+        samples, _ = self._subject.find(self._profile)
+        return samples.rounds
+
+    @property
+    def mean(self) -> Quantity:
+        return self._statistic("mean")
+
+    @property
+    def median(self) -> Quantity:
+        return self._statistic("median")
+
+    @property
+    def p90(self) -> Quantity:
+        return self._statistic("p90")
+
+    @property
+    def p95(self) -> Quantity:
+        return self._statistic("p95")
+
+    @property
+    def p99(self) -> Quantity:
+        return self._statistic("p99")
+
+    @property
+    def min(self) -> Quantity:
+        return self._statistic("min")
+
+    @property
+    def max(self) -> Quantity:
+        return self._statistic("max")
+
+    @property
+    def share(self) -> Quantity:
+        """The median part of a traced inference that a selection takes."""
+        samples, ops = self._subject.find(self._profile)
+        if not ops:
+            raise CheckFailed(f"{self._subject} has no share: that is for selections of ops")
+        share = self._profile.share(samples)
+        if share is None:
+            raise CheckFailed("this trace has no total to take a share of")
+        return Quantity(share, "%")
+
+    def assert_budget(
+        self,
+        *,
+        mean: Limit = None,
+        median: Limit = None,
+        p90: Limit = None,
+        p95: Limit = None,
+        p99: Limit = None,
+        max: Limit = None,
+        share: Limit = None,
+        max_count: CountLimit = None,
+        count: CountLimit = None,
+        at_least: Limit = None,
+        partial: bool = False,
+    ) -> None:
+        """Fail unless every limit holds.
+
+        A limit is text with a unit, such as "9 ms", or a dict of those by globs of board names.
+
+        Args:
+            mean: The most that the mean may be.
+            median: The most that the median may be.
+            p90: The most that the 90th percentile may be.
+            p95: The most that the 95th percentile may be.
+            p99: The most that the 99th percentile may be.
+            max: The most that any sample may be.
+            share: The largest part of an inference that a selection may take, such as "30%".
+            max_count: The most ops that a selection may have.
+            count: The exact number of ops that a selection must have.
+            at_least: The least that the median may be, for a metric in which more is better.
+            partial: Accepts a time that is only known in part.
+        """
+        limits = {
+            "mean": mean,
+            "median": median,
+            "p90": p90,
+            "p95": p95,
+            "p99": p99,
+            "max": max,
+            "share": share,
+            "max_count": max_count,
+            "count": count,
+            AT_LEAST: at_least,
+        }
+        with self._checks.checking():
+            self._check_direction(limits)
+            budgets = read_budgets(limits, self._unit, self._checks.board)
+            self._profile.check_whole()
+            if self._metric is TOTAL and self._profile.left_out and not partial:
+                raise CheckFailed(
+                    f"the total leaves out {self._profile.left_out}. "
+                    "Pass partial=True to budget the known part."
+                )
+            misses = self._hold_against(budgets, partial)
+            if misses:
+                raise CheckFailed(self._explain(misses))
+
+    def _check_direction(self, limits: Mapping[str, object]) -> None:
+        """Refuse an upper limit where more is better, and a lower one where it is not."""
+        given = {name for name, limit in limits.items() if limit is not None}
+        more_is_better = self._metric is not None and self._metric.better == "higher"
+        if more_is_better and given - {AT_LEAST}:
+            raise CheckFailed(f"more is better for {self._title}, so its only limit is at_least=")
+        if not more_is_better and AT_LEAST in given:
+            raise CheckFailed(f"at_least= is for rates: give {self._title} a limit such as median=")
+
+    def _statistic(self, name: str) -> Quantity:
+        """Return a statistic by the name that a budget has for it, or fail if it is not known."""
+        if name == "share":
+            return self.share
+        profile = self._profile
+        samples, ops = self._subject.find(profile)
+        if name == AT_LEAST:
+            name = "median" if samples.stated is None else "mean"
+        is_estimated = not profile.exact and any(op.basis == "estimated" for op in ops)
+        if name in SPREAD and is_estimated:
+            instead = "mean" if profile.averaged else "median"
+            raise CheckFailed(f"{self._subject} is estimated, so it has no {name}: use {instead}")
+        value = samples.held(name)
+        if value is None:
+            raise CheckFailed(
+                f"this trace holds only averages for {self._subject}, so it has no {name}: use mean"
+            )
+        return Quantity(value, self._unit)
+
+    def _hold_against(self, budgets: list[Budget], partial: bool) -> list[Outcome]:
+        """Note the outcome of each budget, and return the misses."""
+        outcomes = [self._outcome(budget) for budget in budgets]
+        self._checks.outcomes += outcomes
+        return [outcome for outcome in outcomes if not outcome.passed]
+
+    def _outcome(self, budget: Budget) -> Outcome:
+        if budget.statistic in COUNTS:
+            raise CheckFailed(f"{self._subject} has no count: that is for selections of ops")
+        outcome = Outcome(self._title, budget, self._statistic(budget.statistic))
+        is_time_of_warm_inferences = budget.limit.unit == "us" and self._metric in (None, TOTAL)
+        if is_time_of_warm_inferences and self._checks.baseline:
+            self._checks.baseline.back_time_budget(outcome, self._subject, self._phase)
+        if outcome.passed:
+            return outcome
+        _, ops = self._subject.find(self._profile)
+        return replace(outcome, culprit=costliest(self._profile.leaves(ops or self._suspects())))
+
+    def _suspects(self) -> Sequence[Op]:
+        """List the ops that a miss may be owed to. Memory and the like have none."""
+        top_level = self._profile.children[None]
+        if self._metric is TOTAL:
+            return top_level
+        if self._metric and self._metric.phase:
+            return [op for op in top_level if op.phase == self._metric.phase]
+        return []
+
+    def _explain(self, misses: list[Outcome]) -> str:
+        lines = [f"{miss} on {self._checks.board}" for miss in misses[:_MOST_MISSES_SHOWN]]
+        if len(misses) > _MOST_MISSES_SHOWN:
+            lines.append(f"and {len(misses) - _MOST_MISSES_SHOWN} more")
+        suspects = self._suspects()
+        if suspects:
+            lines += ["", slowest(self._profile, suspects)]
+        return "\n".join(lines)

@@ -1,0 +1,119 @@
+"""Runs a timed script among deployed files: again if the link drops, and explained if it dies."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.boards.posix.access import Measured
+from pytest_edgeperf.boards.posix.shell import Result, Timeout
+from pytest_edgeperf.errors import BoardError, RunnerError
+from pytest_edgeperf.formats.text import quoted, without_colour
+from pytest_edgeperf.masking import long_values, masked
+from pytest_edgeperf.request.request import Request
+
+#: The statuses with which a shell says that it cannot run a program, or cannot find it.
+NOT_EXECUTABLE = 126
+NOT_FOUND = 127
+# A shell gives a process that a signal ended this status, plus the signal's number.
+_SIGNALLED = 128
+_SIGKILL = 9
+# As a board numbers them, which the host need not. Linux and macOS agree on all but SIGBUS.
+_SIGNALS = {
+    1: "SIGHUP",
+    2: "SIGINT",
+    4: "SIGILL",
+    5: "SIGTRAP",
+    6: "SIGABRT",
+    7: "SIGBUS",
+    8: "SIGFPE",
+    11: "SIGSEGV",
+    13: "SIGPIPE",
+    15: "SIGTERM",
+    24: "SIGXCPU",
+    31: "SIGSYS",
+}
+_COMPLAINT = re.compile(r"ERROR|Fatal|\S* \[E\] ")
+_LAST_LINES = 6
+_MOST_LINES = 9
+_LONGEST_MESSAGE = 1500
+
+
+class RoundTimeout(RunnerError):
+    """A script took longer than its request allows, and was killed."""
+
+
+class ScriptRunner:
+    def __init__(self, board: Board, request: Request, deploy: Callable[[], None]) -> None:
+        """`deploy` is called once in each hold of the board, before any script is made."""
+        self.board = board
+        self.request = request
+        self.shell = board.need_shell()
+        self._deploy = deploy
+        self._title = f"{request.model.name} on {board.name}"
+        self._deployed_in_hold: int | None = None
+
+    def run(
+        self, make_script: Callable[[], str], several: bool = False, extra_seconds: float = 0
+    ) -> Measured:
+        """Run a script, which may hold `several` rounds, within the request's timeout."""
+        link = self.shell.link
+        timeout = self.request.timeout + extra_seconds
+        is_meant_to_run_hot = bool(extra_seconds or self.request.duration)
+
+        def attempt() -> Measured:
+            if self._deployed_in_hold != link.holds:
+                self._deploy()
+                self._deployed_in_hold = link.holds
+            script = f"ulimit -c 0; {make_script()}"
+            try:
+                return self.shell.measure(script, timeout, several, is_meant_to_run_hot)
+            except Timeout as error:
+                raise RoundTimeout(
+                    f"a round of {self._title} took over {timeout:g} s and was "
+                    "killed: raise timeout= or lower iterations="
+                ) from error
+
+        drops_before = link.drops
+        measured = link.persist(attempt)
+        if link.drops == drops_before:
+            return measured
+        repeated = "The link dropped, and a round was repeated."
+        return replace(measured, incidents=(*measured.incidents, repeated))
+
+    def death(self, program: str, result: Result) -> RunnerError | BoardError:
+        """Make the error for a program that ended without a result."""
+        signal = result.returncode - _SIGNALLED
+        if signal == _SIGKILL:
+            how = "was killed (SIGKILL), which usually means that the board ran out of memory,"
+        elif signal in _SIGNALS:
+            how = f"crashed ({_SIGNALS[signal]})"
+        else:
+            how = f"exited with status {result.returncode} and no result"
+        return self.failure(f"{program} {how} running {self._title}", result.stderr)
+
+    def failure(self, message: str, log: str = "") -> RunnerError | BoardError:
+        """Make an error that ends with the last lines of the log, and holds no secret."""
+        if "No space left on device" in message + log:
+            return BoardError(
+                f"the disk of {self.board.name} is full: free some space in {self.shell.workdir}"
+            )
+        message = self.without_secrets(without_colour(message))
+        lines = self.without_secrets(without_colour(log)).strip().splitlines()
+        # A tool's complaint may be followed by many lines of shutting down.
+        complaints = list(filter(_COMPLAINT.match, lines[:-_LAST_LINES]))
+        shown = complaints + lines[-_LAST_LINES:]
+        return RunnerError(message[:_LONGEST_MESSAGE] + quoted(shown[-_MOST_LINES:]))
+
+    def without_secrets(self, text: str) -> str:
+        return masked(text, long_values(self.request.env) | self.request.secret_values())
+
+
+def check_can_execute(board: Board) -> None:
+    """Raise BoardError if no program or library can run from the board's work folder."""
+    shell = board.need_shell()
+    if shell.survey.noexec:
+        raise BoardError(
+            f"{shell.workdir} on {board.name} is mounted noexec, so no library or "
+            "program can run from it: set another workdir for the board"
+        )

@@ -1,0 +1,38 @@
+"""Compares two profiles of today with each other, with no baseline."""
+
+from dataclasses import replace
+
+from pytest_edgeperf.compare.comparison import ComparedWith, Comparison
+from pytest_edgeperf.compare.judge import check_comparable, check_target, identical, judge
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.regression.candidate import Candidate
+from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan
+from pytest_edgeperf.regression.pairing import pair
+from pytest_edgeperf.schedule.comparison import Question
+
+
+def compare_directly(before: Candidate, after: Candidate, tolerances: Tolerances) -> Comparison:
+    """Compare in pairs if both can be run again, and otherwise by the figures that they have."""
+    comparison = _compare(before, after, tolerances)
+    if not comparison.identical:
+        warn_of_nan(after, lambda: OtherModel.of(before))
+    return replace(comparison, compared_with=described(before))
+
+
+def described(other: Candidate) -> ComparedWith:
+    sha256 = other.executor.request.model.sha256 if other.executor else None
+    return ComparedWith(source="another profile", model=other.model, sha256=sha256)
+
+
+def _compare(before: Candidate, after: Candidate, tolerances: Tolerances) -> Comparison:
+    stats_before = RoundStats.of(before.profile)
+    stats_after = RoundStats.of(after.profile)
+    check_comparable(stats_before, stats_after)
+    check_target(before.profile.software, after.profile.software)
+    if before.executor is None or after.executor is None:
+        return judge(stats_before, stats_after, tolerances, paired=False)
+    if before.runs_like(after):
+        return identical(stats_after)
+    question = Question(tolerances, stats_after, after.profile.iterations)
+    return pair(before.side, stats_before, after.side, question).comparison

@@ -1,0 +1,97 @@
+"""Puts several profiles of one board in order, each with its memory, size and output error."""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pytest_edgeperf.compare.outputs import Closeness, output_errors
+from pytest_edgeperf.compare.ranking import Place
+from pytest_edgeperf.errors import CheckFailed, RunnerError, UsageError
+from pytest_edgeperf.profile.metric import MODEL_SIZE, PEAK_MEMORY, Metric
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.regression.candidate import Candidate
+from pytest_edgeperf.regression.outputs import OtherModel, outputs_beside
+from pytest_edgeperf.schedule.comparison import guess_seconds_of_set
+from pytest_edgeperf.schedule.ranking import Order, Ranked
+from pytest_edgeperf.schedule.scheduler import pursue
+
+#: The difference up to which variants are tied by default.
+TIE = "2%"
+MOST_VARIANTS = 32
+
+
+def rank(variants: Mapping[str, Candidate], tolerance: str) -> Ranked:
+    """Measure the variants side by side. Changes and errors are against the first of them."""
+    limit = Quantity.parse(tolerance, "%").value / 100
+    _check_can_be_ranked(variants)
+    candidates = list(variants.values())
+    first = candidates[0]
+    slowest = max(_median_total(candidate) for candidate in candidates)
+    seconds_of_set = guess_seconds_of_set(slowest, len(candidates))
+    places, notes = pursue(
+        [candidate.side for candidate in candidates],
+        functools.partial(Order, list(variants), limit, seconds_of_set),
+        f"ranking on {first.side.executor.board.name}",
+        called="variants",
+    )
+    sizes = {_input_sizes(candidate) for candidate in candidates if candidate.profile.inputs}
+    if len(sizes) > 1:
+        notes.append("The variants take inputs of different sizes.")
+    return Ranked([_completed(place, variants[place.variant], first) for place in places], notes)
+
+
+def _check_can_be_ranked(variants: Mapping[str, Candidate]) -> None:
+    if not 2 <= len(variants) <= MOST_VARIANTS:
+        raise UsageError(f"a ranking takes 2 to {MOST_VARIANTS} variants, not {len(variants)}")
+    first = next(iter(variants.values()))
+    for name, variant in variants.items():
+        if variant.executor is None or variant.profile.exact or variant.profile.unit != "us":
+            raise UsageError(f"{name!r} cannot be run again in turns: rank takes live profiles")
+        if variant.executor.board is not first.side.executor.board:
+            raise UsageError("the variants of a ranking must be on one board")
+        # For a single inference, other inputs may be the very thing that is being tried.
+        inputs_are_the_work = variant.executor.request.generation or first.profile.phases
+        if inputs_are_the_work and variant.profile.inputs != first.profile.inputs:
+            raise UsageError(
+                f"{name!r} does other work than the first variant, so they cannot be ranked"
+            )
+
+
+def _median_total(candidate: Candidate) -> float:
+    total = candidate.profile.total or candidate.profile.traced_total
+    return total.statistic("median") if total else 0.0
+
+
+def _input_sizes(candidate: Candidate) -> object:
+    """Return the inputs' sizes in no order, so that NCHW and NHWC count as the same."""
+    shapes = re.findall(r"\[(.*?)\]", " ".join(candidate.profile.inputs or ()))
+    sizes = [tuple(sorted(shape.split(","))) for shape in shapes]
+    return tuple(sorted(sizes))
+
+
+def _completed(place: Place, variant: Candidate, first: Candidate) -> Place:
+    """Add a variant's memory and size, and how far its outputs are from the first variant's."""
+    place = replace(
+        place,
+        peak_memory=_median_of(PEAK_MEMORY, variant),
+        model_size=_median_of(MODEL_SIZE, variant),
+    )
+    if variant is first:
+        return place
+    try:
+        expected, got = outputs_beside(first, OtherModel.of(variant))
+        errors = output_errors(expected, got, Closeness(None, None))
+    except (CheckFailed, RunnerError) as obstacle:
+        return replace(place, no_error_because=str(obstacle).partition("\n")[0].rstrip("."))
+    for error in errors:
+        if error.failure:
+            return replace(place, no_error_because=str(error).rstrip("."))
+    ratios = [error.snr for error in errors if error.snr is not None]
+    largest_error = max(error.max_error or 0 for error in errors)
+    return replace(place, snr=min(ratios, default=None), max_error=largest_error)
+
+
+def _median_of(metric: Metric, candidate: Candidate) -> float | None:
+    samples = candidate.profile.samples_of(metric)
+    return samples.statistic("median") if samples else None

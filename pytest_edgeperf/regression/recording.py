@@ -1,0 +1,113 @@
+"""Adds each finished run to the history, and reads the trend that it continues."""
+
+from datetime import UTC, datetime
+
+from pytest_edgeperf.baselines.git import GitError
+from pytest_edgeperf.baselines.history import Record
+from pytest_edgeperf.baselines.levels import name_of, paired_change
+from pytest_edgeperf.baselines.store import StoreError, StoreRefused
+from pytest_edgeperf.baselines.trends import Trend, trend
+from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.defaults import STORE
+from pytest_edgeperf.errors import CheckFailed, EdgeperfError
+from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.entry import BaselineEntry
+
+#: How many earlier runs a report shows.
+TREND_RUNS = 60
+
+
+class Recorder:
+    def __init__(self, project: Project, with_trends: bool) -> None:
+        """Trends take time to read, so they are only for a run that writes a report."""
+        self._project = project
+        self._is_reading = with_trends
+        self._is_writing = project.settings.history
+        #: What went wrong with the history. It is no test's fault, but a problem fails the run.
+        self.warnings = project.history.damage
+        self.problems: list[str] = []
+
+    def record(self, entry: BaselineEntry, comparison: Comparison) -> Trend | None:
+        """Add a profile's run, and return the trend up to it. An empty verdict means none."""
+        if not (self._is_reading or self._is_writing):
+            return None
+        try:
+            record = self._record_of(entry, comparison)
+        except CheckFailed:
+            # A trace that is cut short, or has no total, has no figures to keep.
+            return None
+        except GitError as error:
+            self._is_reading = False
+            self._note_failure(error)
+            return None
+        trend_so_far = self._read_trend(record, comparison) if self._is_reading else None
+        if self._is_writing:
+            self._write(record, entry)
+        return trend_so_far
+
+    def _record_of(self, entry: BaselineEntry, comparison: Comparison) -> Record:
+        run = entry.today
+        return Record(
+            time=datetime.now(UTC),
+            checkout=self._project.checkout,
+            verdict=comparison.verdict or None,
+            baseline=run,
+            against=self._project.settings.against,
+            paired=paired_change(comparison, run.stats.ops),
+            origin=self._project.origin,
+        )
+
+    def _read_trend(self, record: Record, comparison: Comparison) -> Trend | None:
+        history = self._project.history
+        try:
+            names = next(history.series(record.baseline.key), [])
+            earlier = list(history.read(names[-TREND_RUNS:]))
+        except StoreError as error:
+            self._is_reading = False
+            self.warnings.append(f"reports show no trend: {error}")
+            return None
+        return trend([*earlier, record], record.checkout.branch, _blamed_layer(comparison))
+
+    def _write(self, record: Record, entry: BaselineEntry) -> None:
+        try:
+            # Only a run of a commit can be compared with, so no other's files are kept.
+            if record.checkout.commit and not record.checkout.dirty:
+                entry.keep_reference()
+            self._project.history.add(record)
+        except EdgeperfError as error:
+            self._note_failure(error)
+
+    def _note_failure(self, error: EdgeperfError) -> None:
+        if not self._is_writing:
+            self.warnings.append(f"reports show no trend: {error}")
+            return
+        text = (
+            f"this run is not in the history: {str(error).rstrip('.')}. To run without adding to "
+            "it, pass --edgeperf-no-history."
+        )
+        if self._fails_the_run(error):
+            self.problems.append(f"Error: {text}")
+        else:
+            self.warnings.append(text)
+        if isinstance(error, StoreRefused | GitError):
+            # The next test would meet the same.
+            self._is_writing = False
+
+    def _fails_the_run(self, error: EdgeperfError) -> bool:
+        """Tell whether later comparisons could silently take an older run because of this."""
+        settings = self._project.settings
+        is_update = settings.update or settings.update_new
+        if isinstance(error, StoreRefused):
+            # A job that only compares may well have a store that is read-only.
+            return is_update
+        if isinstance(error, StoreError):
+            return True
+        is_shared = settings.store != STORE
+        return is_shared and (is_update or isinstance(error, GitError))
+
+
+def _blamed_layer(comparison: Comparison) -> str | None:
+    for finding in comparison.findings:
+        if finding.op and finding.type == "slower":
+            return name_of(finding)
+    return None

@@ -1,0 +1,171 @@
+"""Each kind of argument: how its value is checked, and how it is typed on the command line."""
+
+import contextlib
+import os
+import reprlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.errors import CheckFailed, UsageError
+from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.inputs import read_shapes
+
+PathLike = str | os.PathLike[str]
+
+_ON_BOARD = "board:"
+_LONGEST_TIMEOUT = 1e6
+_LONGEST_DURATION = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Kind:
+    #: Checks a value and gives it in a request's form. Relative paths start at the folder.
+    read: Callable[[Argument, Any, Path], Any]
+    #: What it takes, in words.
+    takes: str
+    #: Keywords for argparse's `add_argument`.
+    option: Mapping[str, Any]
+
+
+def read_value(argument: Argument, value: Any, folder: Path) -> Any:
+    """Check an argument's value, and return it in a request's form."""
+    kind = KINDS[argument.kind]
+    try:
+        return kind.read(argument, value, folder)
+    except (TypeError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"{argument.name} cannot be {reprlib.repr(value)}: it takes {kind.takes}"
+        ) from error
+
+
+def read_added(
+    argument: Argument, given: Mapping[str, Any], folder: Path, model: Path | None
+) -> Any:
+    """Return the value of an argument that a runtime adds, which may be a file beside the model."""
+    value = given.get(argument.name)
+    if value is False:
+        return argument.unset
+    if value is not None:
+        return read_value(argument, value, folder)
+    if model and argument.beside and model.with_suffix(argument.beside).is_file():
+        return Artifact.from_path(model.with_suffix(argument.beside))
+    return argument.unset
+
+
+def check_path(name: str, value: object) -> None:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"{name} must be the path of a file, not {reprlib.repr(value)}")
+
+
+def path_from(folder: Path, name: PathLike) -> Path:
+    return folder / Path(name).expanduser()
+
+
+def _switch(argument: Argument, value: Any, folder: Path) -> bool:
+    if value not in (True, False):
+        raise ValueError
+    return bool(value)
+
+
+def _count(argument: Argument, value: Any, folder: Path) -> int:
+    if type(value) is not int or value < argument.least:
+        raise UsageError(
+            f"{argument.name} must be a whole number, at least {argument.least}, not {value!r}"
+        )
+    return value
+
+
+def _seconds(argument: Argument, value: Any, folder: Path) -> float:
+    if not (isinstance(value, int | float) and 0 < value < _LONGEST_TIMEOUT):
+        raise UsageError(f"{argument.name} must be a positive number of seconds, not {value!r}")
+    return value
+
+
+def _duration(argument: Argument, value: Any, folder: Path) -> float:
+    with contextlib.suppress(CheckFailed):
+        seconds = Quantity.parse(value, "us").s
+        if 0 < seconds <= _LONGEST_DURATION:
+            return seconds
+    raise UsageError(f'duration is a time of up to a week, such as "10 min", not {value!r}')
+
+
+def _text(argument: Argument, value: Any, folder: Path) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"{argument.name} must be a string, not {value!r}")
+    return value
+
+
+def _words(argument: Argument, value: Any, folder: Path) -> tuple[str, ...]:
+    if isinstance(value, str):
+        raise UsageError(f'{argument.name} takes a list, such as ["--flag", "value"]')
+    return tuple(map(str, value))
+
+
+def _options(argument: Argument, value: Any, folder: Path) -> dict[str, str]:
+    texts = {}
+    for name, option in sorted(value.items()):
+        # Native tools know true and false, and not Python's spelling.
+        texts[str(name)] = str(option).lower() if isinstance(option, bool) else str(option)
+    return texts
+
+
+def _shapes(argument: Argument, value: Any, folder: Path) -> dict[str, int | list[int]]:
+    return read_shapes(value)
+
+
+def _as_given(argument: Argument, value: Any, folder: Path) -> Any:
+    return value
+
+
+def _file(argument: Argument, value: Any, folder: Path) -> Artifact:
+    return Artifact.from_path(path_from(folder, value))
+
+
+def _files(argument: Argument, value: Any, folder: Path) -> tuple[Artifact, ...]:
+    return tuple(_file(argument, name, folder) for name in _one_or_several(value))
+
+
+def _library(argument: Argument, value: Any, folder: Path) -> Artifact | str | None:
+    """Take a path or a host's file as one to deploy, and other text as a name on the board."""
+    if value is None:
+        return None
+    if isinstance(value, str) and not (folder / value).is_file():
+        return value.removeprefix(_ON_BOARD)
+    return _file(argument, value, folder)
+
+
+def _libraries(argument: Argument, value: Any, folder: Path) -> tuple[Artifact | str | None, ...]:
+    names = _one_or_several(value)
+    if None in names:
+        raise TypeError
+    return tuple(_library(argument, name, folder) for name in names)
+
+
+def _one_or_several(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _repeated(metavar: str) -> dict[str, str]:
+    return {"action": "append", "metavar": metavar}
+
+
+KINDS = {
+    "switch": Kind(_switch, "True or False", {"action": "store_true", "default": None}),
+    "count": Kind(_count, "a whole number", {"type": int, "metavar": "N"}),
+    "seconds": Kind(_seconds, "a number", {"type": float, "metavar": "SECONDS"}),
+    "duration": Kind(_duration, "a time", {"metavar": "TIME"}),
+    "text": Kind(_text, "a string", {}),
+    "words": Kind(_words, "a list of strings", _repeated("WORD")),
+    "options": Kind(_options, "a dict", _repeated("KEY=VALUE")),
+    "shapes": Kind(_shapes, "a shape, or a dict of shapes and sizes", _repeated("NAME=1,3,96,96")),
+    # `inputs` and `samples` are read together, by `pack_inputs`.
+    "inputs": Kind(_as_given, "arrays", {"metavar": "FILE"}),
+    "file": Kind(_file, "a path", {"metavar": "FILE"}),
+    "files": Kind(_files, "a list of paths", _repeated("FILE")),
+    "library": Kind(_library, "a name or a path", {}),
+    "libraries": Kind(_libraries, "a list of names or paths", _repeated("LIBRARY")),
+}
