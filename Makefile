@@ -7,16 +7,19 @@ DEMO := $(BIN)/pytest example_suite/test_executorch.py example_suite/test_langua
 	--edgeperf-baselines=build/demo/baselines --edgeperf-store=build/demo/store
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
+UNPACK := tests/support/unpack
 EXPORT := PYTHONPATH=example_suite
 TORCH := $(EXPORT) build/peers/inspector/bin/python
 TENSORFLOW := $(UV_RUN) --with tensorflow-cpu==2.22.1 python
 
 # Without bytecode, every Python that starts would compile numpy and pytest again.
 unexport PYTHONDONTWRITEBYTECODE
+# The compilers, git and ssh are fetched into this folder if the machine lacks them.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-all lint benchmarks
 
-demo: .venv/installed
+demo: .venv/installed .tools/git-found
 	rm -rf build/demo
 	@echo "=== 1. Record baselines"
 	$(DEMO) --edgeperf-update
@@ -105,7 +108,7 @@ build/peers/installed: | .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv --without-pip .venv
-	$(PYTHON) -m pip --python $(BIN)/python install --quiet --constraint constraints.txt uv
+	sh $(UNPACK)/uv.sh .venv "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	$(UV_INSTALL) --editable .
 	touch $@
 
@@ -114,9 +117,17 @@ build/peers/installed: | .venv/installed
 	touch $@
 
 # A TVM library is native code, so it is compiled here and not kept in git.
-example_suite/models/cnn.so: example_suite/export_tvm.py example_suite/models/cnn.onnx | .venv/installed
+example_suite/models/cnn.so: example_suite/export_tvm.py example_suite/models/cnn.onnx | .tools/compiler-found
 	$(UV_RUN) --with apache-tvm==0.27.0.post1 --with onnx python -B $<
 
-.tools/unpacked: tests/support/unpack/servers.sh tests/support/unpack/common.sh
+.tools/git-found: $(UNPACK)/git.sh $(UNPACK)/common.sh | .venv/installed
+	sh $< .tools
+	touch $@
+
+.tools/compiler-found: $(UNPACK)/compilers.sh $(UNPACK)/common.sh | .venv/installed
+	sh $< .tools
+	touch $@
+
+.tools/unpacked: $(UNPACK)/servers.sh $(UNPACK)/common.sh | .tools/compiler-found .tools/git-found
 	sh $< .tools
 	touch $@

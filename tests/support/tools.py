@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -15,45 +16,74 @@ ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 MODELS = ROOT / "example_suite" / "models"
 RUNTIMES = load_settings(ROOT / "example_suite").runtimes
-UNPACKED = ROOT / ".tools" / "root"
+TOOLS = ROOT / ".tools"
+UNPACKED = TOOLS / "root"
+#: Scripts that start the programs which this machine lacks, such as git and the compilers.
+LAUNCHERS = TOOLS / "bin"
 
+_PROGRAM_FOLDERS = (
+    LAUNCHERS,
+    UNPACKED / "usr/lib/android-sdk/platform-tools",
+    UNPACKED / "usr/lib/chromium",
+    UNPACKED / "usr/sbin",
+    UNPACKED / "usr/bin",
+    UNPACKED / "sbin",
+    UNPACKED / "bin",
+    TOOLS / "conda/bin",
+)
 
-_PLACES = ("usr/lib/android-sdk/platform-tools", "usr/lib/chromium", "usr/sbin", "usr/bin")
+# The plugin and TVM look for programs on PATH. make sets it, but pytest may be run by hand.
+if LAUNCHERS.is_dir():
+    os.environ["PATH"] = f"{LAUNCHERS}{os.pathsep}{os.environ['PATH']}"
+if (LAUNCHERS / "playwright-node").exists():
+    os.environ["PLAYWRIGHT_NODEJS_PATH"] = str(LAUNCHERS / "playwright-node")
 
 
 def tool(*names):
-    """A program's path. Without it a test skips, except in CI, where it fails."""
-    folders = [UNPACKED / folder for folder in (*_PLACES, "sbin", "bin", "../conda/bin")]
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
-    found = filter(None, (shutil.which(name, path=path) for name in names))
-    return next(found, None) or missing(f"{names[0]} is missing: run make test")
+    """Return the path of the first of these programs that is unpacked or on PATH.
+
+    If there is none, the test skips, except in CI, where it fails.
+    """
+    search_path = os.pathsep.join([*map(str, _PROGRAM_FOLDERS), os.environ["PATH"], "/usr/sbin"])
+    for name in names:
+        program = shutil.which(name, path=search_path)
+        if program:
+            return program
+    return missing(f"{names[0]} is missing: run make test")
 
 
 def unpacked(name):
-    """The folder of a heavier program, which unpack/NAME.sh fills once."""
-    folder = UNPACKED.parent / name
-    folder.parent.mkdir(exist_ok=True)
+    """Return the folder of a heavier program, which unpack/NAME.sh fills once."""
+    folder = TOOLS / name
+    TOOLS.mkdir(exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "done").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run(["sh", ROOT / f"tests/support/unpack/{name}.sh", folder], check=True)
+            script = ROOT / f"tests/support/unpack/{name}.sh"
+            environment = os.environ | {"UNPACK_PYTHON": sys.executable}
+            subprocess.run(["sh", script, folder], check=True, env=environment)
             (folder / "done").touch()
     return folder
 
 
 def missing(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """Skip the test for lack of a program, or fail it in CI."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def library_path(root=UNPACKED):
+    """Return the LD_LIBRARY_PATH of the programs that are unpacked in `root`."""
     triplet = sysconfig.get_config_var("MULTIARCH") or ""
-    folders = [root / prefix / triplet for prefix in ("usr/lib", "lib")]
-    return os.pathsep.join(map(str, [*folders, folders[0] / "android", folders[0] / "pulseaudio"]))
+    libraries = root / "usr/lib" / triplet
+    folders = [libraries, root / "lib" / triplet, libraries / "android", libraries / "pulseaudio"]
+    return os.pathsep.join(map(str, folders))
 
 
 def shared(relative):
-    """A path in the folder of sample traces and models that may lie beside the repository."""
+    """Return a path among the sample traces and models that may lie beside the repository."""
     path = ROOT.parent / "shared" / relative
     if not path.exists():
         pytest.skip(f"../shared/{relative} is absent: it is not this project's to distribute")

@@ -1,4 +1,4 @@
 #!/bin/sh
 # llama.cpp, for its llama-bench.
 . "$(dirname "$0")/common.sh"
-conda "$tools/conda" 'llama.cpp=*=cpu*'
+conda "$tools/conda" 'llama.cpp[build=cpu*]'
