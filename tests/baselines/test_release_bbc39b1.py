@@ -130,8 +130,9 @@ def test_its_suite_pairs_with_its_baselines_and_reports_every_key(project):
     results = results_by_test(project, "today.json")
     for test in LIVE_TESTS:
         assert results[test]["paired"], test
-    # The delegate of test_secrets is compiled here, so it may differ from the one recorded.
-    for test in set(LIVE_TESTS) - {"test_secrets"}:
+    # Two may differ from what was recorded: the delegate of test_secrets is compiled here, and
+    # the samples of test_etrecord are zip files, whose bytes vary with the version of Python.
+    for test in set(LIVE_TESTS) - {"test_secrets", "test_etrecord"}:
         assert results[test]["identical"], test
     assert results["test_trace"]["verdict"] == "unchanged"
 
