@@ -1,1 +1,1 @@
-pytest_plugins = ["pytester", "tests.support.fixtures", "tests.support.traces"]
+pytest_plugins = ["pytester", "tests.support.fixtures", "tests.support.live", "tests.support.traces"]

@@ -38,9 +38,8 @@ ON_BOARD += tuple(path.stem for path in PACKAGE.glob("runtimes/litert/lite_*.py"
 RUNTIMES = [path for path in (PACKAGE / "runtimes").iterdir() if (path / "__init__.py").exists()]
 
 
-def imports(path, typing=True):
+def imports(path):
     tree = ast.parse(path.read_text())
-    tree.body = [node for node in tree.body if typing or not isinstance(node, ast.If)]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
@@ -53,8 +52,8 @@ def imports(path, typing=True):
 
 def test_each_folder_imports_only_from_those_below_it():
     wrong = []
-    for path in PACKAGE.glob("*/**/*.py"):
-        folder = path.relative_to(PACKAGE).parts[0]
+    for path in (*PACKAGE.glob("*/**/*.py"), PACKAGE / "project.py"):
+        folder = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, below, *_ in ([*parts, ""] for parts in imports(path)):
             above = RANK.get(below, 99 * (below == "extend") - 1) >= RANK[folder]
             upward = top == "pytest_edgeperf" and folder not in (below, "runtimes") and above
@@ -88,18 +87,40 @@ def test_the_core_names_no_runtime_nor_an_argument_of_one():
 def test_the_fixture_and_the_manual_have_the_arguments_of_the_table():
     own, beside = set(Registry().added_arguments), {"name", "clock"}
     taken = set(inspect.signature(pytest_edgeperf.Profiler.profile).parameters)
-    assert taken - {"self", "model", "own"} == set(ARGUMENTS) | beside
+    assert taken - {"self", "model", "added"} == set(ARGUMENTS) | beside
     page = (ROOT / "docs/api.md").read_text().partition("| Argument |")[2].partition("\n\n")[0]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE)))
     assert sorted(listed) == sorted(set(ARGUMENTS) | own | beside)
 
 
-def test_no_modules_import_each_other():
+def test_nothing_above_the_executors_and_boards_tests_their_type():
+    kinds = set()
+    for path in (*PACKAGE.glob("executors/*.py"), *PACKAGE.glob("boards/**/*.py")):
+        kinds.update(re.findall(r"^class (\w*(?:Executor|Board|Access|Device))\b", path.read_text(), re.M))
+    assert {"AgentExecutor", "FirmwareExecutor", "Board", "ShellAccess"} <= kinds
+    tests = []
+    for path in PACKAGE.rglob("*.py"):
+        if path.relative_to(PACKAGE).parts[0] in ("executors", "boards"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text())):
+            is_test = isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "type")
+            if is_test or isinstance(node, ast.MatchClass):
+                names = set(re.findall(r"\w+", ast.unparse(node)))
+                tests += [f"{path.name}: {ast.unparse(node)}" for _ in names & kinds]
+    assert tests == []
+
+
+def test_the_folders_of_tests_mirror_the_packages():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
+    assert [folder for folder in folders if not (PACKAGE / folder).is_dir()] == []
+
+
+def test_no_modules_import_each_other_even_for_their_types():
     modules = {
         ".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in PACKAGE.rglob("*.py")
     }
     needs = {
-        name.removesuffix(".__init__"): {".".join(parts) for parts in imports(path, typing=False)}
+        name.removesuffix(".__init__"): {".".join(parts) for parts in imports(path)}
         for name, path in modules.items()
     }
     for name, own in needs.items():

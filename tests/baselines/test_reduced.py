@@ -35,7 +35,7 @@ def test_either_copy_names_the_layers_of_the_reference(record, make_profiler, tm
         reference["model"]["sha256"],
         reduced["sha256"],
     }
-    assert reduced["size"] < reference["etrecord"]["size"] / 10
+    assert reduced["size"] < reference["added_arguments"]["etrecord"]["size"] / 10
     profiler = make_profiler()
     if kept != "in the store":
         (store / reduced["sha256"]).unlink()
