@@ -1,1 +1,6 @@
-pytest_plugins = ["pytester", "tests.support.fixtures", "tests.support.live", "tests.support.traces"]
+pytest_plugins = [
+    "pytester",
+    "tests.support.fixtures",
+    "tests.support.live",
+    "tests.support.traces",
+]

@@ -96,14 +96,19 @@ def test_the_fixture_and_the_manual_have_the_arguments_of_the_table():
 def test_nothing_above_the_executors_and_boards_tests_their_type():
     kinds = set()
     for path in (*PACKAGE.glob("executors/*.py"), *PACKAGE.glob("boards/**/*.py")):
-        kinds.update(re.findall(r"^class (\w*(?:Executor|Board|Access|Device))\b", path.read_text(), re.M))
+        kinds.update(
+            re.findall(r"^class (\w*(?:Executor|Board|Access|Device))\b", path.read_text(), re.M)
+        )
     assert {"AgentExecutor", "FirmwareExecutor", "Board", "ShellAccess"} <= kinds
     tests = []
     for path in PACKAGE.rglob("*.py"):
         if path.relative_to(PACKAGE).parts[0] in ("executors", "boards"):
             continue
         for node in ast.walk(ast.parse(path.read_text())):
-            is_test = isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "type")
+            is_test = isinstance(node, ast.Call) and ast.unparse(node.func) in (
+                "isinstance",
+                "type",
+            )
             if is_test or isinstance(node, ast.MatchClass):
                 names = set(re.findall(r"\w+", ast.unparse(node)))
                 tests += [f"{path.name}: {ast.unparse(node)}" for _ in names & kinds]
