@@ -4,4 +4,5 @@ LOCAL = "local"
 BASELINES = "edgeperf-baselines"
 STORE = ".edgeperf"
 ALLOWANCES = ("new", "unpaired")
-PROMPT_TOKENS, NEW_TOKENS = 128, 32
+PROMPT_TOKENS = 128
+NEW_TOKENS = 32

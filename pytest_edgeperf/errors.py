@@ -4,16 +4,19 @@ import difflib
 import re
 from collections.abc import Iterable
 
+# The place before "::" at the start of a line, and the "##" of "##[" or "##vso[".
 _LOG_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*(?=::)|##(?=(?:vso)?\[)", re.MULTILINE)
+_MOST_SUGGESTED = 3
+_MOST_LISTED = 12
 
 
 def without_log_commands(text: str) -> str:
-    """GitHub Actions and Azure Pipelines obey what looks like a command in a job's log."""
+    """Put a backslash into whatever GitHub Actions or Azure Pipelines would obey in a log."""
     return _LOG_COMMAND.sub(r"\g<0>\\", text)
 
 
 class _Printed(Exception):
-    """Its text may quote any name from a model or a board."""
+    """An error whose text is safe in a log, though it may quote names from a model or a board."""
 
     def __str__(self) -> str:
         return without_log_commands(super().__str__())
@@ -52,9 +55,13 @@ class EdgeperfWarning(_Printed, UserWarning):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known names nearest to a mistyped one."""
+    """Return a sentence that offers the known names nearest to a mistyped one."""
     spellings = {candidate.lower(): candidate for candidate in known}
-    if near := difflib.get_close_matches(name.lower(), spellings, n=3):
-        return f"Did you mean {' or '.join(repr(spellings[match]) for match in near)}?"
+    if nearest := difflib.get_close_matches(name.lower(), spellings, n=_MOST_SUGGESTED):
+        alternatives = " or ".join(repr(spellings[match]) for match in nearest)
+        return f"Did you mean {alternatives}?"
     names = list(spellings.values())
-    return f"Known: {', '.join(names[:12]) or 'none'}{', ...' if names[12:] else '.'}"
+    listed = ", ".join(names[:_MOST_LISTED]) or "none"
+    if len(names) > _MOST_LISTED:
+        return f"Known: {listed}, ..."
+    return f"Known: {listed}."

@@ -29,21 +29,17 @@ class Key:
     name: str | None = None
 
     @classmethod
-    def in_text(cls, text: str | bytes) -> Self | None:
-        """Read the key of a baseline. Return None for what is no baseline, or a damaged one."""
+    def in_file(cls, path: Path) -> Self | None:
+        """Read a baseline's key. Return None for what is no baseline, or a damaged one."""
         try:
-            data = json.loads(text)
+            content = path.read_bytes()
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from error
+        try:
+            data = json.loads(content)
             return cls(str(data["test"]), str(data["board"]), data["name"])
         except DAMAGE:
             return None
-
-    @classmethod
-    def in_file(cls, path: Path) -> Self | None:
-        """Read the key of a file as `in_text` does. Raise UsageError if it cannot be read."""
-        try:
-            return cls.in_text(path.read_bytes())
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
     def is_sibling_of(self, other: "Key") -> bool:
         """Tell whether the two are of one test, with other parameters."""

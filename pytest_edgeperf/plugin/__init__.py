@@ -33,7 +33,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def edge_board(request: pytest.FixtureRequest) -> Board:
     """The board that this test runs on: name, info, deploy(), run() and pull()."""
-    suite = request.config.stash[PLUGIN].suite_of(request.node)
+    suite = request.config.stash[PLUGIN].suites.of_test(request.node)
     return suite.board(getattr(request, "param", None))
 
 

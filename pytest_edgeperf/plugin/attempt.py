@@ -1,150 +1,172 @@
-"""One run of one test, from its setup to its teardown, and what it sends to the controller."""
+"""One run of one test, from its setup to its teardown, and the messages that tell of it."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.profiler import Profiler
-from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.plugin.benchmark import series_of
+from pytest_edgeperf.plugin.messages import BaselineToWrite, BenchmarkSeries, Ended, Started
+from pytest_edgeperf.plugin.outcomes import Outcomes
 from pytest_edgeperf.plugin.suite import Suite
+from pytest_edgeperf.profile.op import Source
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.regression.entry import BaselineFiles
 from pytest_edgeperf.reports.junit import properties
-from pytest_edgeperf.reports.result import Result, Trouble
+from pytest_edgeperf.reports.result import Result
 
-# These hold words of our own, which a secret such as "us" or "failed" must not spoil.
-_OUR_WORDS = {"verdict", "accepted", "outcome", "type", "unit", "kind", "statistic", "basis"}
+# These keys hold words of our own, which a secret such as "us" or "failed" must not spoil.
+_NEVER_MASKED = {"verdict", "accepted", "outcome", "type", "unit", "kind", "statistic", "basis"}
 
 
 class Attempt:
     def __init__(self, suite: Suite, item: pytest.Item, title: str) -> None:
         """`title` is the test's id in reports."""
         self.suite = suite
+        #: Set when the test gets its `edgeperf` fixture.
         self.profiler: Profiler | None = None
         #: Whether the test's body is running. A report made meanwhile is of a subtest.
-        self.calling = False
+        self.in_body = False
         self._item = item
-        param = getattr(item, "callspec", None)
-        board = param.params.get("edge_board") if param else None
-        case = _without_board(title, board.name) if board else title
-        #: What is known of the test as a whole, and of each profile that a subtest has checked.
-        self._whole = Result(test=title, case=case, board=board and board.name, outcome="passed")
-        self._parts: dict[Checks, Result] = {}
-        #: Failures that belong to no profile, in a test that may have some.
-        self._others: list[Result] = []
-        self._counts: dict[Checks, int] = {}
+        board = _board_parameter(item)
+        case = _without_board(title, board) if board else title
+        self._outcomes = Outcomes(Result(test=title, case=case, board=board, outcome="passed"))
 
-    def note(
-        self, report: pytest.TestReport, error: BaseException | None, kind: str | None
-    ) -> None:
-        """`kind` is the type of the error, if it is trouble and no verdict."""
+    def add_report(self, report: pytest.TestReport, error: BaseException | None) -> None:
+        """Take note of how a phase of the test, or a subtest, went."""
+        outcomes = self._outcomes
         if board := getattr(self._item, "funcargs", {}).get("edge_board"):
-            self._whole = replace(self._whole, board=board.name)
-        own = replace(
-            self._whole,
-            outcome=report.outcome,
-            # Another assertion's text may show any value that the test had at hand.
-            failure=str(error) if isinstance(error, CheckFailed) else None,
-            error=Trouble(kind, str(error)) if kind else None,
-        )
-        used = self._used_lately()
-        if self.calling:
-            self._parts |= {checks: _worse(self._parts.get(checks), own) for checks in used}
-            self._others += [own] if report.failed and not used else []
-        elif not report.passed:
-            self._whole = _worse(self._whole, own)
-            self._parts |= {c: _worse(self._parts[c], own) for c in used if c in self._parts}
-            if report.failed and not used and self._parts.keys() == set(self._checks):
-                self._others.append(own)
+            outcomes.of_test = replace(outcomes.of_test, board=board.name)
+        if self.in_body:
+            outcomes.add_subtest(report, error, self._profiles)
+        else:
+            outcomes.add_phase(report, error, self._profiles)
 
-    def opening(self) -> str:
-        """What the controller can report, should the test never end."""
-        return json.dumps(self._about() | {"started": self._whole.to_json()})
+    def start(self) -> Started:
+        """Return the message for the end of the test's setup."""
+        return Started(folder=str(self.suite.folder), result=self._outcomes.of_test.to_json())
 
-    def closing(self) -> str:
-        """Plain data, as xdist can send no other. This also records the run in the history."""
-        settings, recorder = self.suite.settings, self.suite.recorder
-        heads = [self._parts.get(checks, self._whole) for checks in self._checks]
-        results = list(self._results(self.profiler, heads)) if self.profiler else []
-        results += self._others
+    def end(self) -> Ended:
+        """Record the run in the history and the JUnit properties, and return its last message."""
+        results = self._record_profiles() + self._outcomes.without_profile
+        secrets = self.suite.project.secrets
+        if self.suite.settings.junit_properties:
+            for name_and_value in _junit_properties(results):
+                self._item.user_properties.append(tuple(_masked_data(name_and_value, secrets)))
+
+        results_as_json = [result.to_json() | {"slowest": result.slowest} for result in results]
         files = self.profiler.baselines if self.profiler else BaselineFiles()
-        data: dict[str, Any] = {
-            "results": [own.to_json() | {"slowest": own.slowest} for own in results],
-            "series": [s for c in self._checks for s in series_of(c, settings.benchmark_layers)],
-            "warnings": recorder.warnings,
-            "problems": recorder.problems,
-            "properties": list(_properties(results)) if settings.junit_properties else [],
-        }
-        data = self._masked(data) if self.suite.project.secrets else data
-        self._item.user_properties += map(tuple, data.pop("properties"))
-        data |= {
-            "used": list(map(str, files.owners)),
-            "baselines": [s.text for s in files.staged.values()],
-        }
-        text = json.dumps(self._about() | data)
+        recorder = self.suite.recorder
+        message = Ended(
+            folder=str(self.suite.folder),
+            test_id=self.suite.test_id(self._item),
+            title=self._outcomes.of_test.test,
+            board=self._outcomes.of_test.board,
+            results=_masked_data(results_as_json, secrets),
+            benchmark_series=_masked_data(self._benchmark_series(), secrets),
+            warnings=[masked(warning, secrets) for warning in recorder.warnings],
+            problems=[masked(problem, secrets) for problem in recorder.problems],
+            used_baselines=[str(path) for path in files.owners],
+            staged_baselines=[
+                BaselineToWrite(test=key.test, board=key.board, name=key.name, text=text)
+                for key, text in files.staged.values()
+            ],
+        )
         recorder.warnings.clear()
         recorder.problems.clear()
-        return text
-
-    def _results(self, profiler: Profiler, heads: list[Result]) -> Iterator[Result]:
-        """`heads` has, for each profile, what is known of the test itself."""
-        entries = [(checks, checks.baseline) for checks in profiler.checks if checks.baseline]
-        # Of several profiles under one name, the history follows the baseline's, or else the first.
-        owners = {entry.path: checks.profile for checks, entry in reversed(entries)}
-        owners |= profiler.baselines.owners
-        for head, (checks, entry) in zip(heads, entries, strict=True):
-            result, ops = head.with_checks(checks), checks.profile.ops
-            if owners.get(entry.path) is checks.profile:
-                del owners[entry.path]
-                result = replace(result, trend=self.suite.recorder.record(entry, result.comparison))
-            if self.suite.is_reported:
-                lines = [op.source for op in ops] + [node.source for op in ops for node in op.nodes]
-                result = replace(result, sources=self.suite.sources.describe(filter(None, lines)))
-            yield result
+        return message
 
     @property
-    def _checks(self) -> list[Checks]:
+    def _profiles(self) -> list[Checks]:
         return self.profiler.checks if self.profiler else []
 
-    def _about(self) -> dict[str, Any]:
-        suite, whole = self.suite, self._whole
-        key = suite.test_id(self._item)
-        return {"folder": str(suite.folder), "key": key, "test": whole.test, "board": whole.board}
+    def _record_profiles(self) -> list[Result]:
+        """Add the test's profiles to the history, and return a result for each."""
+        unrecorded = self._profiles_for_history()
+        results = []
+        for checks in self._profiles:
+            result = self._outcomes.of_profile(checks).with_checks(checks)
+            entry = checks.baseline
+            if entry and unrecorded.get(entry.path) is checks.profile:
+                del unrecorded[entry.path]
+                result = replace(result, trend=self.suite.recorder.record(entry, result.comparison))
+            if self.suite.is_reported:
+                sources = self.suite.sources.describe(_source_lines(checks.profile))
+                result = replace(result, sources=sources)
+            results.append(result)
+        return results
 
-    def _used_lately(self) -> list[Checks]:
-        """The profiles that were checked since the last report, or else those that were made."""
-        before, self._counts = self._counts, {checks: checks.count for checks in self._checks}
-        checked = [checks for checks in self._checks if checks.count > before.get(checks, 0)]
-        return checked or [checks for checks in self._checks if checks not in before]
+    def _profiles_for_history(self) -> dict[Path, Profile]:
+        """Choose one profile for each baseline's path: that which has it, or else the first."""
+        if self.profiler is None:
+            return {}
+        chosen = dict(self.profiler.baselines.owners)
+        for checks in self.profiler.checks:
+            if checks.baseline:
+                chosen.setdefault(checks.baseline.path, checks.profile)
+        return chosen
 
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {k: own if k in _OUR_WORDS else self._masked(own) for k, own in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self._masked, value))
-        return masked(value, self.suite.project.secrets) if isinstance(value, str) else value
+    def _benchmark_series(self) -> list[BenchmarkSeries]:
+        all_series: list[BenchmarkSeries] = []
+        for checks in self._profiles:
+            all_series += series_of(checks, with_layers=self.suite.settings.benchmark_layers)
+        return all_series
 
 
-def _worse(old: Result | None, new: Result) -> Result:
-    if old is None or old.outcome == "passed" or (new.outcome == "failed" != old.outcome):
-        return new
-    failures = "\n\n".join(dict.fromkeys(filter(None, [old.failure, new.failure])))
-    return replace(old, failure=failures or None, error=old.error or new.error)
+def _board_parameter(item: pytest.Item) -> str | None:
+    """Return the name of the board that a test is parametrized with."""
+    callspec = getattr(item, "callspec", None)
+    board = callspec.params.get("edge_board") if callspec else None
+    return board.name if board else None
 
 
 def _without_board(test: str, board: str) -> str:
+    """Turn test_net[pi4-int8] into test_net[int8], and test_net[pi4] into test_net."""
     function, _, ids = test.removesuffix("]").partition("[")
-    rest = f"-{ids}-".replace(f"-{board}-", "-", 1)[1:-1]
-    return f"{function}[{rest}]" if rest else function
+    # With a dash at each end, the board's name is found only as a whole id.
+    between_dashes = f"-{ids}-".replace(f"-{board}-", "-", 1)
+    other_ids = between_dashes[1:-1]
+    return f"{function}[{other_ids}]" if other_ids else function
 
 
-def _properties(results: list[Result]) -> Iterator[tuple[str, object]]:
-    for place, result in enumerate(results, 1):
-        label = result.name or (place if results[1:] else None)
+def _source_lines(profile: Profile) -> Iterator[Source]:
+    for op in profile.ops:
+        if op.source:
+            yield op.source
+        for node in op.nodes:
+            if node.source:
+                yield node.source
+
+
+def _junit_properties(results: list[Result]) -> Iterator[tuple[str, object]]:
+    """Yield names such as edgeperf_verdict, with a label where a test has several profiles."""
+    for number, result in enumerate(results, start=1):
+        if result.name:
+            label = f"[{result.name}]"
+        elif len(results) > 1:
+            label = f"[{number}]"
+        else:
+            label = ""
         for key, value in properties(result):
-            yield f"edgeperf_{key}" + (f"[{label}]" if label else ""), value
+            yield f"edgeperf_{key}{label}", value
+
+
+def _masked_data(value: Any, secrets: Mapping[str, str]) -> Any:
+    """Mask each text in data for JSON."""
+    if not secrets:
+        return value
+    if isinstance(value, str):
+        return masked(value, secrets)
+    if isinstance(value, list | tuple):
+        return [_masked_data(item, secrets) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: item if key in _NEVER_MASKED else _masked_data(item, secrets)
+            for key, item in value.items()
+        }
+    return value

@@ -1,42 +1,51 @@
 """Rows for pytest-benchmark. They are added on the controller, as a worker's own are lost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import Any
 
 import pytest
 
 from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.plugin.messages import BenchmarkSeries
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 
+_MICROSECONDS_IN_A_SECOND = 1e6
 
-def series_of(checks: Checks, with_layers: bool) -> Iterator[dict[str, Any]]:
-    """The seconds of each inference, for the total and perhaps for each layer."""
+
+def series_of(checks: Checks, with_layers: bool) -> Iterator[BenchmarkSeries]:
+    """Yield the times of a profile's total, and perhaps of each layer."""
     profile = checks.profile
     if profile.unit != "us" or profile.total is None:
         return
-    layers = defaultdict(list)
-    for op in profile.leaves(profile.children[None]) if with_layers else ():
-        if op.samples:
-            layers[op.layer or op.op].append(op.samples)
-    summed = {layer: Samples.summed(parts) for layer, parts in layers.items()}
-    for layer, samples in ((None, profile.total), *summed.items()):
+    samples_by_layer: dict[str | None, Samples] = {None: profile.total}
+    if with_layers:
+        samples_by_layer.update(_layer_samples(profile))
+    for layer, samples in samples_by_layer.items():
         # A zero would fail every percentage of --benchmark-compare-fail, even against itself.
         if samples.present.min() > 0:
-            info = {
-                "board": checks.board,
-                "runtime": profile.runtime,
-                "model": checks.candidate.model,
-            }
-            yield {
-                "labels": [label for label in (checks.name, layer) if label],
-                "info": info | {"layer": layer},
-                "seconds": (samples.present / 1e6).tolist(),
-            }
+            yield BenchmarkSeries(
+                name=checks.name,
+                layer=layer,
+                board=checks.board,
+                runtime=profile.runtime,
+                model=checks.candidate.model,
+                seconds=(samples.present / _MICROSECONDS_IN_A_SECOND).tolist(),
+            )
 
 
-def add_rows(config: pytest.Config, test: str, all_series: list[dict[str, Any]]) -> None:
+def _layer_samples(profile: Profile) -> Iterator[tuple[str, Samples]]:
+    parts_by_layer = defaultdict(list)
+    for op in profile.leaves(profile.children[None]):
+        if op.samples:
+            parts_by_layer[op.layer or op.op].append(op.samples)
+    for layer, parts in parts_by_layer.items():
+        yield layer, Samples.summed(parts)
+
+
+def add_rows(config: pytest.Config, test: str, all_series: list[BenchmarkSeries]) -> None:
+    """Add a test's series to pytest-benchmark's table, if that plugin is in use."""
     session = config.pluginmanager.get_plugin("pytest-benchmark")
     if session is None or config.getoption("benchmark_skip"):
         return
@@ -44,22 +53,32 @@ def add_rows(config: pytest.Config, test: str, all_series: list[dict[str, Any]])
         return
     from pytest_benchmark.stats import Metadata
 
-    seen: dict[str, int] = defaultdict(int)
+    uses: Counter[str] = Counter()
     for series in all_series:
-        fullname = " ".join([test, *series["labels"]])
-        seen[fullname] += 1
-        fullname += f" #{seen[fullname]}" if seen[fullname] > 1 else ""
-        fixture = SimpleNamespace(
-            name=fullname.partition("::")[2],
-            fullname=fullname,
-            group=f"edgeperf on {series['info']['board']}",
-            param=None,
-            params=None,
-            extra_info=series["info"],
-            cprofile_stats=None,
-            has_error=False,
-        )
-        row = Metadata(fixture, iterations=1, options={})
+        full_name = " ".join(part for part in (test, series["name"], series["layer"]) if part)
+        uses[full_name] += 1
+        if uses[full_name] > 1:
+            full_name += f" #{uses[full_name]}"
+        row = Metadata(_as_fixture(full_name, series), iterations=1, options={})
         for seconds in series["seconds"]:
             row.update(seconds)
         session.benchmarks.append(row)
+
+
+def _as_fixture(full_name: str, series: BenchmarkSeries) -> SimpleNamespace:
+    """Build what pytest-benchmark's Metadata reads from that plugin's own fixture."""
+    return SimpleNamespace(
+        name=full_name.partition("::")[2],
+        fullname=full_name,
+        group=f"edgeperf on {series['board']}",
+        param=None,
+        params=None,
+        extra_info={
+            "board": series["board"],
+            "runtime": series["runtime"],
+            "model": series["model"],
+            "layer": series["layer"],
+        },
+        cprofile_stats=None,
+        has_error=False,
+    )

@@ -10,7 +10,12 @@ import pytest
 
 from pytest_edgeperf.errors import CheckFailed, EdgeperfError
 
-_PACKAGE = Path(__file__).parents[1]
+# This package, the installed packages, and the standard library.
+_NOT_THE_USERS = (
+    Path(__file__).parents[1],
+    Path(pytest.__file__).parents[1],
+    Path(os.__file__).parent,
+)
 _WIDER_SCOPE = re.compile(r"ScopeMismatch: .* fixture (edgeperf|edge_board) ")
 _ONE_TEST = (
     "A profile and a board belong to one test, which has its own boards, baseline and result. "
@@ -19,37 +24,47 @@ _ONE_TEST = (
 )
 
 
-def trouble_in(error: BaseException | None) -> str | None:
-    """The public name of an error that is no verdict."""
-    if not isinstance(error, EdgeperfError):
-        return None
-    return next(c for c in type(error).__mro__ if c.__module__ == EdgeperfError.__module__).__name__
+def trouble_type(error: BaseException | None) -> str | None:
+    """Return the public name of an error of ours that is no verdict, such as "BoardError"."""
+    if isinstance(error, EdgeperfError):
+        for error_class in type(error).__mro__:
+            if error_class.__module__ == EdgeperfError.__module__:
+                return error_class.__name__
+    return None
 
 
 def shorten(
     report: pytest.TestReport, excinfo: pytest.ExceptionInfo[BaseException], config: pytest.Config
 ) -> None:
+    """Replace a failure's traceback with what the user needs, if the failure is ours."""
     error = excinfo.value
     if isinstance(error, pytest.fail.Exception) and _WIDER_SCOPE.match(str(error)):
         report.longrepr = f"{_ONE_TEST}\n\n{error}"
     elif isinstance(error, EdgeperfError | CheckFailed) and not config.getoption("fulltrace"):
-        report.longrepr = _brief(excinfo, config.getoption("tbstyle"))
+        report.longrepr = _users_frames_only(excinfo, config.getoption("tbstyle"))
 
 
 def mask(report: pytest.TestReport, secrets: Mapping[str, str]) -> None:
+    """Take secrets out of a report's failure and captured output."""
     from pytest_edgeperf.masking import masked
 
     report.sections = [(title, masked(text, secrets)) for title, text in report.sections]
-    text = "" if isinstance(report.longrepr, tuple) else report.longreprtext
-    if (safe := masked(text, secrets)) != text:
-        report.longrepr = safe
+    is_skip_reason = isinstance(report.longrepr, tuple)
+    if is_skip_reason:
+        return
+    safe_text = masked(report.longreprtext, secrets)
+    if safe_text != report.longreprtext:
+        report.longrepr = safe_text
 
 
-def _brief(excinfo: pytest.ExceptionInfo[BaseException], style: Any) -> Any:
-    """The user's own line and our message, without the frames that led to it."""
-    theirs = (_PACKAGE, Path(pytest.__file__).parents[1], Path(os.__file__).parent)
-    frames = excinfo.traceback.filter(
-        lambda entry: not any(Path(entry.path).is_relative_to(folder) for folder in theirs)
-    )
-    excinfo.traceback = frames or excinfo.traceback[-1:]
-    return excinfo.getrepr(style=style if style in ("no", "line") else "short", chain=False)
+def _users_frames_only(excinfo: pytest.ExceptionInfo[BaseException], style: Any) -> Any:
+    """Show the user's own lines and our message, without the frames that led to it."""
+    users_frames = excinfo.traceback.filter(lambda frame: _is_the_users(Path(frame.path)))
+    excinfo.traceback = users_frames or excinfo.traceback[-1:]
+    if style not in ("no", "line"):
+        style = "short"
+    return excinfo.getrepr(style=style, chain=False)
+
+
+def _is_the_users(file: Path) -> bool:
+    return not any(file.is_relative_to(folder) for folder in _NOT_THE_USERS)

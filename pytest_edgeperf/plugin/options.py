@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.pyproject import configured_folder, table_in
+from pytest_edgeperf.pyproject import configured_folder
+from pytest_edgeperf.reports.formats import REPORT_SUFFIXES_IN_WORDS, check_report_name
 
 if TYPE_CHECKING:
     from pytest_edgeperf.settings import Settings
-
-_PATH_OPTIONS = {
-    "--edgeperf-baselines",
-    "--edgeperf-store",
-    "--edgeperf-report",
-    "--edgeperf-against",
-}
-_ROOT_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -66,7 +58,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--edgeperf-report",
         action="append",
         metavar="PATH",
-        help="write a .html, .md or .json report (repeatable)",
+        help=f"write a {REPORT_SUFFIXES_IN_WORDS} report (repeatable)",
     )
     add(
         "--edgeperf-no-junit-properties",
@@ -81,39 +73,18 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 def is_configured(config: pytest.Config) -> bool:
-    """Whether an option, pyproject.toml or a folder of baselines speaks of this plugin."""
-    if any(value for key, value in vars(config.option).items() if key.startswith("edgeperf_")):
-        return True
+    """Tell whether an option, pyproject.toml or a folder of baselines speaks of this plugin."""
+    for name, value in vars(config.option).items():
+        if name.startswith("edgeperf_") and value:
+            return True
     return bool(configured_folder(config.rootpath)) or (config.rootpath / BASELINES).exists()
 
 
-def settings_folder(config: pytest.Config, tests: Path | None = None) -> Path:
-    """Where the settings of a folder of tests are, or else those of the run as a whole."""
-    root = _root(config)
-    if _chosen(config) and table_in(root) is not None:
-        return root
-    return (tests and configured_folder(tests)) or configured_folder(root) or root
-
-
 def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]) -> Settings:
-    from pytest_edgeperf.reports.formats import check_report_name
-    from pytest_edgeperf.settings import Settings, load_settings
+    """Read a folder's settings, and lay the command line's options over them."""
+    from pytest_edgeperf.settings import load_settings
 
-    options = ((f.name, config.getoption(f"edgeperf_{f.name}", None)) for f in fields(Settings))
-    given = {key: value for key, value in options if value}
-    for key in ("history", "junit_properties"):
-        if config.getoption(f"edgeperf_no_{key}"):
-            given[key] = False
-
-    # Paths on the command line start where it was typed, those in the file at the root folder.
-    def typed(path: str) -> str:
-        return path if "://" in path else str(config.invocation_params.dir / path)
-
-    for key in {"baselines", "store"} & given.keys():
-        given[key] = typed(given[key])
-    if "report" in given:
-        given["report"] = list(map(typed, given["report"]))
-    settings = replace(load_settings(folder, plugins), **given)
+    settings = replace(load_settings(folder, plugins), **_given_options(config))
     for path in settings.report:
         check_report_name(path)
     if settings.against and (settings.update or settings.update_new):
@@ -121,21 +92,27 @@ def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]
     return settings
 
 
-def _chosen(config: pytest.Config) -> bool:
-    return bool(config.getoption("rootdir") or config.getoption("inifilename"))
+def _given_options(config: pytest.Config) -> dict[str, Any]:
+    """Return the options on the command line, by the names of their settings."""
+    from pytest_edgeperf.settings import Settings
+
+    given = {}
+    for setting in fields(Settings):
+        if value := config.getoption(f"edgeperf_{setting.name}", None):
+            given[setting.name] = value
+    for name in ("history", "junit_properties"):
+        if config.getoption(f"edgeperf_no_{name}"):
+            given[name] = False
+    for name in ("baselines", "store"):
+        if name in given:
+            given[name] = _from_working_folder(config, given[name])
+    if "report" in given:
+        given["report"] = [_from_working_folder(config, path) for path in given["report"]]
+    return given
 
 
-def _root(config: pytest.Config) -> Path:
-    """The root folder, as it would be without our options.
-
-    pytest chooses its own before it knows them, and so takes the value in `--edgeperf-store DIR`
-    for a place to test as soon as it exists. Every test's id would change from run to run.
-    """
-    words = {*map(str, config.invocation_params.args), *os.getenv("PYTEST_ADDOPTS", "").split()}
-    if _chosen(config) or not words & _PATH_OPTIONS:
-        return config.rootpath
-    here = config.invocation_params.dir
-    tested = (here / word.partition("::")[0] for word in config.getoption("file_or_dir"))
-    start = Path(os.path.commonpath([os.path.abspath(p) for p in tested if p.exists()] or [here]))
-    marked = (f for f in (start, *start.parents) if any((f / n).is_file() for n in _ROOT_FILES))
-    return next(marked, None) or Path(os.path.commonpath([here, start]))
+def _from_working_folder(config: pytest.Config, path_or_url: str) -> str:
+    """Make a path absolute. One on the command line starts where it was typed, not at the root."""
+    if "://" in path_or_url:
+        return path_or_url
+    return str(config.invocation_params.dir / path_or_url)

@@ -11,10 +11,12 @@ from xdist.scheduler import LoadScopeScheduling
 class ByBoard(LoadScopeScheduling):  # type: ignore[misc]
     def __init__(self, config: pytest.Config, log: Any, boards: Sequence[str]) -> None:
         super().__init__(config, log)
-        names = "|".join(map(re.escape, sorted(boards, key=len, reverse=True)))
-        self._board = re.compile(rf"\[(?:.*?-)??({names})(?:-.*)?\]$")
+        longest_first = sorted(boards, key=len, reverse=True)
+        any_board = "|".join(re.escape(name) for name in longest_first)
+        # A board among a test's parameters, as in test_net[pi4] or test_net[int8-pi4-2].
+        self._board_in_id = re.compile(rf"\[(?:.*?-)??(?P<board>{any_board})(?:-.*)?\]$")
 
     def _split_scope(self, nodeid: str) -> str:
-        # The controller has only the tests' ids to go by.
-        found = self._board.search(nodeid)
-        return found[1] if found else nodeid
+        """Name the group that a test is in. The controller has only its id to go by."""
+        found = self._board_in_id.search(nodeid)
+        return found["board"] if found else nodeid
