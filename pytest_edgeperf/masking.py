@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 # One or two characters cannot be told from the rest of a message.
-_SHORTEST_MASKED = 3
+SHORTEST_MASKED = 3
 # A shorter value, such as 1 or true, would also match inside other words and numbers.
 _SHORTEST_DISTINCTIVE = 6
 
@@ -104,7 +104,7 @@ def masked(text: str, values: Mapping[str, str]) -> str:
     """
     # The longest go first, as one secret may hold another.
     for value in sorted(values, key=len, reverse=True):
-        if len(value) < _SHORTEST_MASKED:
+        if len(value) < SHORTEST_MASKED:
             continue
         # re.sub would take a backslash for the start of an escape.
         placeholder = f"${values[value]}".replace("\\", "")

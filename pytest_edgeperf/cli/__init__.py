@@ -25,35 +25,43 @@ COMMANDS = {
     "prune": "remove old records and unused references",
 }
 
+# The exit statuses.
+FINE = 0
+REGRESSION = 1
+TROUBLE = 2
+INTERRUPTED = 130
 
-def parser(*wanted: str) -> argparse.ArgumentParser:
-    """Only the wanted commands get their arguments: --help should not wait for numpy."""
-    top = argparse.ArgumentParser("edgeperf", description="Per-layer latency of ML models.")
-    commands = top.add_subparsers(dest="command", required=True)
+
+def build_parser(wanted_command: str | None) -> argparse.ArgumentParser:
+    """Build a parser in which only one command has its arguments, so that --help is quick."""
+    parser = argparse.ArgumentParser("edgeperf", description="Per-layer latency of ML models.")
+    commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():
-        own = commands.add_parser(name, help=purpose, description=purpose)
-        if name in wanted:
+        command_parser = commands.add_parser(name, help=purpose, description=purpose)
+        if name == wanted_command:
             module = importlib.import_module(f"{__name__}.{name}")
-            module.add_arguments(own)
-            own.set_defaults(_run=module.run)
-    return top
+            module.add_arguments(command_parser)
+            command_parser.set_defaults(_run=module.run)
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit 0 for fine, 1 for a regression, 2 for bad input or board trouble."""
-    argv = sys.argv[1:] if argv is None else argv
+    """Run the command that the arguments name, and return its exit status."""
+    if argv is None:
+        argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = parser(*argv[:1]).parse_args(argv)
-        status: int = arguments._run(arguments)
+        given = build_parser(argv[0] if argv else None).parse_args(argv)
+        status: int = given._run(given)
         sys.stdout.flush()
     except (EdgeperfError, CheckFailed) as error:
         print(f"edgeperf: {error}", file=sys.stderr)
-        return 2
+        return TROUBLE
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return FINE
     return status

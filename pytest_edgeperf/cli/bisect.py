@@ -1,7 +1,6 @@
 """Find the commit that made a model slower."""
 
 import contextlib
-import json
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
@@ -10,22 +9,29 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from pytest_edgeperf.baselines.commits import Commits, NoModel
-from pytest_edgeperf.cli.arguments import (
-    add_generation,
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.cli import FINE, REGRESSION
+from pytest_edgeperf.cli.arguments import profile_arguments
+from pytest_edgeperf.cli.options import (
     add_json,
-    add_options,
+    add_profile_options,
+    add_token_counts,
     add_tolerances,
-    profile_arguments,
 )
-from pytest_edgeperf.cli.project import measured, project_with
+from pytest_edgeperf.cli.output import print_json
+from pytest_edgeperf.cli.project import measure, project_and_board
+from pytest_edgeperf.compare.comparison import Comparison
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import RunnerError, TraceError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.bisection import Bisection, Bisector, Step
 from pytest_edgeperf.regression.candidate import Candidate
+
+_SHORT_HASH = 12
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,8 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--build", metavar="CMD", help="a shell command that makes the model")
     add_tolerances(parser)
     add_json(parser)
-    add_generation(parser)
-    add_options(parser, models=True)
+    add_token_counts(parser)
+    add_profile_options(parser, models=True)
 
 
 def run(given: Namespace) -> int:
@@ -44,68 +50,105 @@ def run(given: Namespace) -> int:
     with (
         tempfile.TemporaryDirectory(prefix="edgeperf-") as scratch,
         contextlib.closing(Commits(Path(given.model), given.build, Path(scratch))) as commits,
-        project_with(given.board) as (project, board),
+        project_and_board(given.board) as (project, board),
     ):
-        # The pairs decide, so a capture needs only to name the layers.
-        arguments = {"rounds": 1} | profile_arguments(given, project.registry)
-        inputs = []
-
-        def measure(commit: str) -> Candidate:
-            with board.progress.doing(f"getting the model of {commit[:12]}"):
-                path = commits.model_at(commit)
-            try:
-                own = measured(project, board, path, arguments, given)
-            except MissingRuntime:
-                raise
-            except (RunnerError, TraceError) as error:
-                raise NoModel(str(error).partition("\n")[0]) from error
-            inputs.append(own.profile.inputs)
-            if inputs[-1] != inputs[0]:
-                raise NoModel("its model takes other inputs than that of the good commit")
-            return own
-
-        found = Bisector(commits.between(given.good, given.bad), measure, tolerances, _tell).run()
-        found.skipped = {key: masked(why, project.secrets) for key, why in found.skipped.items()}
-        subject = commits.subject(found.commit) if found.commit else ""
-    comparison = found.end_to_end if found.comparison is None else found.comparison
-    comparison = replace(comparison, compared_with=None)
+        models = _ModelsOfCommits(project, board, commits, given)
+        history = commits.between(given.good, given.bad)
+        bisection = Bisector(history, models.measure, tolerances, _print_step).run()
+        for commit, why in bisection.skipped.items():
+            bisection.skipped[commit] = masked(why, project.secrets)
+        if bisection.commit:
+            subject = commits.subject(bisection.commit)
+            headline = f"{bisection.commit} made {given.model} slower: {subject}"
+        else:
+            headline = "No commit is to blame."
     if given.json:
-        data = {
-            "format": 1,
-            "commit": found.commit,
-            "candidates": found.candidates,
-            **comparison.to_json(),
-        }
-        data |= {key: list(map(asdict, getattr(found, key))) for key in ("steps", "other_steps")}
-        print(
-            json.dumps(
-                data | {"several_steps": bool(found.other_steps), "skipped": found.skipped},
-                indent=1,
-            )
-        )
+        _print_as_json(bisection)
     else:
-        head = (
-            f"{found.commit} made {given.model} slower: {subject}"
-            if found.commit
-            else "No commit is to blame."
-        )
-        parts = printable(head), explain(comparison, board.name), "\n".join(_caveats(found))
-        print("\n\n".join(filter(None, parts)))
-    return int(found.commit is not None)
+        _print_as_text(bisection, headline, board.name)
+    return REGRESSION if bisection.commit else FINE
 
 
-def _tell(step: Step) -> None:
-    change = "" if step.change is None else f": {step.change:+z.1%}"
-    print(f"Compared {step.after[:12]} with {step.before[:12]}{change}", file=sys.stderr)
+class _ModelsOfCommits:
+    def __init__(self, project: Project, board: Board, commits: Commits, given: Namespace) -> None:
+        self._project = project
+        self._board = board
+        self._commits = commits
+        self._given = given
+        # The pairs decide, so a capture needs only to name the layers.
+        self._arguments = {"rounds": 1} | profile_arguments(given, project.registry)
+        #: That of the good commit, which is the first to be measured.
+        self._good_model: Candidate | None = None
+
+    def measure(self, commit: str) -> Candidate:
+        """Profile a commit's model. Raises NoModel if it has none that can be compared."""
+        with self._board.progress.doing(f"getting the model of {_short(commit)}"):
+            path = self._commits.model_at(commit)
+        try:
+            model = measure(self._project, self._board, path, self._arguments, self._given)
+        except MissingRuntime:
+            # This is no fault of the commit.
+            raise
+        except (RunnerError, TraceError) as error:
+            first_line = str(error).partition("\n")[0]
+            raise NoModel(first_line) from error
+        if self._good_model is None:
+            self._good_model = model
+        if model.profile.inputs != self._good_model.profile.inputs:
+            raise NoModel("its model takes other inputs than that of the good commit")
+        return model
 
 
-def _caveats(found: Bisection) -> Iterator[str]:
-    if found.other_steps:
+def _print_step(step: Step) -> None:
+    line = f"Compared {_short(step.after)} with {_short(step.before)}"
+    if step.change is not None:
+        line += f": {step.change:+z.1%}"
+    print(line, file=sys.stderr)
+
+
+def _comparison_to_show(bisection: Bisection) -> Comparison:
+    """Return that of the guilty commit, or else that of the two ends."""
+    comparison = bisection.comparison
+    if comparison is None:
+        comparison = bisection.end_to_end
+    return replace(comparison, compared_with=None)
+
+
+def _print_as_json(bisection: Bisection) -> None:
+    print_json(
+        {
+            "commit": bisection.commit,
+            "candidates": bisection.candidates,
+            **_comparison_to_show(bisection).to_json(),
+            "steps": [asdict(step) for step in bisection.steps],
+            "other_steps": [asdict(step) for step in bisection.other_steps],
+            "several_steps": bool(bisection.other_steps),
+            "skipped": bisection.skipped,
+        }
+    )
+
+
+def _print_as_text(bisection: Bisection, headline: str, board: str) -> None:
+    print(printable(headline))
+    print()
+    print(explain(_comparison_to_show(bisection), board))
+    if caveats := list(_caveats(bisection)):
+        print()
+        print("\n".join(caveats))
+
+
+def _caveats(bisection: Bisection) -> Iterator[str]:
+    if bisection.other_steps:
         yield "The slowdown came in several steps. To find the others, bisect these ranges:"
-    for step in found.other_steps:
-        yield f"  {step.before[:12]} {step.after[:12]}: about {step.change:+.0%}"
-    if others := found.candidates[:-1]:
-        names = ", ".join(own[:12] for own in others)
+    for step in bisection.other_steps:
+        yield f"  {_short(step.before)} {_short(step.after)}: about {step.change:+.0%}"
+    # The last candidate is the commit that is blamed.
+    if skipped_candidates := bisection.candidates[:-1]:
+        names = ", ".join(_short(commit) for commit in skipped_candidates)
         yield f"The cause may also be in {names}, which gave no model."
-    for commit, why in found.skipped.items():
-        yield printable(f"Skipped {commit[:12]}: {why.rstrip('.')}.")
+    for commit, why in bisection.skipped.items():
+        yield printable(f"Skipped {_short(commit)}: {why.rstrip('.')}.")
+
+
+def _short(commit: str) -> str:
+    return commit[:_SHORT_HASH]

@@ -1,22 +1,22 @@
 """Compare two traces, two baselines or two models."""
 
-import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from pytest_edgeperf.baselines.baseline import is_baseline, read_baseline
-from pytest_edgeperf.cli.arguments import (
-    add_generation,
+from pytest_edgeperf.baselines.baseline import Baseline, is_baseline, read_baseline
+from pytest_edgeperf.boards.board import Board
+from pytest_edgeperf.cli import FINE, REGRESSION
+from pytest_edgeperf.cli.arguments import load_arguments, profile_arguments, refuse_all_but
+from pytest_edgeperf.cli.options import (
     add_json,
-    add_options,
+    add_profile_options,
+    add_token_counts,
     add_tolerances,
-    load_arguments,
-    profile_arguments,
-    refuse_all_but,
-    side_files,
+    files_of_a_side,
 )
-from pytest_edgeperf.cli.project import measured, project_with
+from pytest_edgeperf.cli.output import print_json
+from pytest_edgeperf.cli.project import measure, project_and_board
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.judge import check_target, judge
 from pytest_edgeperf.compare.message import explain
@@ -26,7 +26,15 @@ from pytest_edgeperf.contract.loading import load_traces, trace_arguments
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.direct import compare_directly
+
+
+class _Side(NamedTuple):
+    path: str
+    #: The command's options, with this side's own value of each that was given twice.
+    options: Namespace
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,73 +50,105 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="another metric to judge, as in peak_memory=10%%",
     )
     add_json(parser)
-    add_generation(parser)
-    add_options(parser, models=True, traces=True, two_sides=True)
+    add_token_counts(parser)
+    add_profile_options(parser, models=True, traces=True, two_sides=True)
 
 
 def run(given: Namespace) -> int:
-    metrics, registry = dict(text.partition("=")[::2] for text in given.metric), Registry()
-    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance, given.drift, metrics)
-    sides = [
-        (path, _of_side(given, registry, i)) for i, path in enumerate([given.before, given.after])
-    ]
-    suffixes = {suffix for runtime in registry.runtimes.values() for suffix in runtime.suffixes}
-    live = [bool(given.runtime) or Path(path).suffix.lower() in suffixes for path, _ in sides]
-    if all(live):
-        tolerances.check_names(registry.metrics.values())
-        if given.drift:
-            raise UsageError("--drift cannot be used with models, which are paired")
-        usable = {
-            *profile_arguments(given, registry),
-            "board",
-            "clock",
-            "prompt_tokens",
-            "new_tokens",
-        }
-        refuse_all_but(given, usable, registry, "models")
-        with project_with(given.board) as (project, board):
-            models = [
-                measured(project, board, Path(path), profile_arguments(own, registry), given)
-                for path, own in sides
-            ]
-            comparison, place = compare_directly(models[0], models[1], tolerances), board.name
-    elif any(live):
+    registry = Registry()
+    tolerances = _read_tolerances(given)
+    before, after = _read_sides(given, registry)
+    if _is_model(before, registry) != _is_model(after, registry):
         raise UsageError("a model can only be compared with another model, not with stored figures")
+    if _is_model(before, registry):
+        _check_options_for_models(given, registry, tolerances)
+        with project_and_board(given.board) as (project, board):
+            model_before = _measure_side(before, project, board)
+            model_after = _measure_side(after, project, board)
+            comparison = compare_directly(model_before, model_after, tolerances)
+        place = board.name
     else:
-        comparison, place = _compare_stored(sides, registry, tolerances), "the stored figures"
-    data = {"format": 1} | comparison.to_json()
-    print(
-        json.dumps(data, indent=1)
-        if given.json
-        else explain(comparison, place).replace("drift=", "--drift")
-    )
-    return int(comparison.verdict == REGRESSED)
+        comparison = _compare_stored(before, after, registry, tolerances)
+        place = "the stored figures"
+    if given.json:
+        print_json(comparison.to_json())
+    else:
+        print(explain(comparison, place).replace("drift=", "--drift"))
+    return REGRESSION if comparison.verdict == REGRESSED else FINE
+
+
+def _read_tolerances(given: Namespace) -> Tolerances:
+    metrics = {}
+    for text in given.metric:
+        name, _, tolerance = text.partition("=")
+        metrics[name] = tolerance
+    return Tolerances.parse(given.tolerance, given.op_tolerance, given.drift, metrics)
+
+
+def _read_sides(given: Namespace, registry: Registry) -> tuple[_Side, _Side]:
+    before = _Side(given.before, Namespace(**vars(given)))
+    after = _Side(given.after, Namespace(**vars(given)))
+    for name in sorted(files_of_a_side(registry)):
+        files = getattr(given, name, None)
+        if not files:
+            continue
+        if len(files) > 2:
+            raise UsageError(f"--{name} is given once for both sides, or twice")
+        setattr(before.options, name, files[0])
+        setattr(after.options, name, files[-1])
+    return before, after
+
+
+def _is_model(side: _Side, registry: Registry) -> bool:
+    return bool(side.options.runtime) or Path(side.path).suffix.lower() in registry.suffixes
+
+
+def _check_options_for_models(given: Namespace, registry: Registry, tolerances: Tolerances) -> None:
+    tolerances.check_names(registry.metrics.values())
+    if given.drift:
+        raise UsageError("--drift cannot be used with models, which are paired")
+    usable = {*profile_arguments(given, registry), "board", "clock", "prompt_tokens", "new_tokens"}
+    refuse_all_but(given, usable, registry, "models")
+
+
+def _measure_side(side: _Side, project: Project, board: Board) -> Candidate:
+    arguments = profile_arguments(side.options, project.registry)
+    return measure(project, board, Path(side.path), arguments, side.options)
 
 
 def _compare_stored(
-    sides: Sequence[tuple[str, Namespace]], registry: Registry, tolerances: Tolerances
+    before: _Side, after: _Side, registry: Registry, tolerances: Tolerances
 ) -> Comparison:
-    baselines = [read_baseline(Path(p)) if is_baseline(Path(p)) else None for p, _ in sides]
-    usable = () if all(baselines) else trace_arguments(registry)
-    refuse_all_but(sides[0][1], usable, registry, "baselines" if all(baselines) else "traces")
-    was, now = (baseline.board if baseline else None for baseline in baselines)
-    if was and now and was.hardware != now.hardware:
+    """Compare figures that were measured earlier. Each side is a baseline or a trace."""
+    baseline_before = _baseline_of(before)
+    baseline_after = _baseline_of(after)
+    if baseline_before and baseline_after:
+        refuse_all_but(before.options, (), registry, "baselines")
+        _check_same_hardware(baseline_before, baseline_after)
+    else:
+        refuse_all_but(before.options, trace_arguments(registry), registry, "traces")
+    stored_before = baseline_before or _trace_of(before, registry)
+    stored_after = baseline_after or _trace_of(after, registry)
+    check_target(stored_before.software, stored_after.software)
+    stats_before = _stats_of(stored_before)
+    stats_after = _stats_of(stored_after)
+    tolerances.check_names([*stats_before.metrics, *stats_after.metrics])
+    return judge(stats_before, stats_after, tolerances, paired=False)
+
+
+def _baseline_of(side: _Side) -> Baseline | None:
+    path = Path(side.path)
+    return read_baseline(path) if is_baseline(path) else None
+
+
+def _trace_of(side: _Side, registry: Registry) -> Profile:
+    return load_traces(registry, Path(), side.path, load_arguments(side.options, registry))
+
+
+def _stats_of(stored: Baseline | Profile) -> RoundStats:
+    return RoundStats.of(stored) if isinstance(stored, Profile) else stored.stats
+
+
+def _check_same_hardware(before: Baseline, after: Baseline) -> None:
+    if before.board and after.board and before.board.hardware != after.board.hardware:
         raise UsageError("these baselines are from different hardware, so they cannot be compared")
-    stored = [
-        baseline or load_traces(registry, Path(), path, load_arguments(own, registry))
-        for baseline, (path, own) in zip(baselines, sides, strict=True)
-    ]
-    check_target(stored[0].software, stored[1].software)
-    before, after = (RoundStats.of(s) if isinstance(s, Profile) else s.stats for s in stored)
-    tolerances.check_names([*before.metrics, *after.metrics])
-    return judge(before, after, tolerances, paired=False)
-
-
-def _of_side(given: Namespace, registry: Registry, side: int) -> Namespace:
-    options = dict(vars(given))
-    for name, values in options.items():
-        if values and name in side_files(registry):
-            if values[2:]:
-                raise UsageError(f"--{name} is given once for both sides, or twice")
-            options[name] = values[-side]
-    return Namespace(**options)

@@ -1,15 +1,17 @@
 """Check a board's link, runtimes, tracing and noise."""
 
-import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from pytest_edgeperf.cli.arguments import (
-    add_json,
-)
-from pytest_edgeperf.cli.examination import PROBLEM, examine
-from pytest_edgeperf.cli.project import project_with
+from pytest_edgeperf.cli import FINE
+from pytest_edgeperf.cli.examination import PROBLEM, Observation, examine
+from pytest_edgeperf.cli.options import add_json
+from pytest_edgeperf.cli.output import print_json
+from pytest_edgeperf.cli.project import project_and_board
 from pytest_edgeperf.errors import BoardError
+
+_STATUS_WIDTH = 9
+_TOPIC_WIDTH = 13
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,23 +20,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    seen = []
-    with project_with(given.board) as (project, board):
-        for each in examine(project, board):
-            seen.append(each)
+    observations = []
+    with project_and_board(given.board) as (project, board):
+        for observation in examine(project, board):
+            observations.append(observation)
             if not given.json:
-                text = "\n".join(filter(None, [each.found, each.advice])).replace(
-                    "\n", "\n" + 22 * " "
-                )
-                print(f"{each.status:8} {each.topic:12} {text}", flush=True)
+                print(_as_row(observation), flush=True)
     if given.json:
-        print(
-            json.dumps(
-                {"format": 1, "board": board.name, "checks": list(map(asdict, seen))}, indent=1
+        checks = [asdict(observation) for observation in observations]
+        print_json({"board": board.name, "checks": checks})
+    for observation in observations:
+        if observation.status == PROBLEM:
+            raise BoardError(
+                f"{board.name} has a problem with its {observation.topic}: {observation.found}"
             )
-        )
-    if problems := [each for each in seen if each.status == PROBLEM]:
-        raise BoardError(
-            f"{board.name} has a problem with its {problems[0].topic}: {problems[0].found}"
-        )
-    return 0
+    return FINE
+
+
+def _as_row(observation: Observation) -> str:
+    text = observation.found
+    if observation.advice:
+        text += f"\n{observation.advice}"
+    indent = " " * (_STATUS_WIDTH + _TOPIC_WIDTH)
+    status = observation.status.ljust(_STATUS_WIDTH)
+    topic = f"{observation.topic} ".ljust(_TOPIC_WIDTH)
+    return status + topic + text.replace("\n", f"\n{indent}")

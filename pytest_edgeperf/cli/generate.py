@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from pytest_edgeperf.cli import profile
-from pytest_edgeperf.cli.arguments import add_generation
+from pytest_edgeperf.cli.options import add_token_counts
 from pytest_edgeperf.defaults import NEW_TOKENS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_generation(parser)
+    add_token_counts(parser)
     parser.set_defaults(new_tokens=NEW_TOKENS)
     profile.add_arguments(parser)
 

@@ -1,21 +1,27 @@
 """Show trends, and where they stepped or crept."""
 
 import itertools
-import json
-import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import asdict
+from typing import NamedTuple
 
 import msgspec
 
 from pytest_edgeperf.baselines.history import History
-from pytest_edgeperf.baselines.trends import BUSIEST, trend
-from pytest_edgeperf.cli.arguments import (
-    add_json,
-)
+from pytest_edgeperf.baselines.key import Key
+from pytest_edgeperf.baselines.trends import BUSIEST, Trend, trend
+from pytest_edgeperf.cli import FINE
+from pytest_edgeperf.cli.options import add_json
+from pytest_edgeperf.cli.output import print_json, warn
 from pytest_edgeperf.cli.project import chosen_store, nearest_settings
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.reports.history import trend_as_text
+
+
+class _Series(NamedTuple):
+    key: Key
+    trend: Trend
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,24 +37,35 @@ def run(given: Namespace) -> int:
     if given.last < 1:
         raise UsageError("--last is a number of runs, at least 1")
     settings = nearest_settings()
-    past, found = History(chosen_store(given.store, settings), settings.root), []
-    for names in past.series():
-        records = past.read(names)
-        if first := next(records, None):
-            key = first.baseline.key
-            if given.test in key.test and given.board in (None, key.board):
-                seen = trend(itertools.chain([first], records), given.branch or BUSIEST)
-                if seen and given.branch in (None, seen.runs[-1].branch):
-                    found.append((key, seen))
-    for warning in past.damage:
-        print(f"edgeperf: warning: {warning}", file=sys.stderr)
-    if not found:
-        which = "that fit" if given.test or given.board or given.branch else "yet"
+    history = History(chosen_store(given.store, settings), settings.root)
+    all_series = list(_series_that_fit(history, given))
+    for warning in history.damage:
+        warn(warning)
+    if not all_series:
+        is_filtered = given.test or given.board or given.branch
+        which = "that fit" if is_filtered else "yet"
         raise UsageError(f"the store has no runs {which}. Each run of pytest adds one; see --store")
-    found.sort(key=lambda series: (series[0].test, series[0].name or ""))
+    all_series.sort(key=lambda series: (series.key.test, series.key.name or ""))
     if given.json:
-        series = [asdict(key) | msgspec.to_builtins(seen) for key, seen in found]
-        print(json.dumps({"format": 1, "series": series}, indent=1))
+        rows = [asdict(series.key) | msgspec.to_builtins(series.trend) for series in all_series]
+        print_json({"series": rows})
     else:
-        print("\n\n".join(trend_as_text(key, seen, given.last) for key, seen in found))
-    return 0
+        texts = [trend_as_text(series.key, series.trend, given.last) for series in all_series]
+        print("\n\n".join(texts))
+    return FINE
+
+
+def _series_that_fit(history: History, given: Namespace) -> Iterator[_Series]:
+    """Yield the trend of each profile that has the wanted test, board and branch."""
+    for record_names in history.series():
+        # The first record tells whose these are, so the rest are read only if they are wanted.
+        records = history.read(record_names)
+        first_record = next(records, None)
+        if first_record is None:
+            continue
+        key = first_record.baseline.key
+        if given.test not in key.test or given.board not in (None, key.board):
+            continue
+        found = trend(itertools.chain([first_record], records), given.branch or BUSIEST)
+        if found and given.branch in (None, found.runs[-1].branch):
+            yield _Series(key, found)

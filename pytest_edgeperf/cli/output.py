@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pytest_edgeperf.atomic import write_text
@@ -13,13 +13,28 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.reports.show import show
 
+# Of what commands print with --json. A profile has a version of its own.
+_FORMAT = 1
+
+
+def print_json(data: Mapping[str, object]) -> None:
+    print(json.dumps({"format": _FORMAT, **data}, indent=1))
+
 
 def print_profile(profile: Profile, as_json: bool) -> None:
-    print(json.dumps(ProfileSummary.of(profile).to_json(), indent=1) if as_json else show(profile))
+    if as_json:
+        print(json.dumps(ProfileSummary.of(profile).to_json(), indent=1))
+    else:
+        print(show(profile))
+
+
+def warn(text: str) -> None:
+    print(f"edgeperf: warning: {text}", file=sys.stderr)
 
 
 @contextlib.contextmanager
-def damage_to(name: str) -> Iterator[None]:
+def blaming_file(name: str) -> Iterator[None]:
+    """Turn the errors that a damaged file causes, as it is read or shown, into a UsageError."""
     from jinja2 import UndefinedError
 
     try:
@@ -28,9 +43,10 @@ def damage_to(name: str) -> Iterator[None]:
         raise UsageError(f"{name} is damaged ({type(error).__name__}: {error})") from error
 
 
-def write(name: str | None, text: str) -> None:
-    if name is None:
+def write(path: str | None, text: str) -> None:
+    """Write a file and print its path. Without a path, print the text itself."""
+    if path is None:
         sys.stdout.write(text)
     else:
-        write_text(Path(name), text)
-        print(name)
+        write_text(Path(path), text)
+        print(path)

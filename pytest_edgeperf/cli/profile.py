@@ -2,24 +2,22 @@
 
 from argparse import ArgumentParser, Namespace
 
-from pytest_edgeperf.cli.arguments import (
-    add_json,
-    add_options,
-    profile_arguments,
-)
+from pytest_edgeperf.cli import FINE
+from pytest_edgeperf.cli.arguments import profile_arguments
+from pytest_edgeperf.cli.options import add_json, add_profile_options
 from pytest_edgeperf.cli.output import print_profile
-from pytest_edgeperf.cli.project import measured, project_with
+from pytest_edgeperf.cli.project import measure, project_and_board
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model")
     add_json(parser)
-    add_options(parser, models=True)
+    add_profile_options(parser, models=True)
 
 
 def run(given: Namespace) -> int:
-    with project_with(given.board) as (project, board):
+    with project_and_board(given.board) as (project, board):
         arguments = profile_arguments(given, project.registry)
-        candidate = measured(project, board, given.model, arguments, given)
+        candidate = measure(project, board, given.model, arguments, given)
     print_profile(candidate.profile, given.json)
-    return 0
+    return FINE

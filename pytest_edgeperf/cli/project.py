@@ -1,4 +1,4 @@
-"""The project that a command is run in."""
+"""The project that a command is run in, and measuring a model there."""
 
 import contextlib
 import sys
@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.cli.arguments import generation_of, with_options
+from pytest_edgeperf.cli.arguments import in_terms_of_options, tokens_given
 from pytest_edgeperf.errors import EdgeperfError, UsageError
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
@@ -24,19 +24,28 @@ from pytest_edgeperf.settings import Settings, load_settings
 
 
 def nearest_settings() -> Settings:
+    """Load the nearest [tool.edgeperf] table, or else the defaults for the nearest project."""
     here = Path.cwd()
-    projects = (f for f in (here, *here.parents) if (f / "pyproject.toml").is_file())
-    return load_settings(configured_folder(here) or next(projects, here))
+    if configured := configured_folder(here):
+        return load_settings(configured)
+    for folder in (here, *here.parents):
+        if (folder / "pyproject.toml").is_file():
+            return load_settings(folder)
+    return load_settings(here)
 
 
 def chosen_store(url: str | None, settings: Settings) -> Store:
-    return Store(url, Path.cwd()) if url else Store(settings.store, settings.root)
+    """Open the store of --store, or else the project's."""
+    if url:
+        return Store(url, Path.cwd())
+    return Store(settings.store, settings.root)
 
 
 @contextlib.contextmanager
-def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
+def project_and_board(board_choice: str | None) -> Iterator[tuple[Project, Board]]:
+    """Open the project and one board. An error inside is masked, and speaks of options."""
     settings = nearest_settings()
-    boards = settings.choose([choice] if choice else [])
+    boards = settings.choose([board_choice] if board_choice else [])
     if len(boards) != 1:
         raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
     progress = Progress(lambda line: print(line, file=sys.stderr))
@@ -44,8 +53,8 @@ def project_with(choice: str | None) -> Iterator[tuple[Project, Board]]:
         try:
             yield project, project.board(boards[0])
         except EdgeperfError as error:
-            text = with_options(masked(str(error), project.secrets), project.registry)
-            error.args = (text,)
+            safe_text = masked(str(error), project.secrets)
+            error.args = (in_terms_of_options(safe_text, project.registry),)
             raise
 
 
@@ -61,8 +70,9 @@ def request_for(
     return project.requests(board.settings, Path()).for_model(model, arguments, workload)
 
 
-def measured(
+def measure(
     project: Project, board: Board, model: PathLike, arguments: Mapping[str, Any], given: Namespace
 ) -> Candidate:
-    request = request_for(project, board, model, arguments, generation_of(given))
+    """Profile a model with `arguments`, and with the token counts and the clock of `given`."""
+    request = request_for(project, board, model, arguments, tokens_given(given))
     return Candidate.of(project.capture(board, request), given.clock)

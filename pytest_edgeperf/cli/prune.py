@@ -5,8 +5,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pytest_edgeperf.baselines.pruning import plan_pruning
+from pytest_edgeperf.cli import FINE
 from pytest_edgeperf.cli.project import chosen_store, nearest_settings
 from pytest_edgeperf.errors import UsageError
+
+_MOST_DAYS = 36500
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    if not 0 <= given.older_than <= 36500:
-        raise UsageError("--older-than is a number of days, from 0 to 36500")
+    if not 0 <= given.older_than <= _MOST_DAYS:
+        raise UsageError(f"--older-than is a number of days, from 0 to {_MOST_DAYS}")
     settings = nearest_settings()
     store = chosen_store(given.store, settings)
     baselines = Path(given.baselines or settings.root / settings.baselines).absolute()
@@ -37,4 +40,4 @@ def run(given: Namespace) -> int:
             f"Kept {pruning.unproven} older records that may be another project's, or of work "
             "that was never pushed."
         )
-    return 0
+    return FINE

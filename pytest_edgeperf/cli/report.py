@@ -1,14 +1,16 @@
 """Merge JSON reports into one of any kind."""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pytest_edgeperf.cli.output import damage_to, write
+from pytest_edgeperf.cli import FINE
+from pytest_edgeperf.cli.output import blaming_file, warn, write
 from pytest_edgeperf.reports import document, github
-from pytest_edgeperf.reports.formats import check_report_name, render
+from pytest_edgeperf.reports.formats import REPORT_SUFFIXES_IN_WORDS, check_report_name, render
+from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.overview import worst_first
+from pytest_edgeperf.reports.result import Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,24 +21,30 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="a .html, .md or .json file (repeatable; default: print Markdown)",
+        help=f"a {REPORT_SUFFIXES_IN_WORDS} file (repeatable; default: print Markdown)",
     )
 
 
 def run(given: Namespace) -> int:
     for name in given.output:
         check_report_name(name)
-    reports = []
-    for path in map(Path, given.reports):
-        with damage_to(path.name):
-            reports.append(document.read_results(path))
-            worst_first(reports[-1])
-    results = document.merged(reports)
-    with damage_to("a report"):
-        texts = {name: render(name, results) for name in given.output or [".md"]}
-    for name, text in texts.items():
-        write(name if given.output else None, text)
+    results = document.merged([_read_report(Path(name)) for name in given.reports])
+    # Every report is rendered before the first is written, so that an error leaves none behind.
+    with blaming_file("a report"):
+        text_by_path: dict[str | None, str] = {name: render(name, results) for name in given.output}
+        if not given.output:
+            text_by_path[None] = markdown(results)
+    for path, text in text_by_path.items():
+        write(path, text)
     if os.getenv("GITHUB_ACTIONS"):
         for warning in github.add_job_summary(results):
-            print(f"edgeperf: warning: {warning}", file=sys.stderr)
-    return 0
+            warn(warning)
+    return FINE
+
+
+def _read_report(path: Path) -> list[Result]:
+    with blaming_file(path.name):
+        results = document.read_results(path)
+        # Sorting reads the figures, so damage to them shows while the file's name is at hand.
+        worst_first(results)
+    return results

@@ -18,7 +18,7 @@ def repository(project, monkeypatch, capsys):
     monkeypatch.setattr(
         "pytest_edgeperf.cli.project.load_settings", lambda root: load_settings(root, [spinning])
     )
-    monkeypatch.setattr("pytest_edgeperf.cli.arguments.Registry", lambda: Registry([spinning]))
+    monkeypatch.setattr("pytest_edgeperf.cli.options.Registry", lambda: Registry([spinning]))
 
     def git(*words):
         argv = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *words]

@@ -103,7 +103,7 @@ def test_a_noisy_board_gets_a_warning_and_budgets_that_still_hold_something(
 ):
     rounds = [made([cpu(node("a"), us)], rounds=1, noise=0) for us in (31_000, 31_000, 140_000)]
     project.use_model("mv2_xnnpack")
-    monkeypatch.setattr("pytest_edgeperf.cli.init._measure", lambda *_: join_rounds(rounds))
+    monkeypatch.setattr("pytest_edgeperf.cli.init.first_profile", lambda *_: join_rounds(rounds))
     assert main(["init", "model.pte"]) == 0
     assert (
         "local is noisy: the median of a round went from 31 ms to 140 ms" in capsys.readouterr().err
@@ -117,7 +117,7 @@ def test_a_secret_is_not_written_into_the_test(project, monkeypatch, capsys):
         return made([cpu(node("a"), 100)])
 
     shutil.copy(DATA / "litert" / "quantised.tflite", project.path / "model.tflite")
-    monkeypatch.setattr("pytest_edgeperf.cli.init._measure", measure)
+    monkeypatch.setattr("pytest_edgeperf.cli.init.first_profile", measure)
     options = "--delegate=libnpu.so", "--delegate-option", "password=hunter2"
     assert main(["init", "model.tflite", *options]) == 0
     assert '{"password": os.environ["PASSWORD"]}' in (project.path / "test_model.py").read_text()
