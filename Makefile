@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The compilers, git and ssh are fetched into this folder if the machine lacks them.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-all lint benchmarks
+.PHONY: demo test test-quick test-all lint benchmarks
 
 demo: .venv/installed .tools/git-found
 	rm -rf build/demo
@@ -33,6 +33,10 @@ demo: .venv/installed .tools/git-found
 
 test: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
 	$(BIN)/pytest -n 2 $(ARGS)
+
+# Only the tests that need no board, server or other program.
+test-quick: .venv/installed-dev .tools/git-found
+	$(BIN)/pytest -n 2 -m "not slow and not live" $(ARGS)
 
 # Adds the tests that download torch or take minutes.
 test-all: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so

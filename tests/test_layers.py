@@ -46,7 +46,8 @@ def imports(path):
         elif isinstance(node, ast.ImportFrom) and not node.level:
             parts = node.module.split(".")
             for alias in node.names:
-                is_module = ROOT.joinpath(*parts, f"{alias.name}.py").is_file()
+                folder = ROOT.joinpath(*parts, alias.name)
+                is_module = folder.is_dir() or folder.with_suffix(".py").is_file()
                 yield [*parts, alias.name] if is_module else parts
 
 
@@ -54,7 +55,11 @@ def test_each_folder_imports_only_from_those_below_it():
     wrong = []
     for path in (*PACKAGE.glob("*/**/*.py"), PACKAGE / "project.py"):
         folder = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for top, below, *_ in ([*parts, ""] for parts in imports(path)):
+        for parts in imports(path):
+            # The registry lists the folder of the runtimes, and names nothing in it.
+            if parts == ["pytest_edgeperf", "runtimes"] and path.name == "registry.py":
+                continue
+            top, below, *_ = *parts, ""
             above = RANK.get(below, 99 * (below == "extend") - 1) >= RANK[folder]
             upward = top == "pytest_edgeperf" and folder not in (below, "runtimes") and above
             if upward or (top == "pytest" and folder != "plugin"):

@@ -128,7 +128,8 @@ def change_in_words(finding: Finding | MetricChange) -> str:
     text = f"{finding.change:{form}}"
     if finding.interval and _has_range(finding):
         low, high = finding.interval
-        text += f", between {low:{form}} and {high:{form}}"
+        if format(low, form) != format(high, form):
+            text += f", between {low:{form}} and {high:{form}}"
     return text
 
 

@@ -44,7 +44,7 @@ class TraceFile:
         """Refuse every argument of `load()` that this kind of trace has no use for.
 
         Args:
-            kind: What the trace is, as in "a table of Vela's".
+            kind: What the trace is, as in "a table of layers".
             names: The arguments that do apply.
         """
         added = [argument.name for argument in self.added_arguments]

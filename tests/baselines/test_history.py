@@ -37,7 +37,7 @@ for day in range(5):
 """
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.live)])
 def url(request, tmp_path, monkeypatch):
     if request.param == "folder":
         yield str(tmp_path / "store")
@@ -56,6 +56,7 @@ def store(tmp_path, monkeypatch):
     return Store(".edgeperf", tmp_path)
 
 
+@pytest.mark.live
 def test_eight_writers_at_once_lose_nothing(url, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT}
     writers = [

@@ -183,6 +183,17 @@ def test_the_doctor_asks_the_device(make_project, board_with):
     assert (observation.status, observation.found) == ("ok", "the probe answers")
 
 
+def test_the_doctor_examines_a_device_that_takes_no_firmware(make_project, board_with):
+    info = BoardInfo("none", "npu", "", "stick", None, None, None)
+    stick = SimpleNamespace(address="stick 1", info=info, close=lambda: None)
+    observations = list(examine(make_project(), board_with(stick)))
+    assert [(seen.topic, seen.status) for seen in observations] == [
+        ("connection", "ok"),
+        ("health", "ok"),
+    ]
+    assert observations[0].found == "stick, none, npu"
+
+
 def test_boards_with_one_address_share_a_lock(board_with):
     elsewhere = Probe()
     elsewhere.address = "probe 2"

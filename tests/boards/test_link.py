@@ -21,7 +21,7 @@ def python_that(action, path):
     path.write_text(
         f"""#!/bin/sh
 case "$*" in *agent*) job=$(cat);; *) exec {sys.executable} "$@";; esac
-case "$job" in *'"task": "measure"'*) {action};; esac
+case "$job" in *'"module": "rounds"'*) {action};; esac
 exec {sys.executable} "$@" <<end
 $job
 end

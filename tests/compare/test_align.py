@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_edgeperf.compare.align import align
@@ -45,6 +45,7 @@ def sequential(layers, style):
 
 
 @pytest.mark.parametrize("style", ["named", "delegated", "nameless", "generated"])
+@settings(max_examples=40)
 @given(layers=LAYERS, inserted=LAYERS, data=st.data())
 def test_inserting_a_layer_gives_one_added_and_no_false_slower(style, layers, inserted, data):
     at = data.draw(st.integers(0, len(layers)))

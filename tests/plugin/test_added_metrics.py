@@ -168,7 +168,9 @@ def test_a_budget_takes_any_multiple_of_its_unit_also_in_a_sustained_run(lab):
 def test_a_sensor_that_is_gone_or_broken_is_never_green(lab, monkeypatch):
     lab.run(2000, "--edgeperf-update")
     monkeypatch.setenv("ENERGY_COUNTER", str(lab.project.path / "net.burn"))
-    lab.run(2000).stdout.fnmatch_lines(["E*RunnerError*collector of energy failed: ValueError*"])
+    lab.run(2000).stdout.fnmatch_lines(
+        ["E*collector of energy failed: ValueError*", "*RunnerError: no verdict"]
+    )
     monkeypatch.setenv("ENERGY_COUNTER", "/nowhere")
     lab.run(2000).stdout.fnmatch_lines(["E*holds the energy, which was not measured today*"])
     budget = 'profile.metric("energy").assert_budget(median="1 J")'

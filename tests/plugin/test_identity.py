@@ -105,12 +105,12 @@ def test_each_project_of_a_monorepo_keeps_its_own_baselines(declared):
     shared.stdout.fnmatch_lines(["E*two projects have a test*"])
 
 
-def test_baselines_under_pytests_own_root_stay_in_use(declared):
+def test_baselines_start_at_the_settings_and_not_at_pytests_own_root(declared):
     move(declared, "tests", "test_it.py", "net.times", "conftest.py")
     (declared.path / "tests/pytest.ini").write_text("[pytest]")
-    (declared.path / "pyproject.toml").rename(declared.path / "later")
     declared.run("tests", "--edgeperf-update")
-    (declared.path / "later").rename(declared.path / "pyproject.toml")
+    assert (declared.path / "edgeperf-baselines").is_dir()
+    assert not (declared.path / "tests/edgeperf-baselines").exists()
     declared.run("tests").assert_outcomes(passed=1)
 
 

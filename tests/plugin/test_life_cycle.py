@@ -153,7 +153,7 @@ def test_an_update_replaces_a_damaged_baseline_and_says_that_the_change_is_unkno
     declared.run("--edgeperf-update")
     (path := declared.path / "edgeperf-baselines" / declared.baselines()[0]).write_text("<<<<<<<")
     declared.run("--edgeperf-update").stdout.fnmatch_lines(["*The change is unknown*damaged*"])
-    assert json.loads(path.read_text())["format"] == 1
+    assert json.loads(path.read_text())["format"] == 2
 
 
 @pytest.mark.parametrize("name", ["::error file=x::y", "a ##[error]y", "a\n::add-mask::y"])

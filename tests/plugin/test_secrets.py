@@ -60,6 +60,8 @@ def test_a_baseline_that_took_an_option_for_a_secret_pairs_but_hides_no_large_ch
     declared.run("--edgeperf-update")
     path = declared.path / "edgeperf-baselines" / declared.baselines()[0]
     data = json.loads(path.read_text())
+    data["format"] = 1
+    del data["reference"]["added_arguments"]
     data["reference"] |= {"delegate_options": {"max_tokens": None}, "runner_args": None}
     path.write_text(json.dumps(data))
     write_model(declared.path / "net.times", 101)

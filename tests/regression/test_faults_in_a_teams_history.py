@@ -4,6 +4,7 @@ from tests.support.records import use_lfs
 from tests.support.team import KINDS, Team
 
 
+@pytest.mark.live
 @pytest.mark.parametrize("seed", range(len(KINDS)), ids=KINDS)
 def test_no_false_green_and_nothing_lost_whatever_fails(tmp_path, monkeypatch, seed):
     use_lfs(monkeypatch)

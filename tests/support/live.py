@@ -2,7 +2,16 @@
 
 import pytest
 
-_LIVE_FIXTURES = {"workdir", "pytester", "sshd", "adbd", "dropbear", "toybox", "browser"}
+_LIVE_FIXTURES = {
+    "workdir",
+    "pytester",
+    "sshd",
+    "adbd",
+    "dropbear",
+    "toybox",
+    "browser",
+    "tvm_models",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
