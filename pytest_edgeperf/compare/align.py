@@ -21,16 +21,16 @@ class Placed:
 
     node: Node
     #: The index of the partition that holds it, if any.
-    partition: int | None
+    partition_index: int | None
     #: The index of the op that is timed under its name, if any.
-    op: int | None
+    op_index: int | None
     #: Whether its time counts with a neighbour's.
     fused: bool
 
     def renumbered(self, indices: Sequence[int]) -> "Placed":
         """Return a copy whose indices are looked up in `indices`."""
-        partition = None if self.partition is None else indices[self.partition]
-        op = None if self.op is None else indices[self.op]
+        partition = None if self.partition_index is None else indices[self.partition_index]
+        op = None if self.op_index is None else indices[self.op_index]
         return Placed(self.node, partition, op, self.fused)
 
 
@@ -38,7 +38,7 @@ class Placed:
 class Alignment:
     """What became of the ops of one profile in another."""
 
-    #: Indices, before and after, of ops that did the same job in the same place.
+    #: Indices, before and after, of ops that ran the same node. It may have moved into a delegate.
     pairs: list[tuple[int, int]] = field(default_factory=list)
     added: list[Placed] = field(default_factory=list)
     removed: list[Placed] = field(default_factory=list)
@@ -89,11 +89,11 @@ def _align_group(before: Sequence[Op], after: Sequence[Op]) -> Alignment:
     for old_index, new_index in twins.items():
         old = old_nodes[old_index]
         new = new_nodes[new_index]
-        if old.partition is not None and new.partition is None:
+        if old.partition_index is not None and new.partition_index is None:
             if new.node.category != "bookkeeping":
                 fell_back.append((old, new))
-        elif old.op is not None and new.op is not None:
-            pairs.append((old.op, new.op))
+        elif old.op_index is not None and new.op_index is not None:
+            pairs.append((old.op_index, new.op_index))
 
     # On both sides a node goes by its index in the new graph, so that contents can be compared.
     old_numbers = [twins.get(index, _REMOVED) for index in range(len(old_nodes))]
@@ -155,7 +155,7 @@ class _Partitions:
             self._children[op.parent].append(index)
         self._members: defaultdict[int | None, set[int]] = defaultdict(set)
         for placed, number in zip(nodes, numbers, strict=True):
-            self._members[placed.partition].add(number)
+            self._members[placed.partition_index].add(number)
 
     def by_content(self) -> Mapping[Hashable, list[int]]:
         """Group the partitions' indices by what they hold."""
@@ -170,7 +170,7 @@ class _Partitions:
                 groups[self.categories(self._children[op.id])].append(index)
         return groups
 
-    def nameless_events(self, partition: int) -> list[int]:
+    def ops_without_nodes(self, partition: int) -> list[int]:
         """Return the indices of the ops inside a partition that belong to no node."""
         children = self._children[self._ops[partition].id]
         return [index for index in children if not self._ops[index].nodes]
@@ -189,8 +189,8 @@ def _pair_partitions(old: _Partitions, new: _Partitions) -> list[tuple[int, int]
             continue
         for old_index, new_index in zip(old_indices, new_indices, strict=True):
             pairs.append((old_index, new_index))
-            old_events = old.nameless_events(old_index)
-            new_events = new.nameless_events(new_index)
+            old_events = old.ops_without_nodes(old_index)
+            new_events = new.ops_without_nodes(new_index)
             if old.categories(old_events) == new.categories(new_events):
                 pairs += zip(old_events, new_events, strict=True)
     return pairs

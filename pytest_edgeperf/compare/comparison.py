@@ -113,7 +113,7 @@ class Finding:
         )
 
     @property
-    def explains(self) -> float:
+    def added_time(self) -> float:
         """The time that it adds, which is negative for a saving and zero if it is not a time."""
         if self.metric != LATENCY or self.type == "partitions":
             return 0.0

@@ -1,4 +1,8 @@
-"""Findings that take no statistics: layers that came, went or fell back, and dissected ones."""
+"""Findings that take no statistics: layers that came, went or fell back, and estimated ones.
+
+A layer's time is estimated under `dissect=True`, which times ever longer prefixes of the graph
+where a delegate does not time its layers.
+"""
 
 import math
 from dataclasses import replace
@@ -25,7 +29,8 @@ def structural_findings(
     """List the layers that fell back, came or went, and any change in the number of partitions."""
     findings = [_fallback(before, old, after, new) for old, new in alignment.fell_back]
 
-    # With no word of what the partitions held, their loss is all there is to go by.
+    # A trace need not say which nodes a partition held. If all partitions are gone, the nodes that
+    # seem new on the CPU are those that fell back.
     had_partitions = any(op.kind == DELEGATE_CALL for op in before.ops)
     partitions_vanished = had_partitions and not _uses_delegate(after) and not alignment.fell_back
     for placed in filter(_is_worth_telling, alignment.added):
@@ -47,19 +52,26 @@ def structural_findings(
 
 
 def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundStats) -> Comparison:
-    """Add the layers that left their delegate since `stored`, though on both sides of the pairs."""
+    """Fail a comparison for layers that have left their delegate since `stored` was recorded.
+
+    Pairs miss such a fallback if the board is its cause, as the old model then falls back too.
+    """
     reported = set()
     for finding in comparison.findings:
         if finding.type == "fell_back":
-            reported.add((finding.layer, finding.op))
+            reported.add(_place_of(finding))
     lost = []
     for finding in structural_findings(stored, now, align(stored.ops, now.ops)):
-        if finding.type == "fell_back" and (finding.layer, finding.op) not in reported:
+        if finding.type == "fell_back" and _place_of(finding) not in reported:
             lost.append(finding)
     if not lost:
         return comparison
     findings = (*lost, *comparison.findings)
     return replace(comparison, verdict=REGRESSED, decided_by=lost[0], findings=findings)
+
+
+def _place_of(finding: Finding) -> tuple[str | None, ...]:
+    return finding.layer, finding.op, finding.phase, finding.model
 
 
 def _fallback(before: RoundStats, old: Placed, after: RoundStats, new: Placed) -> Finding:
@@ -95,7 +107,7 @@ def _uses_delegate(stats: RoundStats) -> bool:
 
 def _finding_on(finding_type: str, stats: RoundStats, placed: Placed) -> Finding:
     """Start a finding that names a node, and the phase and model in which it ran."""
-    holder_index = placed.partition if placed.op is None else placed.op
+    holder_index = placed.partition_index if placed.op_index is None else placed.op_index
     assert holder_index is not None, "a node with no op of its own is in a partition"
     holder = stats.ops[holder_index]
     return Finding(
@@ -110,39 +122,41 @@ def _finding_on(finding_type: str, stats: RoundStats, placed: Placed) -> Finding
 
 def _placement_of(stats: RoundStats, placed: Placed) -> str | None:
     """Return a node's delegate or "CPU". In a model with no delegate, that is not worth saying."""
-    if placed.partition is not None:
-        return stats.ops[placed.partition].delegate
+    if placed.partition_index is not None:
+        return stats.ops[placed.partition_index].delegate
     return CPU if _uses_delegate(stats) else None
 
 
 def _time_of(stats: RoundStats, placed: Placed) -> float | None:
     """Return a node's median time, if it has one of its own."""
-    if placed.op is None:
+    if placed.op_index is None:
         return None
-    time = typical(stats.op_times.median[placed.op])
+    time = typical(stats.op_times.median[placed.op_index])
     return None if math.isnan(time) else time
 
 
 def with_estimates(comparison: Comparison, before: RoundStats, after: RoundStats) -> Comparison:
     """Add findings from two dissected captures to the paired comparison of their models."""
     total = comparison.total
-    if comparison.verdict != REGRESSED or total is None or total.explains <= 0:
+    if comparison.verdict != REGRESSED or total is None or total.added_time <= 0:
         return comparison
     blamed = _estimated_slowdowns(before, after, total)
     if not blamed:
         return comparison
 
-    # The layers take the place of the slower partitions, which go by their delegate's name.
-    delegates = {op.delegate for op in after.ops if op.delegate}
+    # A blamed layer takes the place of the finding on its own partition.
+    blamed_layers = {finding.layer for finding in blamed}
+    parents = {op.parent for op in after.ops if op.layer in blamed_layers}
+    partitions = {(op.layer, op.op) for op in after.ops if op.id in parents}
     kept = []
     for finding in comparison.findings:
-        is_slower_partition = finding.type == "slower" and finding.op in delegates
-        if not is_slower_partition:
+        is_replaced = finding.type == "slower" and (finding.layer, finding.op) in partitions
+        if not is_replaced:
             kept.append(finding)
 
     named_layers = {finding.layer for finding in kept if finding.op}
     fresh = [finding for finding in blamed if finding.layer not in named_layers]
-    fresh.sort(key=lambda finding: -finding.explains)
+    fresh.sort(key=lambda finding: -finding.added_time)
     return replace(comparison, findings=(*fresh, *kept))
 
 
@@ -159,17 +173,14 @@ def _estimated_slowdowns(before: RoundStats, after: RoundStats, total: Finding) 
             continue
         old_time = float(old_times[old_index])
         new_time = float(new_times[new_index])
-        if new_time - old_time > _LEAST_ESTIMATED_PART * total.explains:
+        if new_time - old_time > _LEAST_ESTIMATED_PART * total.added_time:
             finding = Finding(
                 type="slower",
-                layer=new_op.layer,
-                op=new_op.op,
                 change=new_time / old_time - 1 if old_time else None,
                 before=old_time,
                 after=new_time,
-                basis="estimated",
             )
-            findings.append(with_causes(finding, old_op, new_op))
+            findings.append(with_causes(finding.about(new_op), old_op, new_op))
     return findings
 
 

@@ -134,7 +134,7 @@ def _gather_evidence(
     layer_findings = ops.findings + structural_findings(before, after, alignment)
     if tail.finding:
         layer_findings += stalling_op(before, after, alignment, tail.finding)
-    layer_findings.sort(key=lambda finding: -abs(finding.explains))
+    layer_findings.sort(key=lambda finding: -abs(finding.added_time))
 
     return _Evidence(
         drift=drift,
@@ -176,7 +176,7 @@ def _deciding_finding(evidence: _Evidence, types: tuple[str, ...]) -> Finding | 
         return overall
     if overall is None or layer.type == "fell_back":
         return layer
-    if layer.statistic or abs(layer.explains) < abs(overall.explains) / 2:
+    if layer.statistic or abs(layer.added_time) < abs(overall.added_time) / 2:
         return overall
     return layer
 
@@ -212,12 +212,12 @@ def _is_explained(evidence: _Evidence) -> bool:
         if finding.op and finding.type in _WORSE:
             return True
         if finding.type == "added":
-            added_times.append(finding.explains)
+            added_times.append(finding.added_time)
     if not added_times:
         return False
     changed_phases = evidence.phases.changed
     slowdown = changed_phases[0] if changed_phases else evidence.total.finding
-    return sum(added_times) >= slowdown.explains / 2
+    return sum(added_times) >= slowdown.added_time / 2
 
 
 def _notes(

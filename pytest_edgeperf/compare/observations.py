@@ -32,11 +32,11 @@ def share_explained(comparison: Comparison, op_findings: list[Finding]) -> list[
     added_times = []
     for finding in op_findings:
         is_part_of_it = slowdown.phase is None or slowdown.phase == finding.phase
-        if finding.explains > 0 and is_part_of_it:
-            added_times.append(finding.explains)
+        if finding.added_time > 0 and is_part_of_it:
+            added_times.append(finding.added_time)
     if not added_times:
         return ["No one layer stands out."]
-    share = min(sum(added_times) / slowdown.explains, 1)
+    share = min(sum(added_times) / slowdown.added_time, 1)
     subject = "That layer explains" if len(added_times) == 1 else "Those layers explain"
     return [f"{subject} {share:.0%} of the slowdown."]
 
@@ -45,7 +45,7 @@ def _overall_slowdown(comparison: Comparison) -> Finding | None:
     """Return the first finding which says that a phase or the total takes longer."""
     for finding in comparison.findings:
         is_overall = finding == comparison.total or finding in comparison.phases.values()
-        if is_overall and finding.explains > 0:
+        if is_overall and finding.added_time > 0:
             return finding
     return None
 

@@ -123,7 +123,7 @@ def stalling_op(
         old_stalls = old_means - before.op_times.median[old_index]
         new_stalls = new_means - after.op_times.median[new_index]
         # Preemption lands in any op, but not in the same one in most rounds.
-        if np.median(new_stalls - old_stalls) > tail.explains / 2:
+        if np.median(new_stalls - old_stalls) > tail.added_time / 2:
             effect = mean_effect(old_means, new_means, _ALPHA_STALLING_OP)
             if effect.low > 0:
                 return [_finding_on_means(effect, old_means, new_means).about(op)]

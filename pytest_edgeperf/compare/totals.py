@@ -138,7 +138,7 @@ def phase_changes(
                 changed.append(by_name[name])
             if not change.is_cleared:
                 are_cleared = False
-    changed.sort(key=lambda finding: -abs(finding.explains))
+    changed.sort(key=lambda finding: -abs(finding.added_time))
     return PhaseChanges(by_name, changed, are_cleared)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pytest_edgeperf.formats.limits import check_events
+from pytest_edgeperf.formats.limits import check_event_limit
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.samples import Floats, Samples
 
@@ -42,10 +42,10 @@ class CallTimes:
     def add(self, op: Op, inferences: Sequence[int] | NDArray[np.int64], times: ArrayLike) -> None:
         """Record one call of `op` in each of `inferences`, which took the matching one of `times`.
 
-        An inference is given by its index in the round.
+        An inference is given by its index in the round, and at most once.
         """
         if op.id not in self._tallies:
-            check_events((len(self._tallies) + 1) * self._inferences)
+            check_event_limit((len(self._tallies) + 1) * self._inferences)
             self._tallies[op.id] = _Tally(op, np.full(self._inferences, np.nan))
         tally = self._tallies[op.id]
         # fmax turns the NaN of an inference with no call yet into 0.

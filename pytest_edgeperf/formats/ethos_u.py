@@ -55,7 +55,8 @@ def estimated_profile(rows: Sequence[Estimate], total: float | None, runtime: st
     layer_cycles = _cycles_of(rows)
     if total and abs(layer_cycles / total - 1) > _NOTABLE_MISMATCH:
         notes.append(
-            f"The layers add up to {layer_cycles:g} cycles, yet the compiler's total is {total:g}."
+            f"The layers add up to {layer_cycles:.0f} cycles, "
+            f"yet the compiler's total is {total:.0f}."
         )
 
     total_samples = Samples.of([total]) if total else None

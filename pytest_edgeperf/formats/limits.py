@@ -26,7 +26,7 @@ def held_in_memory(path: Path) -> Path:
     return path
 
 
-def check_events(count: int) -> None:
+def check_event_limit(count: int) -> None:
     """Raise TraceError if a trace may not hold `count` events."""
     if count > MAX_EVENTS:
         raise TraceError(f"the trace has over {MAX_EVENTS:,} events: trace fewer inferences")

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_edgeperf.formats.xnnpack_labels import (
-    ANCHORS,
     GLUE,
+    KERNELS_BY_ANCHOR,
     family_of_event,
     family_of_node,
     kernel_of,
     plain_name,
-    short_kernel,
+    short_label,
 )
 from pytest_edgeperf.profile.layers import among, common_layer
 from pytest_edgeperf.profile.op import Node, Op
@@ -27,7 +27,7 @@ class Step:
     """A node of a partition, with what it takes to find the event that ran it."""
 
     node: Node
-    #: A key of ANCHORS, or None.
+    #: A key of KERNELS_BY_ANCHOR, or None.
     anchor: str | None
     #: The ids of the nodes that it reads.
     inputs: tuple[str, ...]
@@ -67,7 +67,7 @@ def name_events(steps: Sequence[Step], events: Sequence[Op]) -> tuple[list[Op], 
 
     `steps` and `events` are those of one partition, each in running order.
     """
-    events = [replace(event, kernel=short_kernel(event.op)) for event in events]
+    events = [replace(event, kernel=short_label(event.op)) for event in events]
     step_anchors = [index for index, step in enumerate(steps) if step.anchor]
     event_anchors = [index for index, event in enumerate(events) if kernel_of(event.op)]
     if not _line_up([steps[at] for at in step_anchors], [events[at] for at in event_anchors]):
@@ -108,7 +108,7 @@ def _line_up(anchor_steps: Sequence[Step], anchor_events: Sequence[Op]) -> bool:
     if len(anchor_steps) != len(anchor_events):
         return False
     for step, event in zip(anchor_steps, anchor_events, strict=True):
-        if step.anchor is None or kernel_of(event.op) not in ANCHORS[step.anchor]:
+        if step.anchor is None or kernel_of(event.op) not in KERNELS_BY_ANCHOR[step.anchor]:
             return False
     return True
 

@@ -18,8 +18,9 @@ class _Family(NamedTuple):
     node: str
 
 
-#: The kernels that can run each kind of anchor.
-ANCHORS = {
+#: An anchor is a node with weights, by which events are lined up with the graph. These are the
+#: kernels that can run each kind.
+KERNELS_BY_ANCHOR = {
     "conv": {"conv"},
     "pointwise": {"conv", "dense"},
     "depthwise": {"depthwise", "conv"},
@@ -121,7 +122,7 @@ def family_of_node(op: str) -> str | None:
 
 
 @functools.lru_cache(maxsize=4096)
-def short_kernel(label: str) -> str:
+def short_label(label: str) -> str:
     """Return a label's short form: "IGEMM (F32)" for "Convolution (NHWC, F32) IGEMM #3"."""
     match = _LABEL.fullmatch(label)
     if not match:

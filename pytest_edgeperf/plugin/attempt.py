@@ -25,6 +25,8 @@ _NEVER_MASKED = {"verdict", "accepted", "outcome", "type", "unit", "kind", "stat
 
 
 class Attempt:
+    """Follows one test through pytest's reports, and makes its results at the end."""
+
     def __init__(self, suite: Suite, item: pytest.Item, title: str) -> None:
         """`title` is the test's id in reports."""
         self.suite = suite
@@ -43,9 +45,9 @@ class Attempt:
         if board := getattr(self._item, "funcargs", {}).get("edge_board"):
             outcomes.of_test = replace(outcomes.of_test, board=board.name)
         if self.in_body:
-            outcomes.add_subtest(report, error, self._profiles)
+            outcomes.add_subtest(report, error, self._all_checks)
         else:
-            outcomes.add_phase(report, error, self._profiles)
+            outcomes.add_phase(report, error, self._all_checks)
 
     def start(self) -> Started:
         """Return the message for the end of the test's setup."""
@@ -56,8 +58,7 @@ class Attempt:
         results = self._record_profiles() + self._outcomes.without_profile
         secrets = self.suite.project.secrets
         if self.suite.settings.junit_properties:
-            for name_and_value in _junit_properties(results):
-                self._item.user_properties.append(tuple(_masked_data(name_and_value, secrets)))
+            self._item.user_properties += _junit_properties(results, secrets)
 
         results_as_json = [result.to_json() | {"slowest": result.slowest} for result in results]
         files = self.profiler.baselines if self.profiler else BaselineFiles()
@@ -82,38 +83,43 @@ class Attempt:
         return message
 
     @property
-    def _profiles(self) -> list[Checks]:
+    def _all_checks(self) -> list[Checks]:
+        """What was checked of each of the test's profiles."""
         return self.profiler.checks if self.profiler else []
 
     def _record_profiles(self) -> list[Result]:
         """Add the test's profiles to the history, and return a result for each."""
-        unrecorded = self._profiles_for_history()
+        for_history = self._checks_for_history()
         results = []
-        for checks in self._profiles:
+        for checks in self._all_checks:
             result = self._outcomes.of_profile(checks).with_checks(checks)
-            entry = checks.baseline
-            if entry and unrecorded.get(entry.path) is checks.profile:
-                del unrecorded[entry.path]
-                result = replace(result, trend=self.suite.recorder.record(entry, result.comparison))
+            if checks.baseline and checks in for_history:
+                trend = self.suite.recorder.record(checks.baseline, result.comparison)
+                result = replace(result, trend=trend)
             if self.suite.is_reported:
                 sources = self.suite.sources.describe(_source_lines(checks.profile))
                 result = replace(result, sources=sources)
             results.append(result)
         return results
 
-    def _profiles_for_history(self) -> dict[Path, Profile]:
-        """Choose one profile for each baseline's path: that which has it, or else the first."""
-        if self.profiler is None:
-            return {}
-        chosen = dict(self.profiler.baselines.owners)
-        for checks in self.profiler.checks:
-            if checks.baseline:
-                chosen.setdefault(checks.baseline.path, checks.profile)
-        return chosen
+    def _checks_for_history(self) -> list[Checks]:
+        """Choose the profiles to record, as the history takes only one for each name.
+
+        That is the profile that owns the name's baseline, or else the first with that name.
+        """
+        owners = self.profiler.baselines.owners if self.profiler else {}
+        chosen: dict[Path, Checks] = {}
+        for checks in self._all_checks:
+            if checks.baseline is None:
+                continue
+            owner = owners.get(checks.baseline.path)
+            if owner is None or owner is checks.profile:
+                chosen.setdefault(checks.baseline.path, checks)
+        return list(chosen.values())
 
     def _benchmark_series(self) -> list[BenchmarkSeries]:
         all_series: list[BenchmarkSeries] = []
-        for checks in self._profiles:
+        for checks in self._all_checks:
             all_series += series_of(checks, with_layers=self.suite.settings.benchmark_layers)
         return all_series
 
@@ -128,7 +134,7 @@ def _board_parameter(item: pytest.Item) -> str | None:
 def _without_board(test: str, board: str) -> str:
     """Turn test_net[pi4-int8] into test_net[int8], and test_net[pi4] into test_net."""
     function, _, ids = test.removesuffix("]").partition("[")
-    # With a dash at each end, the board's name is found only as a whole id.
+    # With a dash at each end, the board's name is not found inside a longer word.
     between_dashes = f"-{ids}-".replace(f"-{board}-", "-", 1)
     other_ids = between_dashes[1:-1]
     return f"{function}[{other_ids}]" if other_ids else function
@@ -143,7 +149,9 @@ def _source_lines(profile: Profile) -> Iterator[Source]:
                 yield node.source
 
 
-def _junit_properties(results: list[Result]) -> Iterator[tuple[str, object]]:
+def _junit_properties(
+    results: list[Result], secrets: Mapping[str, str]
+) -> Iterator[tuple[str, object]]:
     """Yield names such as edgeperf_verdict, with a label where a test has several profiles."""
     for number, result in enumerate(results, start=1):
         if result.name:
@@ -153,7 +161,9 @@ def _junit_properties(results: list[Result]) -> Iterator[tuple[str, object]]:
         else:
             label = ""
         for key, value in properties(result):
-            yield f"edgeperf_{key}{label}", value
+            if key not in _NEVER_MASKED:
+                value = _masked_data(value, secrets)
+            yield masked(f"edgeperf_{key}{label}", secrets), value
 
 
 def _masked_data(value: Any, secrets: Mapping[str, str]) -> Any:

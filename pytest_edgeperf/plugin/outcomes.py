@@ -29,29 +29,29 @@ class Outcomes:
         return self._from_subtests.get(checks, self.of_test)
 
     def add_subtest(
-        self, report: pytest.TestReport, error: BaseException | None, profiles: Sequence[Checks]
+        self, report: pytest.TestReport, error: BaseException | None, all_checks: Sequence[Checks]
     ) -> None:
         """Give a subtest's outcome to the profiles that it used."""
         reported = self._result_of(report, error)
-        used = self._used_since_last_report(profiles)
+        used = self._used_since_last_report(all_checks)
         for checks in used:
             self._from_subtests[checks] = _worse(self._from_subtests.get(checks), reported)
         if report.failed and not used:
             self.without_profile.append(reported)
 
     def add_phase(
-        self, report: pytest.TestReport, error: BaseException | None, profiles: Sequence[Checks]
+        self, report: pytest.TestReport, error: BaseException | None, all_checks: Sequence[Checks]
     ) -> None:
         """Give the outcome of the test's setup, call or teardown to the test as a whole."""
         reported = self._result_of(report, error)
-        used = self._used_since_last_report(profiles)
+        used = self._used_since_last_report(all_checks)
         if report.passed:
             return
         self.of_test = _worse(self.of_test, reported)
         for checks in used:
             if checks in self._from_subtests:
                 self._from_subtests[checks] = _worse(self._from_subtests[checks], reported)
-        no_profile_shows_it = not used and self._from_subtests.keys() == set(profiles)
+        no_profile_shows_it = not used and self._from_subtests.keys() == set(all_checks)
         if report.failed and no_profile_shows_it:
             self.without_profile.append(reported)
 
@@ -63,14 +63,14 @@ class Outcomes:
             trouble = Trouble(type_name, str(error))
         return replace(self.of_test, outcome=report.outcome, failure=failure, error=trouble)
 
-    def _used_since_last_report(self, profiles: Sequence[Checks]) -> list[Checks]:
+    def _used_since_last_report(self, all_checks: Sequence[Checks]) -> list[Checks]:
         """List the profiles that were checked since then, or else those that were made."""
         earlier_counts = self._check_counts
-        self._check_counts = {checks: checks.count for checks in profiles}
-        checked = [checks for checks in profiles if checks.count > earlier_counts.get(checks, 0)]
+        self._check_counts = {checks: checks.count for checks in all_checks}
+        checked = [checks for checks in all_checks if checks.count > earlier_counts.get(checks, 0)]
         if checked:
             return checked
-        return [checks for checks in profiles if checks not in earlier_counts]
+        return [checks for checks in all_checks if checks not in earlier_counts]
 
 
 def _worse(old: Result | None, new: Result) -> Result:

@@ -24,7 +24,7 @@ from pytest_edgeperf.errors import (
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.regression.candidate import Candidate
-from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS, on_same_inputs, titled
+from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS, on_same_inputs, outputs_by_title
 
 _MOST_SHOWN = 5
 
@@ -43,15 +43,16 @@ class OtherModel:
 
 
 def outputs_beside(candidate: Candidate, other: OtherModel) -> tuple[Outputs, Outputs]:
-    """Run both on the candidate's inputs, and return its outputs and then the other's."""
+    """Run both on the candidate's inputs, and return the other's outputs and then its own."""
     if candidate.executor is None or other.executor is None:
         raise CheckFailed(NO_OUTPUTS)
-    return on_same_inputs(candidate.executor, other.executor, other.inputs)
+    got, expected = on_same_inputs(candidate.executor, other.executor, other.inputs)
+    return expected, got
 
 
 def measure_errors(candidate: Candidate, other: OtherModel, limits: Closeness) -> list[OutputError]:
     """Work out how far each of the candidate's outputs is from the other model's."""
-    got, expected = outputs_beside(candidate, other)
+    expected, got = outputs_beside(candidate, other)
     return output_errors(expected, got, limits)
 
 
@@ -70,16 +71,17 @@ def check_errors(errors: Sequence[OutputError], board: str, ending: Sequence[str
 def warn_of_nan(candidate: Candidate, get_other: Callable[[], OtherModel]) -> None:
     """Warn of outputs that hold NaN or infinity, unless the other model's do too.
 
-    The other model is only fetched and run if there are any.
+    The other model is only fetched and run if there are any. If it cannot run, this warns too.
     """
     executor = candidate.executor
     if executor is None or executor.outputs is None:
         return
-    broken = not_finite(titled(executor, [candidate.profile.outputs or ()]))
+    first_outputs = candidate.profile.outputs or ()
+    broken = not_finite(outputs_by_title(executor, [first_outputs]))
     if not broken:
         return
     try:
-        got, expected = outputs_beside(candidate, get_other())
+        expected, got = outputs_beside(candidate, get_other())
         broken = newly_not_finite(expected, got)
         contrast = ", where the reference's does not"
     except (CannotPair, CheckFailed, RunnerError, TraceError, UsageError):
@@ -87,4 +89,5 @@ def warn_of_nan(candidate: Candidate, get_other: Callable[[], OtherModel]) -> No
     if broken:
         text = f"{executor.title}: {broken[0]} holds NaN or infinity{contrast}"
         advice = "To fail on that, add profile.assert_outputs_close()."
+        # The level is that of the test, which called compare().
         warnings.warn(f"{printable(text)}. {advice}", EdgeperfWarning, stacklevel=5)

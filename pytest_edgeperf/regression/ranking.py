@@ -80,7 +80,8 @@ def _completed(place: Place, variant: Candidate, first: Candidate) -> Place:
     if variant is first:
         return place
     try:
-        expected, got = outputs_beside(first, OtherModel.of(variant))
+        # The first variant leads, so it is the candidate here.
+        got, expected = outputs_beside(first, OtherModel.of(variant))
         errors = output_errors(expected, got, Closeness(None, None))
     except (CheckFailed, RunnerError) as obstacle:
         return replace(place, no_error_because=str(obstacle).partition("\n")[0].rstrip("."))

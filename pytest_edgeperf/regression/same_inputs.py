@@ -45,10 +45,12 @@ def on_same_inputs(
         led = leading.evaluate()
     else:
         raise CheckFailed("the two sides are given other prompts or lengths")
-    return titled(leader, _outputs_in(led)), titled(follower, _outputs_in(followed))
+    return outputs_by_title(leader, _outputs_in(led)), outputs_by_title(
+        follower, _outputs_in(followed)
+    )
 
 
-def titled(executor: Executor, output_sets: Sequence[Arrays]) -> Outputs:
+def outputs_by_title(executor: Executor, output_sets: Sequence[Arrays]) -> Outputs:
     """Give each array of numbers a title for messages, and dequantise it."""
     described = outputs_of(executor).output_tensors
     outputs = {}

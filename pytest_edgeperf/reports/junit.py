@@ -22,7 +22,7 @@ def properties(result: Result) -> Iterator[tuple[str, object]]:
         if value is not None:
             yield name, value
     for budget in result.budgets:
-        figures = f"{budget.measured:g} of {budget.limit:g} {budget.unit}"
+        figures = f"{budget.measured:.12g} of {budget.limit:.12g} {budget.unit}"
         yield f"budget({budget.subject}, {budget.statistic})", figures
 
 

@@ -72,8 +72,8 @@ def _bars(result: Result) -> list[Bar]:
         return []
     bars = []
     for finding in result.comparison.findings:
-        if finding.op and finding.explains:
-            bars.append(Bar(name_of(finding), finding.explains))
+        if finding.op and finding.added_time:
+            bars.append(Bar(name_of(finding), finding.added_time))
     # One bar has nothing to be compared with.
     if len(bars) < 2:
         return []

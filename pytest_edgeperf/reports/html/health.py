@@ -26,7 +26,8 @@ def readings(profile: ProfileSummary) -> dict[str, str]:
 
 def can_tell_throttling(profile: ProfileSummary) -> bool:
     """Tell whether the board would have said so in every round, had it been throttled."""
-    return all(round_health.get(_TELLS_THROTTLING) for round_health in profile.health)
+    answers = [round_health.get(_TELLS_THROTTLING) for round_health in profile.health]
+    return bool(answers) and all(answers)
 
 
 def _range_in_words(values: Sequence[Any]) -> str:

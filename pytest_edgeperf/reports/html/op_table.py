@@ -63,7 +63,7 @@ def _times_of_new_layers(comparison: Comparison) -> Mapping[tuple[str | None, st
     times = {}
     for finding in comparison.findings:
         if finding.type in ("added", "fell_back"):
-            times[finding.layer, finding.phase] = finding.explains
+            times[finding.layer, finding.phase] = finding.added_time
     return times
 
 

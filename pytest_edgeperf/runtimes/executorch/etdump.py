@@ -11,7 +11,7 @@ import numpy as np
 from pytest_edgeperf.extend import TraceError
 from pytest_edgeperf.formats.columns import Columns, Ints, follow
 from pytest_edgeperf.formats.flatbuffer import OFFSET_BYTES, Buffer, Reader, damage_as
-from pytest_edgeperf.formats.limits import check_events
+from pytest_edgeperf.formats.limits import check_event_limit
 from pytest_edgeperf.runtimes.executorch.etdump_schema import (
     BlockField,
     EtdumpField,
@@ -198,7 +198,7 @@ def _check_room(event_count: int, data: Buffer) -> None:
     """Raise if the file cannot hold so many events, or if they are too many to read."""
     if event_count * _SMALLEST_EVENT_BYTES > len(data):
         raise ValueError("it claims more events than it has room for")
-    check_events(event_count)
+    check_event_limit(event_count)
 
 
 def _release_pages(data: Buffer) -> None:

@@ -134,7 +134,7 @@ class _SignatureRunner:
         return self._session.view(index)
 
     def _take_over(self, probe: Probe, index: int) -> c_void_p:
-        return probe.take_over(index, self._session.view(index).ctypes.data)
+        return probe.make_custom_allocation(index, self._session.view(index).ctypes.data)
 
 
 def _fill_causal_mask(mask: Array, positions: Array) -> None:

@@ -30,7 +30,7 @@ from .lite_structs import (
     read_int_array,
 )
 
-#: The profiler's event types for an op inside a delegate.
+#: TFLite's DELEGATE_OPERATOR_INVOKE_EVENT and DELEGATE_PROFILED_OPERATOR_INVOKE_EVENT.
 _INNER_EVENT_TYPES = (4, 8)
 #: A count of tensors that no model has.
 _TOO_MANY_TENSORS = 2**24
@@ -123,10 +123,11 @@ class Probe:
             delegated.extend(_replaced_nodes(planned.node) or ())
         return sorted(delegated)
 
-    def take_over(self, index: int, address: int) -> c_void_p:
-        """Return the data pointer of the tensor whose data is at `address`, for the caller to move.
+    def make_custom_allocation(self, index: int, address: int) -> c_void_p:
+        """Make the caller the owner of a tensor's memory, which Python's interpreter cannot do.
 
-        The Python interpreter has no call for a custom allocation.
+        The tensor has this `index` in its subgraph, and its data at `address`. This returns its
+        data pointer, for the caller to set.
         """
         for subgraph in self._subgraphs.values():
             context = subgraph.context
@@ -172,7 +173,7 @@ class Probe:
     def _prepare(self, context_address: int, _delegate: int) -> int:
         """Take note of a subgraph. TFLite calls this to let a delegate choose its nodes."""
         context = Context.from_address(context_address)
-        # A known value beyond all the pointers used here shows that they are where we think.
+        # `threads` lies after the pointers that are used here. If it matches, they are in place.
         if context.threads != self._threads or context.tensor_count >= _TOO_MANY_TENSORS:
             self._layout_is_unknown = True
             return STATUS_OK
@@ -233,6 +234,7 @@ class Probe:
             ignore,  # AddEventWithData
         )
         self._virtual_methods = (c_void_p * len(methods))(*methods)
+        # The object starts with the address of its methods. The second word is room to spare.
         return (c_void_p * 2)(ctypes.addressof(self._virtual_methods))
 
     def _keep_alive(self, callback: Any) -> int | None:

@@ -45,6 +45,7 @@ class Session:
     """An InferenceSession, with a count of its runs to check the profiler's file against."""
 
     def __init__(self, session: Any, traced: bool, compiles_when_run: bool) -> None:
+        #: Tells the agent that the first inference compiles shaders, and is part of the load.
         self.compiles_when_run = compiles_when_run
         self.inputs = [_input_spec(argument) for argument in session.get_inputs()]
         self._session = session
