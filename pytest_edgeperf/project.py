@@ -5,7 +5,6 @@ import os
 import tempfile
 from collections.abc import Container
 from pathlib import Path
-from typing import NamedTuple
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.against import Against
@@ -14,6 +13,7 @@ from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.ownership import origin_of
 from pytest_edgeperf.baselines.recovery import Recovery
 from pytest_edgeperf.baselines.schema import File, Origin
+from pytest_edgeperf.baselines.siblings import Siblings
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
@@ -22,18 +22,12 @@ from pytest_edgeperf.errors import EdgeperfError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.executors.choice import executor_for
 from pytest_edgeperf.masking import masked
-from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.request.building import RequestBuilder
 from pytest_edgeperf.request.request import Request
+from pytest_edgeperf.schedule.body import Body
 from pytest_edgeperf.schedule.capture import capture
 from pytest_edgeperf.settings import Settings
-
-
-class Capture(NamedTuple):
-    #: What can measure it again.
-    executor: Executor
-    profile: Profile
 
 
 class Project:
@@ -42,11 +36,12 @@ class Project:
         self.registry = Registry(settings.plugins)
         self.store = Store(settings.store, settings.root)
         self.history = History(self.store, settings.root)
+        self.siblings = Siblings()
         #: From each secret that was given so far to its name.
         self.secrets = settings.secrets_in_environment()
         self._progress = progress
         self._boards: dict[str, Board] = {}
-        self._captures: list[Capture] = []
+        self._captures: list[Body] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="edgeperf-", ignore_cleanup_errors=True)
 
     @functools.cached_property
@@ -79,7 +74,7 @@ class Project:
         """Return what builds requests for a board, with relative paths starting at `folder`."""
         return RequestBuilder(self.registry, board, folder, self.settings.secrets)
 
-    def capture(self, board: Board, request: Request) -> Capture:
+    def capture(self, board: Board, request: Request) -> Body:
         """Profile a request, unless an identical one has been captured already."""
         self.secrets |= request.secret_values()
         for earlier in self._captures:
@@ -87,7 +82,7 @@ class Project:
                 return earlier
         try:
             executor = executor_for(board, request, self.registry)
-            self._captures.append(Capture(executor, capture(executor)))
+            self._captures.append(capture(executor))
         except EdgeperfError as error:
             error.args = tuple(masked(str(part), self.secrets) for part in error.args)
             raise

@@ -9,8 +9,9 @@ from typing import Any
 
 from pytest_edgeperf.boards.kinds import BoardKinds
 from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.compare.tolerances import read_time_limit
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES, LOCAL, STORE
-from pytest_edgeperf.errors import UsageError, suggest
+from pytest_edgeperf.errors import CheckFailed, UsageError, suggest
 from pytest_edgeperf.masking import is_listed
 from pytest_edgeperf.pyproject import table_in
 from pytest_edgeperf.tables import checked
@@ -29,6 +30,8 @@ class Settings:
     store: str = STORE
     allow: Sequence[str] = ()
     strict: bool = False
+    #: How long a comparison may take, such as "30 s".
+    time_limit: str | None = None
     report: Sequence[str] = ()
     against: str | None = None
     history: bool = True
@@ -41,6 +44,12 @@ class Settings:
     update_new: bool = False
     #: Extensions that have no entry point, such as a conftest.py.
     plugins: Sequence[object] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            read_time_limit(self.time_limit)
+        except CheckFailed as error:
+            raise UsageError(f"time_limit: {error}") from None
 
     @functools.cached_property
     def kinds(self) -> BoardKinds:

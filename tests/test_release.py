@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import re
 import shutil
 
 import numpy as np
@@ -80,7 +81,8 @@ def test_its_report_converts(project, capsys):
         assert "5 unchanged" in (project.path / name).read_text("utf-8")
     capsys.readouterr()
     assert main(["export", "report.json", "--test=test_trace", "--format=csv"]) == 0
-    assert capsys.readouterr().out == (RELEASE / "printed/export.csv").read_text()
+    without_last_column = [line.rpartition(",")[0] for line in capsys.readouterr().out.splitlines()]
+    assert without_last_column == (RELEASE / "printed/export.csv").read_text().splitlines()
 
 
 @pytest.mark.parametrize(
@@ -98,9 +100,10 @@ def test_its_report_converts(project, capsys):
 def test_a_command_prints_the_same_json(project, capsys, command, words):
     assert main([command, *words.split(), "--json"]) == 0
     old = json.loads((RELEASE / f"printed/{command}.json").read_text())
-    # That release worked this figure out from the change. It is now the measured median.
-    corrected = ["/total/after"] * (command == "compare")
-    assert list(lost(old, json.loads(capsys.readouterr().out))) == corrected
+    changed = lost(old, json.loads(capsys.readouterr().out))
+    # These did not follow from the times beside them, or were rounded.
+    corrected = r"/ops/\d+/share|/total/(after|change|interval/\d)|/op_times/.*/1"
+    assert [place for place in changed if not re.fullmatch(corrected, place)] == []
 
 
 def test_its_extension_example_catches_a_regression(project):

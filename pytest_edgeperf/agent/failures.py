@@ -27,12 +27,34 @@ class NoTurns(Exception):
     """Why the sides cannot take turns."""
 
 
+class Death(Exception):
+    """A process ended before its work was done. The argument is its exit status."""
+
+
+class SideFailed(Exception):
+    """Carries the failure of a side's process through the conductor to the host."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure["message"])
+        self.failure = failure
+
+
 def in_words(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
 def as_failure(error: Exception) -> Failure:
-    failure: Failure = {"kind": "error", "message": str(error), "driver": None, "python": None}
+    """Describe an error for the host."""
+    if isinstance(error, SideFailed):
+        return error.failure
+    failure: Failure = {
+        "kind": "error",
+        "message": str(error),
+        "side": 0,
+        "had_run": False,
+        "driver": None,
+        "python": None,
+    }
     if isinstance(error, MissingRuntime):
         failure["kind"] = "missing runtime"
         failure["driver"] = error.driver
@@ -41,6 +63,8 @@ def as_failure(error: Exception) -> Failure:
         failure["kind"] = "refusal"
     elif isinstance(error, InferenceFailed):
         failure["kind"] = "error in inference"
+    elif isinstance(error, Death):
+        failure["kind"] = "death"
     elif isinstance(error, NoTurns):
         failure["kind"] = "no turns"
     else:

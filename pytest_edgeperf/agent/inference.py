@@ -23,6 +23,10 @@ class Inference(Workload):
         self._driver = driver_for(self._model)
         self._input_sets: list[list[Array]] = []
 
+    @property
+    def outlives_its_trace(self) -> bool:
+        return getattr(self._driver, "outlives_its_trace", False)
+
     def load(self, traced: bool) -> float:
         load_time = super().load(traced)
         if not self._input_sets:

@@ -43,6 +43,14 @@ class WorkloadJob(TypedDict):
 # Tasks
 
 
+class Effort(TypedDict):
+    """How many iterations to run: as many as fit in a time, within bounds."""
+
+    fewest: int
+    most: int
+    microseconds: float
+
+
 class Task(TypedDict):
     #: The module of the agent whose `main` does it.
     module: str
@@ -56,16 +64,9 @@ class WorkloadTask(Task):
     workload: WorkloadJob
 
 
-class RoundsTask(WorkloadTask):
-    rounds: int
-    #: Whether the first round also brings the outputs and identifies the software.
-    identify: bool
-    iterations: int | None
-
-
 class SustainTask(WorkloadTask):
     seconds: float
-    traced_iterations: int | None
+    traced: Effort
 
 
 class EvaluateTask(WorkloadTask):
@@ -94,27 +95,33 @@ class SideJob(TypedDict):
     workload: WorkloadJob
     #: The shell command that starts its agent. None if it is forked from the conductor.
     command: str | None
+    #: Whether its first round also brings the outputs and identifies the software.
     identify: bool
 
 
 class SetPlan(TypedDict):
     """How to run one set of processes, which has a process for each side."""
 
-    untraced_turns: int
-    traced_turns: int
-    #: Whether to add turns, without tracing and with it, until a stall could be met.
-    long_untraced: bool
-    long_traced: bool
-    #: Whether to measure the start of its processes too, which takes longer.
+    #: None if tracing costs so little that the traced iterations serve for the total too.
+    untraced: Effort | None
+    traced: Effort
+    #: If set, the last side goes on by itself until it has run this much, to meet any stall.
+    watch: Effort | None
+    #: Whether to measure the load, the first inference and the memory, which takes longer.
     timed_start: bool
 
 
-class TurnsTask(Task):
-    #: What the conductor imports, if all sides can be forked from it.
+class RoundsTask(Task):
+    #: What the conductor imports, if all sides can run in it or be forked from it.
     workload: WorkloadJob | None
     sides: list[SideJob]
     sets: list[SetPlan]
-    iterations: int | None
+    #: If set, no further set is started that would take the sides' own time past this.
+    most_microseconds: float | None
+    #: The time of an untraced iteration, if the last side has had the board to itself before.
+    known_iteration_us: float | None
+    #: The peak memory of one side's process, if the sides are known to load beside each other.
+    known_peak_kb: int | None
     #: Whether to go on where forking or memory would speak against turns.
     forced: bool
 
@@ -135,8 +142,12 @@ class WorkerTask(ServerTask):
 
 
 class Failure(TypedDict):
-    kind: Literal["missing runtime", "refusal", "error", "error in inference", "no turns"]
+    kind: Literal["missing runtime", "refusal", "error", "error in inference", "death", "no turns"]
+    #: For a death, the process's exit status.
     message: str
+    #: The place of the side that failed, and whether its model had run by then.
+    side: int
+    had_run: bool
     #: For a missing runtime: the driver that needs it, and the Python that lacks it.
     driver: str | None
     python: str | None
@@ -150,21 +161,33 @@ class ProcessFacts(TypedDict):
     unmeasured: dict[str, str]
     #: Each set of inputs, in words.
     inputs: list[str]
+    #: The shapes of what the first iteration returned.
+    output_shapes: list[list[int]]
+    #: Whether only a few iterations can be traced in one process.
+    trace_is_limited: bool
+    peak_kb: int
     software: dict[str, str]
 
 
-class Timings(TypedDict):
-    """The time of each iteration, and that of each phase in it."""
+class Laps(TypedDict):
+    """For each iteration a time by the clock, and the part of it that other processes took."""
 
-    total: list[float]
-    phases: dict[str, list[float]]
+    wall: list[float]
+    lost: list[float]
+
+
+class Timings(TypedDict):
+    total: Laps
+    phases: dict[str, Laps]
+    #: How many iterations each turn had. The other sides ran between two turns.
+    turns: list[int]
 
 
 class RoundFacts(TypedDict):
-    """Its blobs are the trace, and then any outputs."""
+    """What one process gave. Its blobs are the trace, and then any outputs."""
 
     process: ProcessFacts
-    untraced: Timings
+    untraced: Timings | None
     traced: Timings
 
 
@@ -182,25 +205,6 @@ class SustainedFacts(RoundFacts):
     last_part_statistics: dict[str, float]
     phase_statistics: dict[str, dict[str, float]]
     windows: list[WindowFacts]
-
-
-class Turn(Timings):
-    #: Each time, less that in which other work had the core. None where that is not known.
-    undisturbed: list[float | None]
-
-
-class SideFacts(TypedDict):
-    """What one process gave in its turns. Its blob is the trace, if it has one."""
-
-    process: ProcessFacts
-    untraced: list[Turn]
-    traced: list[Turn]
-    #: How many iterations at the start of each turn refill the caches.
-    dropped: int
-    #: How many sets of inputs take turns.
-    cycle: int
-    #: Whether every side runs on one thread.
-    single_threaded: bool
 
 
 class Evaluation(TypedDict):

@@ -1,4 +1,4 @@
-"""What the conductor of turns says to a side, and what the side answers."""
+"""What the conductor says to a side, and what the side answers."""
 
 from __future__ import annotations
 
@@ -22,38 +22,67 @@ class Started(TypedDict):
     pid: int
 
 
-class Loaded(TypedDict):
-    """A worker's answer to the order to load."""
+class LoadOrder(TypedDict):
+    """The worker answers with `Loaded`."""
 
-    fastest_us: float
-    single_threaded: bool
+    action: Literal["load"]
+    #: Whether the set has untraced iterations at all.
+    has_untraced: bool
+    #: Whether its traced iterations may come before those.
+    may_trace_first: bool
+    keep_outputs: bool
+
+
+class Loaded(TypedDict):
+    #: The time of the first iteration.
+    first_us: float
+    #: Whether it has begun with tracing on.
+    is_traced: bool
     #: How many sets of inputs take turns.
     cycle: int
+    most_traced: int
     peak_kb: int
 
 
-class PlainOrder(TypedDict):
-    action: Literal["load", "load traced", "end"]
+class WarmUpOrder(TypedDict):
+    """The worker answers with `Warm`."""
+
+    action: Literal["warm up"]
+    count: int
+
+
+class Warm(TypedDict):
+    fastest_us: float
+    single_threaded: bool
 
 
 class PinOrder(TypedDict):
     action: Literal["pin"]
     cpus: list[int] | None
-    #: Whether every side runs on one thread.
-    single_threaded: bool
 
 
 class RunOrder(TypedDict):
+    """The worker answers with `Ran`."""
+
     action: Literal["run"]
     count: int
-    #: The set of inputs to begin with.
-    start: int
+
+
+class Ran(TypedDict):
+    #: The time of all iterations of the turn.
+    own_us: float
 
 
 class FinishOrder(TypedDict):
+    """The worker answers with `RoundFacts`."""
+
     action: Literal["finish"]
     identify: bool
 
 
+class PlainOrder(TypedDict):
+    action: Literal["switch tracing", "end"]
+
+
 if TYPE_CHECKING:
-    Order = PlainOrder | PinOrder | RunOrder | FinishOrder
+    Order = LoadOrder | WarmUpOrder | PinOrder | RunOrder | FinishOrder | PlainOrder

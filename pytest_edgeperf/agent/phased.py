@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Callable, Iterator, Sequence
 
 from .drivers import driver_for
 from .software import identify
-from .workload import Effort, Workload
+from .stopwatch import Lap
+from .workload import Workload
 
 if TYPE_CHECKING:
     from .messages import Call, TraceIndex, WorkloadJob
@@ -18,18 +19,21 @@ if TYPE_CHECKING:
 class Phased(Workload):
     """A workload that times its phases, and notes which call of a model belongs to which."""
 
-    round_effort = Effort(fewest=3, most=10, microseconds=500_000)
     most_traced = 2
 
     def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
         self._drivers = [driver_for(model) for model in job["models"]]
         self._phase: str | None = None
-        self._phase_start = 0
+        self._phase_start = self.stopwatch.start()
         #: The calls since the trace was started. None until then.
         self._traced_calls: list[Call] | None = None
         #: Counts from 0, and starts again with the trace.
         self._iteration = -1
+
+    @property
+    def outlives_its_trace(self) -> bool:
+        return all(getattr(driver, "outlives_its_trace", False) for driver in self._drivers)
 
     def calls(self, count: int, start: int = 0) -> Iterator[Callable[[], object]]:
         for _ in range(count):
@@ -48,6 +52,7 @@ class Phased(Workload):
         """Return a TraceIndex as a line of JSON, and then the trace of each model."""
         traces = [model.take_trace() for model in self._loaded_models()]
         index: TraceIndex = {"calls": self._traced_calls or [], "sizes": list(map(len, traces))}
+        self._traced_calls = None
         return b"".join([json.dumps(index).encode(), b"\n", *traces])
 
     def software(self) -> dict[str, str]:
@@ -72,13 +77,14 @@ class Phased(Workload):
 
     def _enter_phase(self, name: str) -> None:
         self._phase = name
-        self._phase_start = self.clock()
+        self._phase_start = self.stopwatch.start()
 
     def _leave_phase(self) -> None:
         """Add the time in the phase to this iteration, which may have been in it before."""
-        elapsed = self._microseconds_since(self._phase_start)
+        lap = self.stopwatch.stop(self._phase_start)
         name = str(self._phase)
-        self.phases[-1][name] = self.phases[-1].get(name, 0) + elapsed
+        earlier = self.phases[-1].get(name, Lap(0, 0))
+        self.phases[-1][name] = Lap(earlier.wall + lap.wall, earlier.lost + lap.lost)
         self._phase = None
 
     @abc.abstractmethod

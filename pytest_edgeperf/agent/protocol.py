@@ -58,6 +58,8 @@ class Driver(Protocol):
     """A runtime, as one process uses it. It is made with a `Job` as its argument.
 
     Its module may define `preload(job)`, which imports the runtime before processes are forked.
+    It may set `outlives_its_trace` if a traced session runs on with no tracer after `take_trace`,
+    which saves a second load.
     """
 
     version: str

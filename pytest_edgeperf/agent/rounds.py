@@ -1,63 +1,155 @@
-"""Rounds. Each is a process that loads, warms up and times a workload, and then traces it."""
+"""Runs sets of rounds. A set has a fresh process for each side, and those take turns."""
 
 from __future__ import annotations
 
-import functools
+import random
+import time
 from typing import TYPE_CHECKING
 
 from . import forking
-from .failures import as_failure
-from .process import end, read_health
-from .recording import Recording
+from .conductor import Conductor
+from .effort import has_time_for_another
+from .failures import NoTurns
+from .machine import available_kb
+from .process import read_health
+from .side import Side
 
 if TYPE_CHECKING:
-    from .channel import Channel
-    from .messages import RoundFacts, RoundsTask
+    from .channel import Channel, Message
+    from .messages import RoundFacts, RoundsTask, SetPlan
+    from .orders import Loaded, LoadOrder, Order
 
-# The exit status of a fork that has replied. A runtime that calls exit(0) must not pass for one.
-_REPLIED = 99
+# The free memory, in models, that it takes to load one more, and to load all at the same time.
+_ROOM_FOR_ANOTHER = 1.2
+_ROOM_FOR_ALL = 2
+# An accelerator that serves one process may keep the other waiting for ever. So a side gets these
+# seconds to load, and this many times what the first side took.
+_PATIENCE_SECONDS = 5
+_PATIENCE_FACTOR = 10
 
 
 def main(task: RoundsTask, replies: Channel) -> None:
-    """Reply once for each round, or for one alone where processes cannot be forked."""
-    pages = forking.forkable_pages() if task["rounds"] > 1 else None
-    if pages is None:
-        replies.send(*run_round(task, task["identify"]))
+    """Reply once for each side of each set. A lone side that cannot be forked has one round."""
+    is_alone = len(task["sides"]) == 1
+    needs_pages = task["workload"] and any(plan["timed_start"] for plan in task["sets"])
+    is_one_round = is_alone and len(task["sets"]) == 1
+    pages = forking.forkable_pages() if needs_pages and not is_one_round else None
+    if is_alone and pages is None:
+        _run_in_this_process(task, replies)
         return
-    for index in range(task["rounds"]):
-        if index > 0:
-            read_health(task)
-        identify = task["identify"] and index == 0
-        pid = forking.start(functools.partial(_run_forked, task, identify, pages, replies))
-        status = forking.wait(pid)
-        if status != _REPLIED:
-            end(status)
-
-
-def _run_forked(task: RoundsTask, identify: bool, pages: forking.Pages, replies: Channel) -> int:
+    sides: list[Side] = []
     try:
-        facts, blobs = run_round(task, identify, peak_of_import=pages.take_up())
-    except Exception as error:
-        replies.fail(as_failure(error))
-        return 0
-    replies.send(facts, blobs)
-    return _REPLIED
+        _start_servers(task, sides, pages)
+        _run_sets(task, sides, replies)
+    finally:
+        for side in sides:
+            side.kill()
 
 
-def run_round(
-    task: RoundsTask, identify: bool, peak_of_import: int = 0
-) -> tuple[RoundFacts, list[bytes]]:
-    """Run one round in this process. Returns its facts, and its trace followed by any outputs."""
-    recording = Recording(task["workload"], peak_of_import)
-    workload = recording.workload
-    warm_up = workload.warm_up(recording.start(keep_outputs=identify))
-    iterations = task["iterations"] or workload.iterations(warm_up.fastest_us)
+class _ThisProcess:
+    """The only side, which needs no process of its own."""
 
-    recording.collectors.start()
-    untraced = workload.time(iterations)
-    recording.collectors.stop(iterations)
-    recording.note_peak_memory()
+    is_paused_when_idle = False
 
-    traced, trace = recording.trace(min(iterations, workload.most_traced), warm_up)
-    process = recording.facts(identify)
-    return {"process": process, "untraced": untraced, "traced": traced}, [trace, *recording.outputs]
+    def __init__(self, task: RoundsTask) -> None:
+        # Not at the top: it takes numpy, which a process that only conducts need not have.
+        from .worker import Worker
+
+        (job,) = task["sides"]
+        plan = task["sets"][0]
+        self._worker = Worker(job["workload"], plan["timed_start"])
+        self.loaded: Loaded = self.ask(_load_order(plan, job["identify"], True)).facts
+
+    def ask(self, order: Order) -> Message:
+        return self._worker.follow(order)
+
+    def pause(self) -> None:
+        pass
+
+
+def _run_in_this_process(task: RoundsTask, replies: Channel) -> None:
+    side = _ThisProcess(task)
+    Conductor([side]).conduct(task["sets"][0])
+    answer = side.ask({"action": "finish", "identify": task["sides"][0]["identify"]})
+    replies.send(answer.facts, answer.blobs)
+
+
+def _start_servers(task: RoundsTask, sides: list[Side], pages: forking.Pages | None) -> None:
+    """Start a server for each side. Each is added to `sides` at once, so that it can be killed."""
+    obstacle = forking.obstacle() if task["workload"] else None
+    for place in range(len(task["sides"])):
+        sides.append(Side(place, task, obstacle, pages))
+    for side in sides:
+        obstacle = side.await_server()
+        if obstacle and not task["forced"]:
+            raise NoTurns(obstacle)
+
+
+def _run_sets(task: RoundsTask, sides: list[Side], replies: Channel) -> None:
+    loading_order = random.sample(sides, len(sides))
+    peak_kb = task["known_peak_kb"]
+    spent_us = 0.0
+    for index, plan in enumerate(task["sets"]):
+        if index > 0:
+            allowed_us = task["most_microseconds"]
+            if allowed_us is not None and not has_time_for_another(index, spent_us, allowed_us):
+                return
+            read_health(task)
+        loading_order.reverse()
+        _load(loading_order, task, plan, is_first=index == 0, peak_kb=peak_kb)
+        peak_kb = max(side.loaded["peak_kb"] for side in sides)
+        Conductor(sides, task["known_iteration_us"]).conduct(plan)
+        for side in sides:
+            answer = side.ask({"action": "finish", "identify": side.job["identify"] and index == 0})
+            replies.send(answer.facts, answer.blobs)
+            spent_us += _own_time(answer.facts)
+        for side in sides:
+            side.end_worker()
+
+
+def _load(
+    sides: list[Side], task: RoundsTask, plan: SetPlan, is_first: bool, peak_kb: int | None
+) -> None:
+    """Have each side load its model. Raises NoTurns unless the board can hold them all."""
+    # The sides must agree on whether they trace first, which is sure only for one runtime.
+    are_alike = task["workload"] is not None
+    has_room = peak_kb is not None and available_kb() > _ROOM_FOR_ALL * peak_kb * len(sides)
+    all_at_once = has_room and not plan["timed_start"]
+    start = time.monotonic()
+    for side in sides:
+        is_another = side is not sides[0] and not all_at_once
+        if is_another and not task["forced"]:
+            _check_room_for_another(sides[0])
+        order = _load_order(plan, side.job["identify"] and is_first, are_alike)
+        side.start_loading(plan["timed_start"], order)
+        if is_another:
+            side.await_load(_PATIENCE_SECONDS + _PATIENCE_FACTOR * (time.monotonic() - start))
+        elif not all_at_once:
+            side.await_load()
+    if all_at_once:
+        for side in sides:
+            side.await_load()
+
+
+def _check_room_for_another(loaded_side: Side) -> None:
+    if available_kb() < _ROOM_FOR_ANOTHER * loaded_side.loaded["peak_kb"]:
+        raise NoTurns("the board has too little memory to load the models together")
+
+
+def _load_order(plan: SetPlan, keep_outputs: bool, are_alike: bool) -> LoadOrder:
+    return {
+        "action": "load",
+        "has_untraced": plan["untraced"] is not None,
+        "may_trace_first": are_alike and not plan["timed_start"],
+        "keep_outputs": keep_outputs,
+    }
+
+
+def _own_time(facts: RoundFacts) -> float:
+    """Add up the microseconds that a round's loads and timed iterations needed."""
+    loads = 2 * sum(facts["process"]["metrics"].get("load_time", []))
+    iterations = 0.0
+    for timings in (facts["untraced"], facts["traced"]):
+        if timings:
+            iterations += sum(timings["total"]["wall"]) - sum(timings["total"]["lost"])
+    return loads + iterations

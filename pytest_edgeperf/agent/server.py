@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from . import forking, worker
 from .channel import Channel
-from .failures import NoTurns, as_failure
+from .failures import Death, as_failure
 from .process import hand_over
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def serve(task: ServerTask, pages: forking.Pages | None) -> int:
             work = functools.partial(worker.main, worker_task, pages=pages if timed_start else None)
         status = forking.wait(forking.start(work))
         # The conductor takes this for a failure, unless it has told the worker to end.
-        answers.fail(as_failure(NoTurns(f"a process ended with status {status}")))
+        answers.fail(as_failure(Death(status)))
 
 
 def _start_python_anew(task: WorkerTask) -> int:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 from . import forking
 from .channel import Channel, Message
-from .failures import NoTurns
+from .failures import NoTurns, SideFailed
 from .process import hand_over
 
 if TYPE_CHECKING:
-    from .messages import ServerTask, SideJob, Turn, TurnsTask
-    from .orders import Loaded, Order, Ready, Started, StartWorker
+    from .messages import RoundsTask, ServerTask, SideJob
+    from .orders import Loaded, LoadOrder, Order, Ready, Started, StartWorker
 
 
 class Side:
@@ -24,24 +24,25 @@ class Side:
     loaded: Loaded
 
     def __init__(
-        self, job: SideJob, task: TurnsTask, obstacle: str | None, pages: forking.Pages | None
+        self, place: int, task: RoundsTask, obstacle: str | None, pages: forking.Pages | None
     ) -> None:
         """Fork the side's server. `obstacle` and `pages` are those of the conductor's process."""
-        self.job = job
-        #: The turns of the latest worker.
-        self.untraced: list[Turn] = []
-        self.traced: list[Turn] = []
+        self.job: SideJob = task["sides"][place]
+        #: Whether the worker is stopped between its turns, as idle threads of its own may spin.
+        self.is_paused_when_idle = False
+        self._place = place
         servers_orders, orders = os.pipe()
         answers, servers_answers = os.pipe()
         self._orders = Channel(orders)
         self._answers = Channel(answers)
         self._worker_pid = 0
         self._is_stopped = False
+        self._has_run = False
         server_task: ServerTask = {
             "module": "server",
             "cpus": task["cpus"],
             "health_command": task["health_command"],
-            "workload": job["workload"],
+            "workload": self.job["workload"],
             "orders": servers_orders,
             "answers": servers_answers,
             "obstacle": obstacle,
@@ -55,15 +56,15 @@ class Side:
         ready: Ready = self._answer().facts
         return ready["obstacle"]
 
-    def start_loading(self, timed_start: bool) -> None:
+    def start_loading(self, timed_start: bool, order: LoadOrder) -> None:
         """Have a new worker started, and tell it to load its model."""
+        self._has_run = False
+        self.is_paused_when_idle = False
         start: StartWorker = {"timed_start": timed_start}
         self._orders.send(start)
         started: Started = self._answer().facts
         self._worker_pid = started["pid"]
-        self.untraced = []
-        self.traced = []
-        self._tell({"action": "load"})
+        self._tell(order)
 
     def await_load(self, patience: float | None = None) -> None:
         """Wait until the worker has loaded, for at most `patience` seconds if that is given."""
@@ -72,14 +73,20 @@ class Side:
             if not readable:
                 raise NoTurns("one model does not load while another is loaded")
         self.loaded = self._answer().facts
-        self._pause()
 
     def ask(self, order: Order) -> Message:
         """Have the worker carry out an order, and return its answer."""
         self._tell(order)
         answer = self._answer()
-        self._pause()
+        if order["action"] == "warm up":
+            self._has_run = True
+        self.pause()
         return answer
+
+    def pause(self) -> None:
+        if self.is_paused_when_idle:
+            os.kill(self._worker_pid, signal.SIGSTOP)
+            self._is_stopped = True
 
     def end_worker(self) -> None:
         self._tell({"action": "end"})
@@ -105,14 +112,8 @@ class Side:
         except EOFError:
             raise NoTurns("its runtime did not start") from None
         if answer.failure:
-            raise NoTurns(f"with the models loaded together, {answer.failure['message']}")
+            raise SideFailed({**answer.failure, "side": self._place, "had_run": self._has_run})
         return answer
-
-    def _pause(self) -> None:
-        """Stop a worker that has threads, as idle ones may spin through the other side's turn."""
-        if not self.loaded["single_threaded"]:
-            os.kill(self._worker_pid, signal.SIGSTOP)
-            self._is_stopped = True
 
     def _serve(self, task: ServerTask, pages: forking.Pages | None) -> int:
         """Become the server. This runs in the fork."""

@@ -8,12 +8,13 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from .effort import count_for, warmup_for
 from .process import read_health
-from .recording import Recording
+from .sampler import Sampler
 
 if TYPE_CHECKING:
     from .channel import Channel
-    from .messages import SustainedFacts, SustainTask, WindowFacts
+    from .messages import Laps, SustainedFacts, SustainTask, WindowFacts
 
 _MOST_WINDOWS = 100
 _SHORTEST_WINDOW_SECONDS = 0.2
@@ -56,22 +57,22 @@ class Times:
 class _LongRun:
     """Runs a workload for a time, and keeps its times as a whole and window by window."""
 
-    def __init__(self, task: SustainTask, recording: Recording) -> None:
+    def __init__(self, task: SustainTask, sampler: Sampler) -> None:
         self.total = Times(_TIMES_KEPT)
         self.last_part = Times(_TIMES_KEPT)
         self.phases: dict[str, Times] = {}
         self.windows: list[WindowFacts] = []
         self._task = task
-        self._recording = recording
+        self._sampler = sampler
         self._window = Times(_TIMES_KEPT_OF_WINDOW)
 
     def run(self) -> None:
         duration = self._task["seconds"]
         window_seconds = max(duration / _MOST_WINDOWS, _SHORTEST_WINDOW_SECONDS)
         window_end = window_seconds
-        self._recording.collectors.start()
+        self._sampler.collectors.start()
         run_start = time.monotonic()
-        for iterate in self._recording.workload.calls(sys.maxsize):
+        for iterate in self._sampler.workload.calls(sys.maxsize):
             iteration_start = time.perf_counter_ns()
             iterate()
             microseconds = (time.perf_counter_ns() - iteration_start) / 1000
@@ -84,23 +85,23 @@ class _LongRun:
                 return
             gc.collect()
             window_end = (elapsed // window_seconds + 1) * window_seconds
-            self._recording.collectors.start()
+            self._sampler.collectors.start()
 
     def _add(self, microseconds: float, in_last_part: bool) -> None:
         self.total.add(microseconds)
         self._window.add(microseconds)
         if in_last_part:
             self.last_part.add(microseconds)
-        iterations = self._recording.workload.phases
+        iterations = self._sampler.workload.phases
         if iterations:
-            for name, phase_time in iterations.pop().items():
+            for name, lap in iterations.pop().items():
                 if name not in self.phases:
                     self.phases[name] = Times(_TIMES_KEPT)
-                self.phases[name].add(phase_time)
+                self.phases[name].add(lap.wall)
 
     def _close_window(self, elapsed: float) -> None:
         window = self._window
-        self._recording.collectors.stop(window.count)
+        self._sampler.collectors.stop(window.count)
         median = sorted(window.kept)[len(window.kept) // 2]
         self.windows.append(
             {"seconds": elapsed, "n": window.count, "median": median, "max": window.longest}
@@ -110,27 +111,34 @@ class _LongRun:
 
 
 def main(task: SustainTask, replies: Channel) -> None:
-    recording = Recording(task["workload"])
-    workload = recording.workload
-    warm_up = workload.warm_up(recording.start(keep_outputs=True))
-    long_run = _LongRun(task, recording)
+    sampler = Sampler(task["workload"])
+    first_us = sampler.start(traced=False, keep_outputs=True)
+    sampler.warm_up(warmup_for(first_us))
+    long_run = _LongRun(task, sampler)
     long_run.run()
-    recording.note_peak_memory()
-    recording.metrics["sustained"] = long_run.last_part.kept
+    sampler.metrics["sustained"] = long_run.last_part.kept
 
-    usual_count = min(workload.most_traced, workload.iterations(long_run.windows[-1]["median"]))
-    traced, trace = recording.trace(task["traced_iterations"] or usual_count, warm_up)
+    sampler.switch_tracing()
+    count = count_for(task["traced"], long_run.windows[-1]["median"], sampler.workload.cycle)
+    sampler.take_turn(min(count, sampler.workload.most_traced))
+    round_facts, blobs = sampler.finish(identify=True)
     phases = long_run.phases.items()
     facts: SustainedFacts = {
-        "process": recording.facts(identify=True),
+        "process": round_facts["process"],
         "untraced": {
-            "total": long_run.total.kept,
-            "phases": {name: times.kept for name, times in phases},
+            "total": _by_the_clock(long_run.total),
+            "phases": {name: _by_the_clock(times) for name, times in phases},
+            "turns": [len(long_run.total.kept)],
         },
-        "traced": traced,
+        "traced": round_facts["traced"],
         "total_statistics": long_run.total.statistics(),
         "last_part_statistics": long_run.last_part.statistics(),
         "phase_statistics": {name: times.statistics() for name, times in phases},
         "windows": long_run.windows,
     }
-    replies.send(facts, [trace, *recording.outputs])
+    replies.send(facts, blobs)
+
+
+def _by_the_clock(times: Times) -> Laps:
+    """Count no time as lost, since a sustained run asks about the real clock."""
+    return {"wall": times.kept, "lost": [0.0] * len(times.kept)}

@@ -4,56 +4,30 @@ from __future__ import annotations
 
 import abc
 import gc
-import math
 import sys
-from time import perf_counter_ns
-from typing import TYPE_CHECKING, Any, Callable, Iterator, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from .failures import InferenceFailed, in_words
 from .protocol import Refusal
+from .stopwatch import Lap, Stopwatch
 
 if TYPE_CHECKING:
-    from .messages import Timings, WorkloadJob
+    from .messages import WorkloadJob
     from .protocol import Array
-
-# An iteration that takes longer than this averages out its own noise, and warms itself up.
-_SLOW_US = 500_000
-_SLOW_ITERATIONS = 2
-_WARMUP_US = 250_000
-_MOST_WARMUP = 5
-
-
-class Effort(NamedTuple):
-    """How many iterations to run: as many as fit in a time, within bounds."""
-
-    fewest: int
-    most: int
-    microseconds: int
-
-    def count_for(self, iteration_us: float) -> int:
-        fitting = int(self.microseconds / max(iteration_us, 1e-3))
-        return max(self.fewest, min(self.most, fitting))
-
-
-class WarmUp(NamedTuple):
-    iterations: int
-    fastest_us: float
 
 
 class Workload(abc.ABC):
     """Something to run again and again. All times are in microseconds."""
 
-    round_effort = Effort(fewest=5, most=30, microseconds=500_000)
     #: The most iterations that a round traces by default.
     most_traced = sys.maxsize
     #: Each set of inputs, in words. They take turns.
     inputs: list[str]
 
     def __init__(self, job: WorkloadJob) -> None:
-        #: The nanoseconds by which all but whole iterations are timed.
-        self.clock: Callable[[], int] = perf_counter_ns
-        #: The time of each phase, for each iteration since `take_phases`.
-        self.phases: list[dict[str, float]] = []
+        self.stopwatch = Stopwatch.of_this_thread()
+        #: The time of each phase, for each iteration that nobody has taken from here yet.
+        self.phases: list[dict[str, Lap]] = []
         self._job = job
         self._loaded = False
 
@@ -62,13 +36,10 @@ class Workload(abc.ABC):
         """How many iterations it takes to use every set of inputs."""
         return len(self.inputs)
 
-    def iterations(self, iteration_us: float) -> int:
-        """Choose how many iterations a round times. It is a whole number of cycles."""
-        if iteration_us > _SLOW_US:
-            count = _SLOW_ITERATIONS
-        else:
-            count = self.round_effort.count_for(iteration_us)
-        return math.ceil(count / self.cycle) * self.cycle
+    @property
+    def outlives_its_trace(self) -> bool:
+        """Whether a traced load runs on, with no tracer, once its trace has been taken."""
+        return False
 
     def load(self, traced: bool) -> float:
         """Load the models in place of any that are loaded, and return how long that took."""
@@ -76,9 +47,9 @@ class Workload(abc.ABC):
             # A board may have room for one copy of the model only.
             self._unload()
             gc.collect(0)
-        start = self.clock()
+        start = self.stopwatch.start()
         self._load(traced)
-        load_time = self._microseconds_since(start)
+        load_time = self.stopwatch.stop(start).own
         self._loaded = True
         gc.disable()
         return load_time
@@ -86,58 +57,20 @@ class Workload(abc.ABC):
     def run_first(self) -> tuple[float, object]:
         """Run the first iteration after a load, and return its time and its result."""
         iterate = next(self.calls(1))
-        start = self.clock()
+        start = self.stopwatch.start()
         try:
             result = iterate()
         except Refusal:
             raise
         except Exception as error:
             raise InferenceFailed(in_words(error)) from error
-        return self._microseconds_since(start), result
+        return self.stopwatch.stop(start).own, result
 
-    def warm_up(self, first_us: float, most: int = _MOST_WARMUP) -> WarmUp:
-        """Run as many iterations as the job asks for, or else as many as suit their length."""
-        count = self._job["warmup"]
-        if count is None:
-            times = self.run(1)
-            if times[0] > _SLOW_US and self.cycle == 1:
-                count = 0
-            else:
-                count = Effort(1, most, _WARMUP_US).count_for(times[0])
-            times += self.run(max(count, self.cycle) - 1)
-        else:
-            times = self.run(count)
-        self.phases.clear()
-        return WarmUp(count, min(times, default=first_us))
-
-    def run(self, count: int) -> list[float]:
-        """Run iterations, and return the time of each."""
-        times = []
+    def run(self, count: int) -> None:
+        """Run iterations that are not timed."""
         for iterate in self.calls(count):
-            start = perf_counter_ns()
             iterate()
-            times.append((perf_counter_ns() - start) / 1000)
-        return times
-
-    def time(self, count: int) -> Timings:
-        """Run iterations, and return their times with those of their phases."""
-        totals = self.run(count)
-        return {"total": totals, "phases": self.take_phases()}
-
-    def take_phases(self) -> dict[str, list[float]]:
-        """Return each phase's time in each iteration since the last call."""
-        iterations = self.phases
-        self.phases = []
-        times: dict[str, list[float]] = {}
-        for index, phases in enumerate(iterations):
-            for name, phase_time in phases.items():
-                if name not in times:
-                    times[name] = [0.0] * len(iterations)
-                times[name][index] = phase_time
-        return times
-
-    def _microseconds_since(self, start: int) -> float:
-        return max(self.clock() - start, 1) / 1000
+        self.phases.clear()
 
     @abc.abstractmethod
     def calls(self, count: int, start: int = 0) -> Iterator[Callable[[], object]]:

@@ -13,6 +13,7 @@ from pytest_edgeperf.boards.info import BoardInfo
 from pytest_edgeperf.contract.loading import check_profile
 from pytest_edgeperf.errors import BoardError, CheckFailed
 from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.executors.lengths import alone_plan
 from pytest_edgeperf.profile.category import CATEGORIES
 from pytest_edgeperf.profile.op import DELEGATE_CALL, KINDS, OPERATOR_CALL
 from pytest_edgeperf.profile.profile import Profile
@@ -86,7 +87,7 @@ def _broken_by_ops(profile: Profile) -> Iterator[str]:
 
 
 def _broken_by_another_round(executor: Executor, captured: Profile) -> Iterator[str]:
-    again = executor.round(True, _ITERATIONS)
+    again = executor.round(True, alone_plan(executor.request, _ITERATIONS))
     total = again.total
     if total and total.stated is None and len(total.values) != _ITERATIONS:
         yield "a round must time as many inferences as it is asked for"

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.agent.messages import SetPlan
+from pytest_edgeperf.api.checks import Checks, HeldBudgets
+from pytest_edgeperf.compare.tolerances import read_time_limit
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import (
     AT_LEAST,
@@ -16,11 +18,13 @@ from pytest_edgeperf.profile.budget import (
 )
 from pytest_edgeperf.profile.metric import TOTAL
 from pytest_edgeperf.profile.op import Op
-from pytest_edgeperf.profile.profile import SPREAD
+from pytest_edgeperf.profile.profile import SPREAD, Profile
 from pytest_edgeperf.profile.quantity import Quantity
-from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.subjects import Subject, WholeModel
-from pytest_edgeperf.profile.table import costliest, placed, slowest
+from pytest_edgeperf.profile.table import costliest, placed, printable, slowest
+from pytest_edgeperf.schedule.capture import grow
+from pytest_edgeperf.schedule.growth import SECONDS_FOR_A_TAIL, plan_for_limit, plan_for_tail
 
 _MOST_MISSES_SHOWN = 10
 
@@ -32,7 +36,6 @@ class Distribution:
         self._subject = subject
         self._checks = checks
         self._phase = phase
-        self._profile = checks.in_phase(phase)
         self._title = placed(str(subject), phase)
         #: None for ops.
         self._metric = subject.metric if isinstance(subject, WholeModel) else None
@@ -42,6 +45,10 @@ class Distribution:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._title}>"
+
+    @property
+    def _profile(self) -> Profile:
+        return self._checks.in_phase(self._phase)
 
     @property
     def samples(self) -> list[Floats]:
@@ -59,15 +66,15 @@ class Distribution:
 
     @property
     def p90(self) -> Quantity:
-        return self._statistic("p90")
+        return self._tail("p90")
 
     @property
     def p95(self) -> Quantity:
-        return self._statistic("p95")
+        return self._tail("p95")
 
     @property
     def p99(self) -> Quantity:
-        return self._statistic("p99")
+        return self._tail("p99")
 
     @property
     def min(self) -> Quantity:
@@ -75,15 +82,15 @@ class Distribution:
 
     @property
     def max(self) -> Quantity:
-        return self._statistic("max")
+        return self._tail("max")
 
     @property
     def share(self) -> Quantity:
-        """The median part of a traced inference that a selection takes."""
-        samples, ops = self._subject.find(self._profile)
+        """The part of an inference that a selection usually takes."""
+        _, ops = self._subject.find(self._profile)
         if not ops:
             raise CheckFailed(f"{self._subject} has no share: that is for selections of ops")
-        share = self._profile.share(samples)
+        share = self._profile.share(ops)
         if share is None:
             raise CheckFailed("this trace has no total to take a share of")
         return Quantity(share, "%")
@@ -141,9 +148,67 @@ class Distribution:
                     f"the total leaves out {self._profile.left_out}. "
                     "Pass partial=True to budget the known part."
                 )
-            misses = self._hold_against(budgets, partial)
-            if misses:
-                raise CheckFailed(self._explain(misses))
+            subject = self._accepting_parts() if partial else self
+            for budget in budgets:
+                subject._gather_for(budget)
+            self._checks.catch_up()
+            self._checks.add_budgets(subject._hold(budgets))
+
+    def _accepting_parts(self) -> "Distribution":
+        """Return the same thing, for which a time that is known only in part will do."""
+        return self
+
+    def _tail(self, statistic: str) -> Quantity:
+        """Read a statistic of the slowest inferences, once there are enough of them."""
+        self._gather_for_tail(statistic)
+        self._checks.catch_up()
+        return self._statistic(statistic)
+
+    def _gather_for(self, budget: Budget) -> None:
+        """Measure more for as long as that could change whether a budget is met."""
+        body = self._checks.candidate.body
+        metric = self._metric
+        is_steady = metric is not None and (metric.exact or metric.steady)
+        if body is None or is_steady or budget.statistic in (*COUNTS, "share"):
+            return
+        self._gather_for_tail(budget.statistic)
+        of_start = metric is not None and metric.measured_in == "process start"
+        while plan := plan_for_limit(
+            body, self._samples_at_stake(budget), budget.statistic, budget.limit.value, of_start
+        ):
+            if not self._grow(plan, f"the budget on {self._title}"):
+                return
+
+    def _gather_for_tail(self, statistic: str) -> None:
+        body = self._checks.candidate.body
+        metric = self._metric
+        is_of_each_inference = metric is None or metric is TOTAL or metric.phase is not None
+        if body is None or not is_of_each_inference:
+            return
+        seconds = read_time_limit(self._checks.time_limit) or SECONDS_FOR_A_TAIL
+        while plan := plan_for_tail(body, self._found_samples(), statistic, not metric, seconds):
+            if not self._grow(plan, f"the {statistic} of {self._title}"):
+                return
+
+    def _grow(self, plan: SetPlan, purpose: str) -> bool:
+        """Add a round, and tell whether that brought more samples of this thing."""
+        assert self._checks.candidate.body
+        count_before = len(self._found_samples().values)
+        grow(self._checks.candidate.body, plan, printable(purpose))
+        return len(self._found_samples().values) > count_before
+
+    def _found_samples(self) -> Samples:
+        samples, _ = self._subject.find(self._profile)
+        return samples
+
+    def _samples_at_stake(self, budget: Budget) -> Samples:
+        """Return the samples that decide whether a budget is met."""
+        return self._found_samples()
+
+    def _hold(self, budgets: list[Budget]) -> HeldBudgets:
+        outcomes, misses = self._hold_against(budgets)
+        message = self._explain(misses) if misses else None
+        return HeldBudgets(outcomes, message, lambda: self._hold(budgets))
 
     def _check_direction(self, limits: Mapping[str, object]) -> None:
         """Refuse an upper limit where more is better, and a lower one where it is not."""
@@ -173,11 +238,10 @@ class Distribution:
             )
         return Quantity(value, self._unit)
 
-    def _hold_against(self, budgets: list[Budget], partial: bool) -> list[Outcome]:
-        """Note the outcome of each budget, and return the misses."""
+    def _hold_against(self, budgets: list[Budget]) -> tuple[list[Outcome], list[Outcome]]:
+        """Return the outcome of each budget, and the misses."""
         outcomes = [self._outcome(budget) for budget in budgets]
-        self._checks.outcomes += outcomes
-        return [outcome for outcome in outcomes if not outcome.passed]
+        return outcomes, [outcome for outcome in outcomes if not outcome.passed]
 
     def _outcome(self, budget: Budget) -> Outcome:
         if budget.statistic in COUNTS:
@@ -189,7 +253,8 @@ class Distribution:
         if outcome.passed:
             return outcome
         _, ops = self._subject.find(self._profile)
-        return replace(outcome, culprit=costliest(self._profile.leaves(ops or self._suspects())))
+        suspects = self._profile.leaves(ops or self._suspects())
+        return replace(outcome, culprit=costliest(self._profile, suspects))
 
     def _suspects(self) -> Sequence[Op]:
         """List the ops that a miss may be owed to. Memory and the like have none."""

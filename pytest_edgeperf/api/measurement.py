@@ -59,6 +59,7 @@ class Measurement(Figures):
         op_tolerance: str | None = "10%",
         drift: str | None = None,
         metrics: Mapping[str, str | None] | None = None,
+        time_limit: str | None = None,
     ) -> Comparison:
         """Compare with this test's baseline or with another profile, and return the verdict.
 
@@ -70,8 +71,12 @@ class Measurement(Figures):
                 run again. By default it is "22%".
             metrics: How much worse other metrics may get, as in {"peak_memory": "10%"}. None
                 switches a metric's default tolerance off.
+            time_limit: How long the pairs may take, such as "30 s". By default that is the setting
+                of this name, or else a time that grows with the model's.
         """
-        tolerances = Tolerances.parse(tolerance, op_tolerance, drift, metrics)
+        if time_limit is None:
+            time_limit = self._checks.time_limit
+        tolerances = Tolerances.parse(tolerance, op_tolerance, drift, metrics, time_limit)
         for metric in tolerances.check_names(self._checks.added_metrics):
             # This fails if the profile lacks it, before any pair is run.
             WholeModel(metric).find(self._profile)
@@ -80,6 +85,7 @@ class Measurement(Figures):
         else:
             comparison = compare_directly(candidate_of(against), self._candidate, tolerances)
         self._checks.comparisons.append(comparison)
+        self._checks.catch_up()
         return comparison
 
     def assert_no_regression(
@@ -90,6 +96,7 @@ class Measurement(Figures):
         op_tolerance: str | None = "10%",
         drift: str | None = None,
         metrics: Mapping[str, str | None] | None = None,
+        time_limit: str | None = None,
     ) -> None:
         """Fail if the model has regressed. If that is unclear, warn, or fail in a strict run.
 
@@ -101,6 +108,8 @@ class Measurement(Figures):
                 run again. By default it is "22%".
             metrics: How much worse other metrics may get, as in {"peak_memory": "10%"}. None
                 switches a metric's default tolerance off.
+            time_limit: How long the pairs may take, such as "30 s". By default that is the setting
+                of this name, or else a time that grows with the model's.
         """
         checks = self._checks
         with checks.checking():
@@ -110,6 +119,7 @@ class Measurement(Figures):
                 op_tolerance=op_tolerance,
                 drift=drift,
                 metrics=metrics,
+                time_limit=time_limit,
             )
             if comparison.verdict == REGRESSED:
                 advice = checks.baseline.advice if checks.baseline and against is None else ""

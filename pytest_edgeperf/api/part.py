@@ -5,6 +5,7 @@ from pytest_edgeperf.api.distribution import Distribution
 from pytest_edgeperf.api.selection import Selection
 from pytest_edgeperf.profile.metric import TOTAL
 from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.selector import Globs, Selector, as_globs
 from pytest_edgeperf.profile.subjects import Query, WholeModel
 
@@ -15,7 +16,12 @@ class Part:
     def __init__(self, checks: Checks, phase: str | None) -> None:
         self._checks = checks
         self._phase = phase
-        self._profile = checks.in_phase(phase)
+        # This fails at once for a phase that the profile does not have.
+        checks.in_phase(phase)
+
+    @property
+    def _profile(self) -> Profile:
+        return self._checks.in_phase(self._phase)
 
     def __repr__(self) -> str:
         return f"<phase {self._phase} of {len(self.ops)} ops on {self._checks.board}>"

@@ -1,6 +1,6 @@
 """The check that a model's ops ran on a delegate."""
 
-from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.api.checks import Checks, HeldBudgets
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.budget import Budget, Outcome
 from pytest_edgeperf.profile.op import OPERATOR_CALL
@@ -22,14 +22,21 @@ def check_delegated(checks: Checks, allow: Globs) -> None:
     if len(on_cpu) == len(profile.ops):
         raise CheckFailed(f"no delegate ran any part of the model on {checks.board}")
 
+    checks.add_budgets(_hold_against_no_fallback(checks, allow))
+
+
+def _hold_against_no_fallback(checks: Checks, allow: Globs) -> HeldBudgets:
+    profile = checks.profile
     allowed = (*as_globs(allow), "bookkeeping")
-    fallbacks = [op for op in on_cpu if not named_by(allowed, op)]
+    fallbacks = [op for op in profile.ops if op.kind == OPERATOR_CALL and not named_by(allowed, op)]
     budget = Budget("max_count", Quantity(0, "ops"))
     count = Quantity(len(fallbacks), "ops")
-    checks.outcomes.append(Outcome("CPU fallbacks", budget, count, costliest(fallbacks)))
+    outcome = Outcome("CPU fallbacks", budget, count, costliest(profile, fallbacks))
+    miss = None
     if fallbacks:
-        raise CheckFailed(
+        miss = (
             f"{len(fallbacks)} of the model's ops fell back to the CPU on {checks.board}"
             f"\n\n{slowest(profile, fallbacks, _MOST_SHOWN, descend=False)}\n\n"
             "  If that is intended, name the op or layer in allow=[...]."
         )
+    return HeldBudgets([outcome], miss, lambda: _hold_against_no_fallback(checks, allow))

@@ -84,7 +84,7 @@ class Profiler:
             threads: Threads for the runtime. The default is 1.
             warmup: Inferences to leave out after the first. The default is 5, or fewer if slow.
             iterations: Timed inferences in a round. The default is 30, or fewer if slow.
-            rounds: How many processes are measured. The default is 5.
+            rounds: How many processes are measured. By default the checks decide.
             timeout: Seconds that one round may take. The default is 300.
             duration: Makes it one sustained run of this length, such as "10 min".
             method: The method, signature or function to run.
@@ -194,7 +194,9 @@ class Profiler:
                 variant = self.profile(variant, name=str(name))
             profiles[name] = variant
         candidates = {name: candidate_of(profile) for name, profile in profiles.items()}
-        places, notes = rank(candidates, tolerance)
+        places, notes, _ = rank(candidates, tolerance)
+        for profile in profiles.values():
+            profile._checks.catch_up()
         # Reports show it with the first variant's result.
         first = next(iter(profiles.values()))
         first._checks.ranking = places
@@ -243,9 +245,9 @@ class Profiler:
     def _captured(
         self, request: Request, file: PathLike, name: str | None, clock: str | None = None
     ) -> Measurement:
-        capture = self._project.capture(self._board, request)
-        self.executors.append(capture.executor)
-        return self._measurement(Candidate.of(capture, clock), file, name)
+        body = self._project.capture(self._board, request)
+        self.executors.append(body.executor)
+        return self._measurement(Candidate(body, clock), file, name)
 
     def _measurement(self, candidate: Candidate, file: PathLike, name: str | None) -> Measurement:
         """Tie a profile to its baseline, and note it for the test's results."""
@@ -261,6 +263,7 @@ class Profiler:
                 project, key, self.baselines, candidate, self._stored_name(file)
             ),
             strict=project.settings.strict,
+            time_limit=project.settings.time_limit,
             added_metrics=list(project.registry.metrics.values()),
         )
         self.checks.append(checks)

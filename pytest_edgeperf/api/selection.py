@@ -8,6 +8,7 @@ from pytest_edgeperf.api.distribution import Distribution
 from pytest_edgeperf.profile.budget import COUNTS, Budget, Outcome
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
 from pytest_edgeperf.profile.subjects import OneOp, Query
 
@@ -38,27 +39,33 @@ class Selection(Distribution):
         """Return the same ops, with limits applied to every one on its own."""
         return Selection(replace(self._query, each=True), self._checks, self._phase)
 
-    def _hold_against(self, budgets: list[Budget], partial: bool) -> list[Outcome]:
-        if partial and not self._query.partial:
-            lenient = Selection(replace(self._query, partial=True), self._checks, self._phase)
-            return lenient._hold_against(budgets, partial)
+    def _accepting_parts(self) -> "Selection":
+        return Selection(replace(self._query, partial=True), self._checks, self._phase)
+
+    def _samples_at_stake(self, budget: Budget) -> Samples:
         if not self._query.each:
-            return super()._hold_against(budgets, partial)
+            return super()._samples_at_stake(budget)
+        of_each = [op.samples for op in self._query.timed(self._profile) if op.samples]
+        return max(of_each, key=lambda samples: samples.statistic(budget.statistic))
+
+    def _hold_against(self, budgets: list[Budget]) -> tuple[list[Outcome], list[Outcome]]:
+        """Under `each`, a budget's outcome is that of its worst op, and every op can be a miss."""
+        if not self._query.each:
+            return super()._hold_against(budgets)
         counts = [budget for budget in budgets if budget.statistic in COUNTS]
-        misses = super()._hold_against(counts, partial)
+        outcomes, misses = super()._hold_against(counts)
         for budget in budgets:
             if budget.statistic not in COUNTS:
-                misses += self._hold_each_against(budget)
-        return misses
+                worst_first = self._outcomes_of_each(budget)
+                outcomes.append(replace(worst_first[0], subject=self._title))
+                misses += [outcome for outcome in worst_first if not outcome.passed]
+        return outcomes, misses
 
-    def _hold_each_against(self, budget: Budget) -> list[Outcome]:
-        """Return the miss of every op, the worst first. Only the worst outcome is noted."""
+    def _outcomes_of_each(self, budget: Budget) -> list[Outcome]:
         outcomes = []
         for op in self._query.timed(self._profile):
             outcomes.append(Distribution(OneOp(op), self._checks, self._phase)._outcome(budget))
-        outcomes.sort(key=lambda outcome: outcome.measured.value, reverse=True)
-        self._checks.outcomes.append(replace(outcomes[0], subject=self._title))
-        return [outcome for outcome in outcomes if not outcome.passed]
+        return sorted(outcomes, key=lambda outcome: outcome.measured.value, reverse=True)
 
     def _outcome(self, budget: Budget) -> Outcome:
         if budget.statistic not in COUNTS:

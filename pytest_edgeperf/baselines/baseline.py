@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -41,11 +41,6 @@ class Baseline:
     #: Whether a tracked file differed from that commit.
     dirty: bool = False
 
-    def is_of_same_file(self, other: "Baseline") -> bool:
-        if self.folder_known and other.folder_known:
-            return self.file == other.file
-        return PurePosixPath(self.file or "").name == PurePosixPath(other.file or "").name
-
     def to_stored(self, root: Path) -> StoredBaseline:
         """Convert to the stored form, in which source files are named from `root`."""
         stats = self.stats
@@ -65,12 +60,16 @@ class Baseline:
             inputs=stats.inputs,
             unit=stats.unit,
             exact=stats.exact,
-            total=figures.stored_totals(stats.total),
-            traced_total=figures.stored_totals(stats.traced_total),
+            undisturbed=stats.is_undisturbed,
+            total=figures.stored_totals(stats.total, stats.usual.total),
+            traced_total=figures.stored_totals(stats.traced_total, stats.usual.whole),
             quantiles=tuple(figures.rounded_times(stats.quantiles)),
             metrics=figures.stored_metrics(stats),
             added_metrics=figures.stored_definitions(stats),
-            phases={name: figures.stored_totals(series) for name, series in stats.phases.items()},
+            phases={
+                name: figures.stored_totals(series, stats.usual.phases[name])
+                for name, series in stats.phases.items()
+            },
             ops=figures.stored_ops(stats, root),
             nodes=figures.stored_nodes(stats, root),
         )

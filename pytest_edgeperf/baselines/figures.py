@@ -21,6 +21,7 @@ from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, Metric, significant
 from pytest_edgeperf.profile.op import Node, Op, Source
 from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.usual import Usual
 
 # The fields of a stored op or node whose form differs from that of the op or the node itself.
 _CONVERTED = ("source", "nodes", "times")
@@ -31,11 +32,12 @@ def rounded_times(times: Iterable[float]) -> list[float]:
     return [round(float(time), 2) for time in times]
 
 
-def stored_totals(series: Series) -> Totals:
+def stored_totals(series: Series, usual: float | None) -> Totals:
     return Totals(
         low=rounded_times(series.low),
         median=rounded_times(series.median),
         tail=rounded_times(series.tail),
+        usual=_rounded(usual),
     )
 
 
@@ -64,6 +66,7 @@ def stored_ops(stats: RoundStats, root: Path) -> list[StoredOp]:
             low=_with_gaps(stats.op_times.low[row]),
             median=_with_gaps(stats.op_times.median[row]),
             tail=_with_gaps(stats.op_times.tail[row]),
+            usual=_rounded(stats.usual.ops.get(op.id)),
         )
         stored = StoredOp(
             **_shared_fields(op, StoredOp.__struct_fields__),
@@ -91,7 +94,7 @@ def stored_nodes(stats: RoundStats, root: Path) -> list[StoredNode]:
 def read_stats(stored: StoredBaseline) -> RoundStats:
     """Read a baseline's figures. Raises ValueError or KeyError if they do not fit together."""
     rounds = len(stored.total.low)
-    op_times = np.array([structs.astuple(op.times) for op in stored.ops], float)
+    op_times = np.array([_statistics_of(op.times) for op in stored.ops], float)
     low, median, tail = op_times.reshape(len(stored.ops), 3, rounds).swapaxes(0, 1)
     metrics = {}
     for name, values in stored.metrics.items():
@@ -106,8 +109,31 @@ def read_stats(stored: StoredBaseline) -> RoundStats:
         traced_total=_read_totals(stored.traced_total, rounds),
         phases={name: _read_totals(totals, rounds) for name, totals in stored.phases.items()},
         op_times=_series(low, median, tail),
+        usual=_read_usual(stored),
+        is_undisturbed=stored.undisturbed,
         metrics=metrics,
     )
+
+
+def _statistics_of(times: Totals | OpTimes) -> list[Sequence[float | None]]:
+    return [times.low, times.median, times.tail]
+
+
+def _read_usual(stored: StoredBaseline) -> Usual:
+    ops = {op.id: op.times.usual for op in stored.ops if op.times.usual is not None}
+    whole = stored.traced_total.usual
+    in_ops = sum(ops.get(op.id, 0) for op in stored.ops if op.parent is None)
+    return Usual(
+        total=stored.total.usual,
+        phases={name: totals.usual or 0.0 for name, totals in stored.phases.items()},
+        ops=ops,
+        outside_ops={None: max(whole - in_ops, 0)} if whole and ops else {},
+        whole=whole,
+    )
+
+
+def _rounded(time: float | None) -> float | None:
+    return None if time is None else rounded_times([time])[0]
 
 
 def _definition_of(name: str, stored: StoredBaseline) -> Metric:
@@ -133,7 +159,7 @@ def _read_ops(stored: StoredBaseline) -> tuple[Op, ...]:
 
 
 def _read_totals(totals: Totals, rounds: int) -> Series:
-    low, median, tail = np.array(structs.astuple(totals), float).reshape(3, rounds)
+    low, median, tail = np.array(_statistics_of(totals), float).reshape(3, rounds)
     return _series(low, median, tail)
 
 

@@ -5,6 +5,7 @@ the package, so that it never has to change. Files are migrated as they are read
 """
 
 import re
+import statistics
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -48,6 +49,7 @@ _CODE_IN_1 = re.compile(r"\.(so[.\d]*|dylib|dll|py)$")
 
 def _baseline_from_1(baseline: Json) -> Json:
     """Format 1 came in two forms, of which the earlier lacks `file` and `metrics`."""
+    baseline = _with_usual_times(baseline)
     if not baseline["reference"]:
         return baseline
     reference = _reference_from_1(baseline["reference"])
@@ -57,6 +59,23 @@ def _baseline_from_1(baseline: Json) -> Json:
     if not baseline.get("file"):
         upgraded |= {"file": reference["model"]["name"], "folder_known": False}
     return upgraded
+
+
+def _with_usual_times(baseline: Json) -> Json:
+    """Format 1 has only the figures of each round, and its medians pool all sets of inputs."""
+    has_several_sets = len(baseline.get("inputs") or ()) > 1
+
+    def with_usual(times: Json) -> Json:
+        figures = times["low" if has_several_sets else "median"]
+        known = [figure for figure in figures if figure is not None]
+        return times | {"usual": statistics.median(known) if known else None}
+
+    return baseline | {
+        "total": with_usual(baseline["total"]),
+        "traced_total": with_usual(baseline["traced_total"]),
+        "phases": {name: with_usual(times) for name, times in baseline.get("phases", {}).items()},
+        "ops": [op | {"times": with_usual(op["times"])} for op in baseline["ops"]],
+    }
 
 
 def _reference_from_1(old: Json) -> Json:

@@ -45,7 +45,7 @@ class Reference(Struct, kw_only=True, frozen=True):
     managed: str | None = None
     method: str | None = None
     threads: int = 1
-    rounds: int = 5
+    rounds: int | None = None
     warmup: int | None = None
     iterations: int | None = None
     timeout: float = 300.0
@@ -82,6 +82,8 @@ class Totals(Struct):
     low: _Values
     median: _Values
     tail: _Values
+    #: Of all rounds together.
+    usual: float | None
 
 
 class OpTimes(Struct):
@@ -90,6 +92,8 @@ class OpTimes(Struct):
     low: list[float | None]
     median: list[float | None]
     tail: list[float | None]
+    #: Of all rounds together.
+    usual: float | None
 
 
 class StoredNode(Struct, kw_only=True, omit_defaults=True):
@@ -154,6 +158,8 @@ class StoredBaseline(Struct, kw_only=True):
     inputs: tuple[str, ...] | None
     unit: str
     exact: bool
+    #: Whether the time that other processes took is known to be left out.
+    undisturbed: bool = False
     total: Totals
     traced_total: Totals
     quantiles: tuple[float, ...]

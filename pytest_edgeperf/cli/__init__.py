@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from pytest_edgeperf.errors import CheckFailed, EdgeperfError
+from pytest_edgeperf.interruption import interrupt_on_sigterm
 
 #: Each is a module of this package, with `add_arguments` and `run`.
 COMMANDS = {
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    restore_sigterm = interrupt_on_sigterm()
     try:
         given = build_parser(argv[0] if argv else None).parse_args(argv)
         status: int = given._run(given)
@@ -64,4 +66,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has had enough. Python would fail again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FINE
+    finally:
+        restore_sigterm()
     return status

@@ -46,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance)
+    tolerances = Tolerances.parse(given.tolerance, given.op_tolerance, time_limit=given.time_limit)
     with (
         tempfile.TemporaryDirectory(prefix="edgeperf-") as scratch,
         contextlib.closing(Commits(Path(given.model), given.build, Path(scratch))) as commits,

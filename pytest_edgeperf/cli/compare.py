@@ -82,7 +82,9 @@ def _read_tolerances(given: Namespace) -> Tolerances:
     for text in given.metric:
         name, _, tolerance = text.partition("=")
         metrics[name] = tolerance
-    return Tolerances.parse(given.tolerance, given.op_tolerance, given.drift, metrics)
+    return Tolerances.parse(
+        given.tolerance, given.op_tolerance, given.drift, metrics, given.time_limit
+    )
 
 
 def _read_sides(given: Namespace, registry: Registry) -> tuple[_Side, _Side]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.cli.project import request_for
-from pytest_edgeperf.contract.plans import ITERATIONS, NoLanguageModel
+from pytest_edgeperf.contract.plans import NoLanguageModel
 from pytest_edgeperf.contract.runtime import PythonRuntime, Runtime
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import RunnerError
@@ -17,10 +17,11 @@ from pytest_edgeperf.install.runtimes import installable, none_for
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.request.tokens import Tokens
+from pytest_edgeperf.schedule.capture import own_time
 
 _FEWEST_ROUNDS = 3
 _MOST_ROUNDS = 12
-_SECONDS_TO_SPEND = 30
+_MODELS_OWN_US = 3_000_000
 # With one of these, the user asks for a single inference even of a language model.
 _ARGUMENTS_OF_AN_INFERENCE = {"method", "shapes", "inputs", "dissect"}
 _SLOW_EXTRAS = {"dissect", "native"}
@@ -78,10 +79,7 @@ def first_profile(
 def _rounds_to_run(trial: Profile) -> int:
     if trial.exact or trial.total is None:
         return 1
-    # A round times its inferences twice, and warms up for each.
-    inferences_in_a_round = 3 * (trial.iterations or ITERATIONS)
-    round_seconds = inferences_in_a_round * trial.total.statistic("mean") / 1e6
-    rounds_that_fit = int(_SECONDS_TO_SPEND / max(round_seconds, 1))
+    rounds_that_fit = int(_MODELS_OWN_US / max(own_time(trial), 1))
     return max(_FEWEST_ROUNDS, min(rounds_that_fit, _MOST_ROUNDS))
 
 

@@ -25,6 +25,9 @@ def add_tolerances(parser: ArgumentParser) -> None:
         type=text_or_none,
         help="for each op, or none (default: 10%%)",
     )
+    parser.add_argument(
+        "--time-limit", metavar="TIME", help="for one comparison of models, as in 30s"
+    )
 
 
 def add_token_counts(parser: ArgumentParser) -> None:

@@ -75,4 +75,4 @@ def measure(
 ) -> Candidate:
     """Profile a model with `arguments`, and with the token counts and the clock of `given`."""
     request = request_for(project, board, model, arguments, tokens_given(given))
-    return Candidate.of(project.capture(board, request), given.clock)
+    return Candidate(project.capture(board, request), given.clock)

@@ -64,7 +64,8 @@ def run(given: Namespace) -> int:
             name: measure(project, board, variant.model, variant.arguments, given)
             for name, variant in variants.items()
         }
-        ranking = Ranking(*rank(candidates, given.tolerance))
+        places, notes, _ = rank(candidates, given.tolerance)
+    ranking = Ranking(places, notes)
     if given.json:
         print_json({"best": ranking.best, **asdict(ranking)})
     else:

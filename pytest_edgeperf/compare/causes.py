@@ -1,7 +1,7 @@
 """What differs between the two sides of a finding."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ SAME_GRAPH = (
     "close to zero (denormals) are slow on many processors."
 )
 # What a sentence calls a kind of cause, where that is not the kind's name.
-_TITLES = {"dtype": "type", "placement": "runs on"}
+_TITLES = {"dtype": "type", "placement": "runs on", "outputs": "size of the outputs"}
 
 
 class _Operand(NamedTuple):
@@ -28,26 +28,54 @@ class _Operand(NamedTuple):
 
 def with_causes(finding: Finding, before: Op, after: Op) -> Finding:
     """Add to a finding what differs in its op, which both sides have."""
-    old_node = _node_to_compare(before)
-    new_node = _node_to_compare(after)
-    causes = [
-        *node_causes(old_node, new_node),
-        *_kernel_causes(before, after),
-        *_cause_if_changed("placement", before.delegate or CPU, after.delegate or CPU),
-        *_cause_if_changed("calls", f"{before.calls:.3g}", f"{after.calls:.3g}"),
-    ]
-    shapes_known = bool(old_node.shapes and new_node.shapes)
+    causes = op_causes(before, after)
+    shapes_known = bool(_node_to_compare(before).shapes and _node_to_compare(after).shapes)
     same_graph = not causes and shapes_known and _outline(before) == _outline(after)
     return replace(finding, cause=tuple(causes), same_graph=same_graph)
 
 
+def op_causes(before: Op, after: Op) -> list[Cause]:
+    """List what differs in an op that both sides have."""
+    if _at_a_glance(before) == _at_a_glance(after):
+        return []
+    return [
+        *node_causes(_node_to_compare(before), _node_to_compare(after)),
+        *_kernel_causes(before, after),
+        *_cause_if_changed("placement", before.delegate or CPU, after.delegate or CPU),
+        *_cause_if_changed("calls", f"{before.calls:.3g}", f"{after.calls:.3g}"),
+    ]
+
+
+def _at_a_glance(op: Op) -> object:
+    """Return a value that is equal for two ops if nothing can differ, which is quick to tell."""
+    main = [(node.shapes, node.weights, node.dtype, node.attributes) for node in op.nodes[:1]]
+    return op.op, op.kernel, op.delegate, op.calls, op.shapes, main
+
+
 def node_causes(before: Node, after: Node) -> list[Cause]:
-    """List what differs in a node's shapes and its type."""
-    return _shape_causes(before, after) + _cause_if_changed("dtype", before.dtype, after.dtype)
+    """List what differs in a node's shapes, its type and its attributes."""
+    causes = _shape_causes(before, after) + _cause_if_changed("dtype", before.dtype, after.dtype)
+    if before.op == after.op:
+        causes += _attribute_causes(before, after)
+    return causes
+
+
+def _attribute_causes(before: Node, after: Node) -> list[Cause]:
+    """List the attributes that differ, if both sides tell theirs."""
+    if before.attributes is None or after.attributes is None:
+        return []
+    old = dict(before.attributes)
+    new = dict(after.attributes)
+    causes = []
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            old_text = f"{name}={old.get(name, 'default')}"
+            causes.append(Cause("attribute", old_text, f"{name}={new.get(name, 'default')}"))
+    return causes
 
 
 def with_setup(comparison: Comparison, changes: Sequence[Cause]) -> Comparison:
-    """Add the options and the runtime that changed to each finding that they may explain."""
+    """Add what changed about the whole model to each finding that they may explain."""
     if not changes:
         return comparison
 
@@ -65,18 +93,18 @@ def with_setup(comparison: Comparison, changes: Sequence[Cause]) -> Comparison:
     )
 
 
-def causes_in_words(finding: Finding, *kinds: str) -> str:
+def causes_in_words(finding: Finding, *kinds: str, but: Container[Cause] = ()) -> str:
     """Describe a finding's causes of these kinds, or all of them if no kind is given."""
     if finding.same_graph:
         return "same graph and kernel"
     phrases = []
     for cause in finding.cause:
-        if not kinds or cause.what in kinds:
-            phrases += _phrases(cause)
+        if cause not in but and (not kinds or cause.what in kinds):
+            phrases += phrases_of(cause)
     return "; ".join(phrases)
 
 
-def _phrases(cause: Cause) -> list[str]:
+def phrases_of(cause: Cause) -> list[str]:
     """Describe a cause without saying any title twice, as in "output 1x8 -> 1x16"."""
     if cause.what == "shapes":
         # Each side is like "weights 64x1x3x3, output 1x64x8x8".
@@ -85,7 +113,7 @@ def _phrases(cause: Cause) -> list[str]:
             _, _, new_shapes = new.partition(" ")
             phrases.append(f"{old} -> {new_shapes}")
         return phrases
-    if cause.what == "option":
+    if cause.what in ("option", "attribute", "file"):
         # Each side is like "threads=2".
         name_and_old_value = cause.before.replace("=", " ", 1)
         _, _, new_value = cause.after.partition("=")
@@ -139,8 +167,8 @@ def _shape_causes(before: Node, after: Node) -> list[Cause]:
     new_parts = []
     for operand in _operands(before, after):
         if operand.before and operand.after and operand.before != operand.after:
-            old_parts.append(f"{operand.title} {_shapes_in_words(operand.before)}")
-            new_parts.append(f"{operand.title} {_shapes_in_words(operand.after)}")
+            old_parts.append(f"{operand.title} {shapes_in_words(operand.before)}")
+            new_parts.append(f"{operand.title} {shapes_in_words(operand.after)}")
     return _cause_if_changed("shapes", ", ".join(old_parts), ", ".join(new_parts))
 
 
@@ -171,7 +199,7 @@ def _activation(inputs: Sequence[Shape]) -> list[Shape]:
     return []
 
 
-def _shapes_in_words(shapes: Sequence[Shape]) -> str:
+def shapes_in_words(shapes: Sequence[Shape]) -> str:
     """Write shapes like "1x3x?/scalar"."""
     texts = []
     for shape in shapes:

@@ -27,11 +27,21 @@ _SHORT_HASH = 12
 class Cause:
     """One thing that differs between the sides."""
 
-    #: kernel, shapes, dtype, placement, calls, option or runtime.
+    #: kernel, shapes, dtype, attribute, placement, calls, outputs, option, file or runtime.
     what: str
     #: What it is on each side, in words.
     before: str
     after: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonCause:
+    """One thing that differs alike in many layers."""
+
+    #: How many layers, and their category.
+    count: int
+    category: str
+    cause: Cause
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +51,8 @@ class MetricChange:
     #: The medians that were measured, in `unit`.
     before: float
     after: float
-    #: The relative change: 0.42 is 42% more.
-    change: float
+    #: The relative change: 0.42 is 42% more. None if it was zero before.
+    change: float | None
     #: The range that holds the true change. Too few rounds give None.
     interval: tuple[float, float] | None
     unit: str
@@ -67,14 +77,14 @@ class Finding:
     change: float | None = None
     #: The range that holds the true change. Its two ends are equal for exact figures.
     interval: tuple[float, float] | None = None
-    #: The other side's median, in the metric's unit. For `partitions`, how many there were.
+    #: The other side's usual time, or a metric's median. For `partitions`, how many there were.
     before: float | None = None
-    #: This side's median, in the metric's unit. For `partitions`, how many there are.
+    #: This side's usual time, or a metric's median. For `partitions`, how many there are.
     after: float | None = None
     #: How far the op's name and time can be trusted: measured, inferred or estimated.
     basis: str | None = None
     #: "p95", "mean" or "p99" where the usual inference did not change. `before` and `after` are
-    #: then that statistic, and not medians.
+    #: then that statistic, and not usual times.
     statistic: str | None = None
     #: For a layer that was added to a delegated model, its delegate or "CPU".
     placement: str | None = None
@@ -88,6 +98,12 @@ class Finding:
     phase: str | None = None
     #: In a scenario, the model that the op belongs to.
     model: str | None = None
+    #: The id of its op in this side's profile, if it has one.
+    op_id: str | None = None
+    #: For the total: the places of the `samples` that got slower, if the others did not.
+    samples: tuple[int, ...] = ()
+    #: Whether it is a new op on the CPU that cuts a delegate's partition in two.
+    splits_partition: bool = False
 
     def __repr__(self) -> str:
         figure = "total" if self.metric == LATENCY else self.metric
@@ -110,7 +126,25 @@ class Finding:
             basis=op.basis,
             phase=op.phase,
             model=op.model,
+            op_id=op.id,
         )
+
+    def with_figures(self, before: float | None, after: float | None) -> "Finding":
+        """Return a copy with these figures, the change between them, and an interval around that.
+
+        Args:
+            before: The other side's figure.
+            after: This side's figure.
+        """
+        if not before or after is None:
+            return replace(self, before=before, after=after, change=None, interval=None)
+        change = after / before - 1
+        interval = self.interval
+        if interval and interval[0] == interval[1]:
+            interval = (change, change)
+        elif interval:
+            interval = (min(interval[0], change), max(interval[1], change))
+        return replace(self, before=before, after=after, change=change, interval=interval)
 
     @property
     def added_time(self) -> float:
@@ -187,15 +221,26 @@ class Comparison:
     detectable: float | None = None
     #: How far the reference, run again, is from its stored total: 0.1 is 10% slower.
     drift: float | None = None
-    #: False while more rounds could still change the verdict or name a layer.
-    settled: bool = True
+    #: The most inferences that one process of this side ran, and so the longest period of a stall
+    #: that could have been seen.
+    longest_period: int | None = None
+    #: What changed alike in many layers.
+    common_causes: tuple[CommonCause, ...] = ()
+    #: What its times are: "usual", or for traces "median" or "mean".
+    statistic: str = "median"
+    #: The time that is in no op, before and after, if the ops and this add up to the total.
+    outside_ops: tuple[float, float] | None = None
+    #: In words, each thing that more rounds could still turn into a failure or into its cause.
+    open_questions: tuple[str, ...] = ()
+    #: Whether the only open questions are about single layers.
+    only_layers_open: bool = False
     #: Whether stalls are suspected or found, which longer pairs can show.
     stalls_suspected: bool = False
     #: Sentences that a reader of the figures has to know.
     notes: tuple[str, ...] = ()
     #: The quantiles of the total, before and after.
     distributions: tuple[tuple[float, ...], ...] = ()
-    #: By the id of each op that has a twin, the medians before and after, whether sure or not.
+    #: By the id of each op that has a twin, the times before and after, whether sure or not.
     op_times: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -208,22 +253,22 @@ class Comparison:
         raise TypeError("a comparison has no truth value: use .verdict or assert_no_regression()")
 
     @property
+    def settled(self) -> bool:
+        """Whether more rounds could neither change the verdict nor name a layer."""
+        return not self.open_questions
+
+    @property
     def op_changes(self) -> dict[str, float]:
-        """By id, each op's change: its finding's if it has one, or else that of its medians."""
-        # A finding does not hold its op's id, so it is recognised by its medians.
-        change_by_medians = {}
-        for finding in self.findings:
-            if finding.op:
-                change_by_medians[finding.before, finding.after] = finding.change
+        """By id, the change of each op that took some time before."""
         changes = {}
         for op_id, (before, after) in self.op_times.items():
             if before:
-                changes[op_id] = change_by_medians.get((before, after)) or after / before - 1
+                changes[op_id] = after / before - 1
         return changes
 
     def to_json(self) -> dict[str, Any]:
         """Return the comparison as plain data, without the fields that only steer its rounds."""
         data: dict[str, Any] = msgspec.to_builtins(asdict(self))
-        del data["settled"]
-        del data["stalls_suspected"]
+        for key in ("open_questions", "only_layers_open", "stalls_suspected"):
+            del data[key]
         return data

@@ -7,6 +7,7 @@ standard error, for figures that were rounded.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,17 @@ _LEAST_RATIO = 1e-9
 # A baseline keeps two decimals, so it is off by up to half of the second.
 _STORED_ROUNDING = 0.0051
 # In normal noise, the standard deviation is this many median absolute deviations.
-_DEVIATIONS_PER_MAD = 1.4826
+DEVIATIONS_PER_MAD = 1.4826
+
+
+class Prior(NamedTuple):
+    """The scatter that is expected of one pair's log ratio, and how many pairs that counts for."""
+
+    scatter: Floats | float = 0.0
+    weight: int = 0
+
+
+NO_PRIOR = Prior()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +62,12 @@ class Effect:
         """Tell whether it is surely slower, and by more than `limit` at the best estimate."""
         return (self.low > 0) & (self.estimate > limit)
 
-    def finding(self, before: Floats, after: Floats) -> Finding:
-        """Express the effect as a finding, given each side's measured figure for each round."""
-        change, low, high = np.expm1([self.estimate, self.low, self.high]).tolist()
-        return Finding(
-            type="slower" if change > 0 else "faster",
-            change=change,
-            interval=(low, high),
-            before=typical(before),
-            after=typical(after),
-        )
-
-
-def typical(rounds: Floats) -> float:
-    """Return the median of the rounds' figures, as it is reported."""
-    return float(np.median(rounds).round(3))
+    def finding(self, before: float, after: float) -> Finding:
+        """Make a finding of each side's figure, with this effect's interval."""
+        low, high = np.expm1([self.low, self.high]).tolist()
+        interval = (low, high) if math.isfinite(high) else None
+        finding = Finding(type="slower" if after > before else "faster", interval=interval)
+        return finding.with_figures(before, after)
 
 
 def same_as_stored(old: Floats, new: Floats) -> bool:
@@ -85,7 +87,11 @@ def exact_effect(before: Floats, after: Floats) -> Effect:
 
 
 def interleaved_effect(
-    before: Floats, after: Floats, alpha: float, least_error: Floats | float = 0.0
+    before: Floats,
+    after: Floats,
+    alpha: float,
+    least_error: Floats | float = 0.0,
+    prior: Prior = NO_PRIOR,
 ) -> Effect:
     """Estimate the shift between the logs of paired rounds.
 
@@ -94,8 +100,8 @@ def interleaved_effect(
     from_fastest = fastest_effect(before, after, alpha / 2, least_error)
     if np.isinf(from_fastest.margin).all():
         # There are too few rounds for that estimate, so none of the error rate is spent on it.
-        return paired_effect(after - before, alpha, least_error)
-    from_pairs = paired_effect(after - before, alpha / 2, least_error)
+        return paired_effect(after - before, alpha, least_error, prior)
+    from_pairs = paired_effect(after - before, alpha / 2, least_error, prior)
     fastest_is_narrower = from_fastest.margin < from_pairs.margin
     return Effect(
         np.where(fastest_is_narrower, from_fastest.estimate, from_pairs.estimate),
@@ -136,20 +142,35 @@ def _shortest_rare_streak(rounds: int, alpha: float) -> int | None:
     return None
 
 
-def paired_effect(ratios: Floats, alpha: float, least_error: Floats | float = 0.0) -> Effect:
+def trimmed_mean(values: Floats) -> Floats:
+    """Average each row without its highest and its lowest fifth."""
+    count = values.shape[-1]
+    trimmed = int(_TRIM * count)
+    means: Floats = np.sort(values)[..., trimmed : count - trimmed].mean(axis=-1)
+    return means
+
+
+def paired_effect(
+    ratios: Floats, alpha: float, least_error: Floats | float = 0.0, prior: Prior = NO_PRIOR
+) -> Effect:
     """Return the trimmed mean of each row's log ratios, with Tukey and McLaughlin's interval.
 
     Trimming lets a burst of noise that hit one side of a few pairs neither move the estimate nor
-    widen the interval.
+    widen the interval. The pairs' own variance is averaged with the prior's.
     """
     pairs = ratios.shape[-1]
     trimmed = int(_TRIM * pairs)
     kept = pairs - 2 * trimmed
     middle = np.sort(ratios)[..., trimmed : pairs - trimmed]
+    estimate = middle.mean(axis=-1)
+    freedom = kept - 1 + prior.weight
+    if freedom == 0:
+        return Effect(estimate, np.full_like(estimate, np.inf))
     winsorised = np.clip(ratios, middle[..., :1], middle[..., -1:])
-    error = np.sqrt(winsorised.var(axis=-1) * pairs / (kept * (kept - 1)))
-    margin = t_quantile(kept - 1, alpha) * np.maximum(error, least_error)
-    return Effect(middle.mean(axis=-1), margin)
+    squares_of_pairs = winsorised.var(axis=-1) * pairs / kept
+    squares_of_prior = prior.weight * np.square(prior.scatter) / pairs
+    error = np.sqrt((squares_of_pairs + squares_of_prior) / freedom)
+    return Effect(estimate, t_quantile(freedom, alpha) * np.maximum(error, least_error))
 
 
 def mean_effect(before: Floats, after: Floats, alpha: float) -> Effect:
@@ -179,6 +200,6 @@ def unpaired_effect(before: Floats, after: Floats, alpha: float, drift: Floats |
 def _variance_of_mean(logs: Floats) -> Floats:
     """Estimate it from the median absolute deviation, which a few wild rounds do not move."""
     deviations = np.abs(logs - np.median(logs, axis=-1, keepdims=True))
-    standard_deviation = _DEVIATIONS_PER_MAD * np.median(deviations, axis=-1)
+    standard_deviation = DEVIATIONS_PER_MAD * np.median(deviations, axis=-1)
     variance: Floats = standard_deviation**2 / logs.shape[-1]
     return variance

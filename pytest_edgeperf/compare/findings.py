@@ -4,18 +4,13 @@ A layer's time is estimated under `dissect=True`, which times ever longer prefix
 where a delegate does not time its layers.
 """
 
-import math
 from dataclasses import replace
-
-import numpy as np
 
 from pytest_edgeperf.compare.align import Alignment, Placed, align
 from pytest_edgeperf.compare.causes import CPU, node_causes, with_causes
 from pytest_edgeperf.compare.comparison import REGRESSED, Cause, Comparison, Finding
-from pytest_edgeperf.compare.effect import typical
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.op import DELEGATE_CALL, OPERATOR_CALL
-from pytest_edgeperf.profile.samples import Floats
 
 # The part of the whole slowdown that a dissected layer must explain. Estimates are too rough to
 # blame anything smaller.
@@ -32,9 +27,12 @@ def structural_findings(
     # A trace need not say which nodes a partition held. If all partitions are gone, the nodes that
     # seem new on the CPU are those that fell back.
     had_partitions = any(op.kind == DELEGATE_CALL for op in before.ops)
-    partitions_vanished = had_partitions and not _uses_delegate(after) and not alignment.fell_back
+    partitions_vanished = had_partitions and not uses_delegate(after) and not alignment.fell_back
+    old_count = sum(op.is_partition for op in before.ops)
+    new_count = sum(op.is_partition for op in after.ops)
+    splitters = _ops_between_partitions(after) if 0 < old_count < new_count else set()
     for placed in filter(_is_worth_telling, alignment.added):
-        finding = _addition(after, placed)
+        finding = replace(_addition(after, placed), splits_partition=placed.op_index in splitters)
         if partitions_vanished:
             cause = Cause("placement", _SOME_DELEGATE, CPU)
             finding = replace(finding, type="fell_back", cause=(cause,))
@@ -42,13 +40,18 @@ def structural_findings(
 
     for placed in filter(_is_worth_telling, alignment.removed):
         finding = _finding_on("removed", before, placed)
-        findings.append(replace(finding, before=_time_of(before, placed)))
+        findings.append(replace(finding, before=_time_of(before, placed), op_id=None))
 
-    old_count = sum(op.is_partition for op in before.ops)
-    new_count = sum(op.is_partition for op in after.ops)
     if old_count != new_count and before.ops and after.ops:
         findings.append(Finding(type="partitions", before=old_count, after=new_count))
     return findings
+
+
+def _ops_between_partitions(stats: RoundStats) -> set[int]:
+    """Return the places of the ops on the CPU that have a partition before and after them."""
+    partitions = [place for place, op in enumerate(stats.ops) if op.is_partition]
+    between = range(partitions[0], partitions[-1])
+    return {place for place in between if stats.ops[place].kind == OPERATOR_CALL}
 
 
 def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundStats) -> Comparison:
@@ -56,6 +59,8 @@ def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundSt
 
     Pairs miss such a fallback if the board is its cause, as the old model then falls back too.
     """
+    if not uses_delegate(stored):
+        return comparison
     reported = set()
     for finding in comparison.findings:
         if finding.type == "fell_back":
@@ -77,12 +82,9 @@ def _place_of(finding: Finding) -> tuple[str | None, ...]:
 def _fallback(before: RoundStats, old: Placed, after: RoundStats, new: Placed) -> Finding:
     """Report a node that left its delegate."""
     placement = Cause("placement", _placement_of(before, old) or _SOME_DELEGATE, CPU)
-    return replace(
-        _finding_on("fell_back", after, new),
-        before=_time_of(before, old),
-        after=_time_of(after, new),
-        cause=(placement, *node_causes(old.node, new.node)),
-    )
+    finding = _finding_on("fell_back", after, new)
+    finding = finding.with_figures(_time_of(before, old), _time_of(after, new))
+    return replace(finding, cause=(placement, *node_causes(old.node, new.node)))
 
 
 def _addition(after: RoundStats, placed: Placed) -> Finding:
@@ -101,7 +103,7 @@ def _is_worth_telling(placed: Placed) -> bool:
     return not placed.fused and placed.node.category != "bookkeeping"
 
 
-def _uses_delegate(stats: RoundStats) -> bool:
+def uses_delegate(stats: RoundStats) -> bool:
     return any(op.kind != OPERATOR_CALL for op in stats.ops)
 
 
@@ -117,6 +119,7 @@ def _finding_on(finding_type: str, stats: RoundStats, placed: Placed) -> Finding
         source=placed.node.source,
         phase=holder.phase,
         model=holder.model,
+        op_id=None if placed.op_index is None else holder.id,
     )
 
 
@@ -124,20 +127,21 @@ def _placement_of(stats: RoundStats, placed: Placed) -> str | None:
     """Return a node's delegate or "CPU". In a model with no delegate, that is not worth saying."""
     if placed.partition_index is not None:
         return stats.ops[placed.partition_index].delegate
-    return CPU if _uses_delegate(stats) else None
+    return CPU if uses_delegate(stats) else None
 
 
 def _time_of(stats: RoundStats, placed: Placed) -> float | None:
-    """Return a node's median time, if it has one of its own."""
+    """Return a node's usual time, if it has one of its own."""
     if placed.op_index is None:
         return None
-    time = typical(stats.op_times.median[placed.op_index])
-    return None if math.isnan(time) else time
+    return stats.usual.ops.get(stats.ops[placed.op_index].id)
 
 
 def with_estimates(comparison: Comparison, before: RoundStats, after: RoundStats) -> Comparison:
     """Add findings from two dissected captures to the paired comparison of their models."""
     total = comparison.total
+    if not any(op.basis == "estimated" for op in after.ops):
+        return comparison
     if comparison.verdict != REGRESSED or total is None or total.added_time <= 0:
         return comparison
     blamed = _estimated_slowdowns(before, after, total)
@@ -171,8 +175,8 @@ def _estimated_slowdowns(before: RoundStats, after: RoundStats, total: Finding) 
         new_op = after.ops[new_index]
         if old_op.basis != "estimated" or new_op.basis != "estimated":
             continue
-        old_time = float(old_times[old_index])
-        new_time = float(new_times[new_index])
+        old_time = old_times[old_op.id]
+        new_time = new_times[new_op.id]
         if new_time - old_time > _LEAST_ESTIMATED_PART * total.added_time:
             finding = Finding(
                 type="slower",
@@ -184,7 +188,7 @@ def _estimated_slowdowns(before: RoundStats, after: RoundStats, total: Finding) 
     return findings
 
 
-def _op_times_at_total(stats: RoundStats, total: float) -> Floats:
-    """Return each op's median, scaled as if the whole model had taken `total`."""
-    times: Floats = np.median(stats.op_times.median, axis=1) * total / np.median(stats.total.median)
-    return times
+def _op_times_at_total(stats: RoundStats, total: float) -> dict[str, float]:
+    """Return each op's usual time, scaled as if the whole model had taken `total`."""
+    factor = total / (stats.usual.total or 1)
+    return {op_id: time * factor for op_id, time in stats.usual.ops.items()}

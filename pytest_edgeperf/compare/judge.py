@@ -1,13 +1,9 @@
 """Verdicts. docs/verdicts.md gives the rules in words."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-from pytest_edgeperf.compare.align import Alignment, align
-from pytest_edgeperf.compare.causes import SAME_GRAPH
+from pytest_edgeperf.compare.causes import SAME_GRAPH, with_setup
 from pytest_edgeperf.compare.comparison import (
     IMPROVED,
     INCONCLUSIVE,
@@ -16,52 +12,20 @@ from pytest_edgeperf.compare.comparison import (
     Comparison,
     Finding,
 )
-from pytest_edgeperf.compare.effect import typical
-from pytest_edgeperf.compare.findings import structural_findings
-from pytest_edgeperf.compare.layers import op_changes
+from pytest_edgeperf.compare.evidence import Evidence, gather_evidence
 from pytest_edgeperf.compare.metrics import metric_changes, with_metrics_judged
-from pytest_edgeperf.compare.rounds import RoundStats, Series
-from pytest_edgeperf.compare.tails import TailChange, stalling_op, stalls_more, tail_change
-from pytest_edgeperf.compare.tolerances import OP_TOLERANCE, Tolerances
-from pytest_edgeperf.compare.totals import PhaseChanges, TotalChange, phase_changes, total_change
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.sitting import Sitting
+from pytest_edgeperf.compare.tails import stalls_more
+from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CheckFailed
 
-# The types of finding that fail a comparison.
-_WORSE = ("slower", "fell_back")
 _MOST_DIFFERENCES = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Evidence:
-    """All that the rounds show about latency, before it is weighed."""
-
-    #: How far the board may have drifted between the sides. None for paired rounds.
-    drift: float | None
-    alignment: Alignment
-    total: TotalChange
-    phases: PhaseChanges
-    tail: TailChange
-    #: The findings on ops, by the time that they explain.
-    layer_findings: list[Finding]
-    #: Whether some other op looks slower without being sure.
-    has_suspect_op: bool
-    #: Whether findings on ops can decide the verdict. If not, they are only reported.
-    layers_decide: bool
-
-    @property
-    def overall_findings(self) -> list[Finding]:
-        """The findings that are about no one op: on phases, on the total and on its tail."""
-        findings = list(self.phases.changed)
-        if self.total.has_changed:
-            findings.append(self.total.finding)
-        if self.tail.finding:
-            findings.append(self.tail.finding)
-        return findings
-
-    @property
-    def op_may_yet_fail(self) -> bool:
-        """Whether more rounds could show an op that fails the comparison."""
-        return self.has_suspect_op and self.layers_decide
+_MOST_SUSPECTS_NAMED = 2
+# A total whose interval reaches further than this is called unknown.
+_WIDEST_TELLING = 0.25
+# The rows of a trace need not add up to its total. They do if they miss it by no more than this.
+_SUMS_AGREE = 0.02
 
 
 class _Decision(NamedTuple):
@@ -86,10 +50,20 @@ def judge(
     check_comparable(before, after)
     metric_limits = tolerances.metric_limits(before, after)
 
-    evidence = _gather_evidence(before, after, tolerances, paired, turns)
-    verdict, decided_by = _decide(evidence, paired)
+    sitting = Sitting(
+        pairs=after.rounds if paired else None,
+        turns=turns,
+        drift=tolerances.drift,
+        exact=before.exact and after.exact,
+    )
+    if not sitting.exact and not tolerances.total:
+        raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
+    evidence = gather_evidence(before, after, tolerances, sitting)
+    layers_decide = tolerances.op is not None
+    verdict, decided_by = _decide(evidence, layers_decide, paired)
     findings = _findings_in_order(evidence, verdict)
-    total = evidence.total.sure_finding if verdict == INCONCLUSIVE else evidence.total.finding
+    total = evidence.total_finding
+    overall_questions = _overall_questions(evidence, verdict)
 
     comparison = Comparison(
         verdict=verdict,
@@ -98,97 +72,70 @@ def judge(
         decided_by=decided_by,
         findings=findings,
         total=total,
-        total_known=evidence.total.has_changed or verdict == UNCHANGED or within(total, tolerances),
+        total_known=evidence.total.has_changed or verdict == UNCHANGED or _is_telling(total),
         unit=after.unit,
+        statistic=after.usual_statistic,
         rounds=after.rounds,
         detectable=evidence.total.detectable,
-        settled=_is_settled(evidence, verdict),
+        longest_period=_longest_period(after) if paired and not sitting.exact else None,
+        common_causes=evidence.common_causes,
+        open_questions=(*overall_questions, *_layer_questions(evidence, verdict, layers_decide)),
+        only_layers_open=not overall_questions,
         stalls_suspected=evidence.tail.may_be_slower and stalls_more(before.total, after.total),
         notes=_notes(before, after, verdict, findings),
         distributions=(before.quantiles, after.quantiles),
-        op_times=_op_times(before, after, evidence.alignment.pairs),
-        phases=evidence.phases.by_name,
-        metrics=metric_changes(before, after, evidence.drift, evidence.phases.by_name),
+        op_times=_op_times(evidence.before, after, evidence.alignment.pairs),
+        outside_ops=_outside_ops(evidence.before, after),
+        phases=evidence.phase_findings,
+        metrics=metric_changes(before, after, sitting, evidence.phase_findings),
     )
-    return with_metrics_judged(comparison, metric_limits)
+    return with_setup(with_metrics_judged(comparison, metric_limits), evidence.output_causes)
 
 
-def _gather_evidence(
-    before: RoundStats, after: RoundStats, tolerances: Tolerances, paired: bool, turns: bool
-) -> _Evidence:
-    """Estimate the change in the total, in its phases, in its tail and in each op."""
-    exact = before.exact and after.exact
-    if not exact and not tolerances.total:
-        raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
-    drift = None if paired else tolerances.drift
-
-    total = total_change(before.total, after.total, tolerances.total, drift, exact)
-    phases = phase_changes(before, after, tolerances.total, drift)
-    tail = TailChange()
-    if paired and not exact and not total.is_slower:
-        tail = tail_change(before.total, after.total, tolerances.total, turns)
-
-    alignment = align(before.ops, after.ops)
-    op_tolerance = OP_TOLERANCE if tolerances.op is None else tolerances.op
-    ops = op_changes(before, after, alignment, op_tolerance, drift)
-    layer_findings = ops.findings + structural_findings(before, after, alignment)
-    if tail.finding:
-        layer_findings += stalling_op(before, after, alignment, tail.finding)
-    layer_findings.sort(key=lambda finding: -abs(finding.added_time))
-
-    return _Evidence(
-        drift=drift,
-        alignment=alignment,
-        total=total,
-        phases=phases,
-        tail=tail,
-        layer_findings=layer_findings,
-        has_suspect_op=ops.has_suspect,
-        layers_decide=tolerances.op is not None,
-    )
+def fails_a_comparison(finding: Finding) -> bool:
+    return finding.type in ("slower", "fell_back") or finding.splits_partition
 
 
-def _decide(evidence: _Evidence, paired: bool) -> _Decision:
+def _is_faster(finding: Finding) -> bool:
+    return finding.type == "faster"
+
+
+def _decide(evidence: Evidence, layers_decide: bool, paired: bool) -> _Decision:
     """Weigh the evidence. Nothing passes until a slowdown is ruled out."""
-    if slowdown := _deciding_finding(evidence, _WORSE):
+    if slowdown := _deciding_finding(evidence, layers_decide, fails_a_comparison):
         return _Decision(REGRESSED, slowdown)
     # A tail that is surely slower fails a comparison, but one too noisy to judge lets it pass.
-    if not (evidence.total.is_cleared and evidence.phases.are_cleared):
+    changes = [evidence.total, *evidence.weighty_phases.values()]
+    if not all(change.is_cleared for change in changes):
         return _Decision(INCONCLUSIVE)
-    if speedup := _deciding_finding(evidence, ("faster",)):
+    if speedup := _deciding_finding(evidence, layers_decide, _is_faster):
         return _Decision(IMPROVED, speedup)
-    if evidence.total.looks_faster:
-        return _Decision(INCONCLUSIVE)
-    # An op that looks slower gets more pairs, through `settled`. Unpaired figures can get no more.
-    if evidence.op_may_yet_fail and not paired:
+    # A layer that looks slower gets more pairs. Unpaired figures can get no more.
+    has_open_layer = layers_decide and bool(evidence.suspects)
+    if not paired and (has_open_layer or evidence.total.looks_faster):
         return _Decision(INCONCLUSIVE)
     return _Decision(UNCHANGED)
 
 
-def _deciding_finding(evidence: _Evidence, types: tuple[str, ...]) -> Finding | None:
-    """Pick the finding of these types that a verdict would rest on.
+def _deciding_finding(
+    evidence: Evidence, layers_decide: bool, counts: Callable[[Finding], bool]
+) -> Finding | None:
+    """Pick the finding that a verdict would rest on, of those that count.
 
     That is the first layer, unless the whole model changed too and that layer is the lesser part.
     """
-    overall = _first_of_type(evidence.overall_findings, types)
-    layer = _first_of_type(evidence.layer_findings, types)
-    if layer is None or not evidence.layers_decide:
+    overall = next(filter(counts, evidence.overall_findings), None)
+    layer = next(filter(counts, evidence.layer_findings), None)
+    if layer is None or not layers_decide:
         return overall
-    if overall is None or layer.type == "fell_back":
+    if overall is None or layer.type == "fell_back" or layer.splits_partition:
         return layer
     if layer.statistic or abs(layer.added_time) < abs(overall.added_time) / 2:
         return overall
     return layer
 
 
-def _first_of_type(findings: Iterable[Finding], types: tuple[str, ...]) -> Finding | None:
-    for finding in findings:
-        if finding.type in types:
-            return finding
-    return None
-
-
-def _findings_in_order(evidence: _Evidence, verdict: str) -> tuple[Finding, ...]:
+def _findings_in_order(evidence: Evidence, verdict: str) -> tuple[Finding, ...]:
     """List the ops' findings and then the others. In a regression, good news comes last."""
     findings = evidence.layer_findings + evidence.overall_findings
     if verdict == REGRESSED:
@@ -196,28 +143,61 @@ def _findings_in_order(evidence: _Evidence, verdict: str) -> tuple[Finding, ...]
     return tuple(findings)
 
 
-def _is_settled(evidence: _Evidence, verdict: str) -> bool:
-    """Tell whether more rounds could neither change the verdict nor name a layer."""
-    if verdict == INCONCLUSIVE:
-        return False
+def _overall_questions(evidence: Evidence, verdict: str) -> list[str]:
+    """Name what more rounds could still change the verdict by, other than single layers."""
     if verdict == REGRESSED:
-        return not evidence.has_suspect_op or _is_explained(evidence)
-    return not evidence.tail.may_be_slower and not evidence.op_may_yet_fail
+        return []
+    questions = []
+    total = evidence.total
+    if not total.is_cleared or (total.looks_faster and verdict == UNCHANGED):
+        questions.append("the total")
+    for name, change in evidence.weighty_phases.items():
+        if not change.is_cleared:
+            questions.append(f"the phase {name}")
+    if evidence.tail.may_be_slower:
+        questions.append("the slowest inferences")
+    return questions
 
 
-def _is_explained(evidence: _Evidence) -> bool:
+def _layer_questions(evidence: Evidence, verdict: str, layers_decide: bool) -> list[str]:
+    """Name the layers that more rounds could show to fail the comparison, or to be its cause."""
+    matters = not _is_explained(evidence) if verdict == REGRESSED else layers_decide
+    return evidence.suspects[:_MOST_SUSPECTS_NAMED] if matters else []
+
+
+def _is_explained(evidence: Evidence) -> bool:
     """Tell whether layers account for a slowdown. A few small new ones do not, if it is large."""
+    if evidence.common_causes or evidence.output_causes:
+        return True
     added_times = []
     for finding in evidence.layer_findings:
-        if finding.op and finding.type in _WORSE:
+        if finding.op and fails_a_comparison(finding):
             return True
         if finding.type == "added":
             added_times.append(finding.added_time)
     if not added_times:
         return False
-    changed_phases = evidence.phases.changed
-    slowdown = changed_phases[0] if changed_phases else evidence.total.finding
+    slowdown = next(iter(evidence.overall_findings), evidence.total_finding)
     return sum(added_times) >= slowdown.added_time / 2
+
+
+def _longest_period(stats: RoundStats) -> int | None:
+    samples = stats.total_samples
+    if samples is None or samples.stated is not None:
+        return None
+    return max(samples.round_sizes)
+
+
+def _outside_ops(before: RoundStats, after: RoundStats) -> tuple[float, float] | None:
+    """Return the time that is in no op, if with the ops it makes up the total on both sides."""
+    for stats in (before, after):
+        usual = stats.usual
+        if None not in usual.outside_ops or not usual.total:
+            return None
+        in_ops = sum(usual.ops.get(op.id, 0) for op in stats.ops if op.parent is None)
+        if abs((in_ops + usual.outside_ops[None]) / usual.total - 1) > _SUMS_AGREE:
+            return None
+    return before.usual.outside_ops[None], after.usual.outside_ops[None]
 
 
 def _notes(
@@ -234,48 +214,46 @@ def _notes(
 def _op_times(
     before: RoundStats, after: RoundStats, pairs: Iterable[tuple[int, int]]
 ) -> dict[str, tuple[float, float]]:
-    """Return the medians before and after, by the id of each op that is timed on both sides."""
-    old_times = np.median(before.op_times.median, axis=1).round(3).tolist()
-    new_times = np.median(after.op_times.median, axis=1).round(3).tolist()
+    """Return the usual times before and after, by the id of each op that both sides timed."""
     times = {}
     for old_index, new_index in pairs:
-        old_time = old_times[old_index]
-        new_time = new_times[new_index]
-        if not np.isnan(old_time + new_time):
-            times[after.ops[new_index].id] = (old_time, new_time)
+        old_id = before.ops[old_index].id
+        new_id = after.ops[new_index].id
+        if old_id in before.usual.ops and new_id in after.usual.ops:
+            times[new_id] = (before.usual.ops[old_id], after.usual.ops[new_id])
     return times
 
 
 def identical(stats: RoundStats) -> Comparison:
     """Return the comparison of two sides that are both the one thing that `stats` measured."""
-    each_with_itself = [(index, index) for index in range(len(stats.ops))]
+    usual = stats.usual
+    phases = {name: _no_change(time, name) for name, time in usual.phases.items()}
     return Comparison(
         verdict=UNCHANGED,
         paired=True,
         identical=True,
-        total=_no_change(stats.total),
-        phases={name: _no_change(series, name) for name, series in stats.phases.items()},
-        metrics=metric_changes(stats, stats, None, {}),
+        total=_no_change(usual.total),
+        phases=phases,
+        metrics=metric_changes(stats, stats, Sitting(), phases),
         unit=stats.unit,
+        statistic=stats.usual_statistic,
         detectable=0.0,
         distributions=(stats.quantiles, stats.quantiles),
-        op_times=_op_times(stats, stats, each_with_itself),
+        op_times={op_id: (time, time) for op_id, time in usual.ops.items()},
+        outside_ops=_outside_ops(stats, stats),
     )
 
 
-def _no_change(series: Series, phase: str | None = None) -> Finding:
-    median = typical(series.median)
-    return Finding(
-        type="faster", change=0.0, interval=(0.0, 0.0), before=median, after=median, phase=phase
-    )
+def _no_change(time: float | None, phase: str | None = None) -> Finding:
+    return Finding(type="faster", interval=(0.0, 0.0), phase=phase).with_figures(time, time)
 
 
-def within(total: Finding | None, tolerances: Tolerances) -> bool:
-    """Tell whether the change in the total is known to within the tolerance."""
-    if total is None or total.interval is None or total.change is None:
+def _is_telling(total: Finding) -> bool:
+    """Tell whether the total's interval is narrow enough to be worth giving."""
+    if total.interval is None or total.change is None:
         return False
     _, high = total.interval
-    return (1 + high) / (1 + total.change) - 1 <= tolerances.total
+    return (1 + high) / (1 + total.change) - 1 <= _WIDEST_TELLING
 
 
 def check_comparable(before: RoundStats, after: RoundStats) -> None:

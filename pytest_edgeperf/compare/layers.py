@@ -5,6 +5,7 @@ typical op's. What slows a whole round slows all of its ops, so the second is fa
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from pytest_edgeperf.compare.effect import (
     unpaired_effect,
 )
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.sitting import Sitting, unrest
 from pytest_edgeperf.compare.tolerances import OP_TOLERANCE
 from pytest_edgeperf.profile.samples import Flags, Floats
 
@@ -38,6 +40,8 @@ _FEWEST_TYPICAL = 3
 # An op's standard error is at least a tick divided by these.
 _TICK_DIVISOR_PAIRED = 20
 _TICK_DIVISOR_UNPAIRED = 2
+# A change of fewer ticks may be only the rounding of the clock.
+_LEAST_TICKS = 3
 # An op leans towards slower once its estimate is this part of the way to being sure.
 _LEANING = 0.4
 
@@ -48,8 +52,15 @@ class OpChanges:
 
     #: The ops that surely changed.
     findings: list[Finding]
-    #: Whether any other looks slower without being sure.
-    has_suspect: bool
+    #: The names of the others that look slower without being sure.
+    suspects: list[str]
+
+
+class _Effects(NamedTuple):
+    alone: Effect
+    relative: Effect
+    #: `alone`, with the interval that a finding gives. It is for one op, and not for all at once.
+    shown: Effect
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,56 +76,67 @@ class _Twins:
     #: The old side's usual time of each, and that of the phase or the inference that it is part of.
     usual_times: Floats
     enclosing_times: Floats
+    #: How noisy each looks within its rounds.
+    unrest: Floats
     #: The step in which the profiler counts time, or zero if it is too fine to matter.
     tick: float
 
     def is_large(self, effect: Effect, least_share: float) -> Flags:
-        """Flag the ops whose change in time is at least a tick, and that share of the total."""
+        """Flag the ops whose change in time is at least some ticks, and that share."""
         change_in_time = np.abs(np.expm1(effect.estimate)) * (self.usual_times + self.tick / 2)
-        large: Flags = change_in_time >= np.maximum(least_share * self.enclosing_times, self.tick)
+        least_change = np.maximum(least_share * self.enclosing_times, _LEAST_TICKS * self.tick)
+        large: Flags = change_in_time >= least_change
         return large
 
 
 def op_changes(
-    before: RoundStats,
-    after: RoundStats,
-    alignment: Alignment,
-    tolerance: float,
-    drift: float | None,
+    before: RoundStats, after: RoundStats, alignment: Alignment, tolerance: float, sitting: Sitting
 ) -> OpChanges:
-    """Find the ops that changed by more than `tolerance`. Paired rounds have no `drift`."""
+    """Find the ops that changed by more than `tolerance`."""
     twins = _timed_twins(before, after, alignment)
     if twins is None:
-        return OpChanges([], has_suspect=False)
+        return OpChanges([], [])
 
-    if before.exact and after.exact:
-        alone = relative = exact_effect(twins.old_logs, twins.new_logs)
+    least_share = LEAST_SHARE
+    if sitting.exact:
+        alone = relative = shown = exact_effect(twins.old_logs, twins.new_logs)
         # Exact figures have no noise to rule out, so a finer tolerance reaches smaller changes.
-        least_share = LEAST_SHARE * min(max(tolerance / OP_TOLERANCE, _FINEST_PART), 1)
+        least_share *= min(max(tolerance / OP_TOLERANCE, _FINEST_PART), 1)
     else:
-        alone, relative = _noisy_effects(twins, _stand_for_typical(twins, after), drift)
-        least_share = LEAST_SHARE
+        alone, relative, shown = _noisy_effects(twins, _stand_for_typical(twins, after), sitting)
 
     limit = np.log1p(tolerance)
     large = twins.is_large(alone, least_share)
     relatively_large = twins.is_large(relative, least_share)
     slower = large & _is_beyond(alone, relative, limit)
     faster = large & _is_beyond(-alone, -relative, limit)
-    suspect = _may_prove_slower(alone, relative, large, relatively_large, limit) & ~slower
+    suspect = _may_prove_slower(alone, relative, large, relatively_large, limit) | slower
 
-    changed = slower | faster
-    explained_by_child = {after.ops[index].parent for index in twins.new_indices[changed]}
-    findings = []
-    for row in np.flatnonzero(changed).tolist():
-        old_index = twins.old_indices[row]
-        new_index = twins.new_indices[row]
-        op = after.ops[new_index]
-        if op.id in explained_by_child:
-            continue
-        shown = _effect_to_show(alone[row], relative[row], limit)
-        finding = shown.finding(before.op_times.median[old_index], after.op_times.median[new_index])
-        findings.append(with_causes(finding.about(op), before.ops[old_index], op))
-    return OpChanges(findings, has_suspect=bool(suspect.any()))
+    findings = {}
+    for row in np.flatnonzero(slower | faster).tolist():
+        old_op = before.ops[twins.old_indices[row]]
+        new_op = after.ops[twins.new_indices[row]]
+        finding = shown[row].finding(before.usual.ops[old_op.id], after.usual.ops[new_op.id])
+        finding = with_causes(finding.about(new_op), old_op, new_op)
+        figures_agree = _figures_show(finding, bool(slower[row]), tolerance, twins.tick)
+        if figures_agree and sitting.can_confirm(has_cause=bool(finding.cause)):
+            findings[new_op.id] = finding
+            suspect[row] = False
+
+    explained_by_child = {op.parent for op in after.ops if op.id in findings}
+    suspects = [after.ops[index] for index in twins.new_indices[suspect]]
+    return OpChanges(
+        findings=[findings[op_id] for op_id in findings if op_id not in explained_by_child],
+        suspects=[op.layer or op.op for op in suspects],
+    )
+
+
+def _figures_show(finding: Finding, slower: bool, tolerance: float, tick: float) -> bool:
+    """Tell whether the usual times, which a reader sees, have changed as the fastest ones have."""
+    shorter, longer = finding.before or 0, finding.after or 0
+    if not slower:
+        shorter, longer = longer, shorter
+    return longer > shorter * (1 + tolerance) and longer - shorter >= _LEAST_TICKS * tick
 
 
 def _timed_twins(before: RoundStats, after: RoundStats, alignment: Alignment) -> _Twins | None:
@@ -134,6 +156,7 @@ def _timed_twins(before: RoundStats, after: RoundStats, alignment: Alignment) ->
         new_logs=log_times(new_times[timed] + tick / 2),
         usual_times=np.median(old_times[timed], axis=1),
         enclosing_times=_enclosing_times(before)[old_indices[timed]],
+        unrest=unrest(before.op_times.rows(old_indices), after.op_times.rows(new_indices))[timed],
         tick=tick,
     )
 
@@ -160,34 +183,37 @@ def _stand_for_typical(twins: _Twins, after: RoundStats) -> Flags:
     return flags
 
 
-def _noisy_effects(twins: _Twins, typical: Flags, drift: float | None) -> tuple[Effect, Effect]:
-    """Return each op's effect alone, and relative to the `typical` ops if there are enough."""
+def _noisy_effects(twins: _Twins, typical: Flags, sitting: Sitting) -> _Effects:
     relative_tick = twins.tick / (twins.usual_times + 1)
-    alone = _effect(twins.old_logs, twins.new_logs, relative_tick, drift)
+    scatter = risks.SCATTER_OF_OP if sitting.turns else risks.SCATTER_OF_WHOLE_ROUNDS
+    prior = sitting.prior(np.hypot(scatter, twins.unrest))
+    # The ops that are long enough to matter share one rate of false alarms.
+    longer_times = np.maximum(twins.usual_times, np.exp(np.median(twins.new_logs, axis=1)))
+    contenders = max(int((longer_times >= LEAST_SHARE * twins.enclosing_times).sum()), 1)
+    # Each paired op is tested twice: alone, and against the typical op.
+    alpha = risks.ALPHA_OPS / (2 * contenders)
+
+    def effect(old: Floats, new: Floats, alpha: float, drift: float) -> Effect:
+        if sitting.pairs:
+            return interleaved_effect(old, new, alpha, relative_tick / _TICK_DIVISOR_PAIRED, prior)
+        lasting_error = np.hypot(drift, relative_tick / _TICK_DIVISOR_UNPAIRED)
+        return unpaired_effect(old, new, risks.FALSE_ALARMS / len(old), lasting_error)
+
+    alone = effect(twins.old_logs, twins.new_logs, alpha, sitting.drift)
+    shown = effect(twins.old_logs, twins.new_logs, risks.ALPHA_CLEARING, sitting.drift)
     if typical.sum() < _FEWEST_TYPICAL:
-        return alone, alone
+        return _Effects(alone, alone, shown)
 
     usual_logs = np.median(twins.old_logs, axis=1, keepdims=True)
     old_round_slowdowns = np.median((twins.old_logs - usual_logs)[typical], axis=0)
     new_round_slowdowns = np.median((twins.new_logs - usual_logs)[typical], axis=0)
-    relative = _effect(
+    relative = effect(
         twins.old_logs - old_round_slowdowns,
         twins.new_logs - new_round_slowdowns,
-        relative_tick,
-        None if drift is None else risks.DRIFT_OF_SHARE * drift,
+        alpha,
+        risks.DRIFT_OF_SHARE * sitting.drift,
     )
-    return alone, relative
-
-
-def _effect(old: Floats, new: Floats, relative_tick: Floats, drift: float | None) -> Effect:
-    """Estimate the shift in each op's logs. The ops share one rate of false alarms."""
-    op_count = len(old)
-    if drift is None:
-        # Each op is tested twice: alone, and against the typical op.
-        alpha = risks.ALPHA_OPS / (2 * op_count)
-        return interleaved_effect(old, new, alpha, relative_tick / _TICK_DIVISOR_PAIRED)
-    lasting_error = np.hypot(drift, relative_tick / _TICK_DIVISOR_UNPAIRED)
-    return unpaired_effect(old, new, risks.FALSE_ALARMS / op_count, lasting_error)
+    return _Effects(alone, relative, shown)
 
 
 def _is_beyond(alone: Effect, relative: Effect, limit: float) -> Flags:
@@ -206,23 +232,3 @@ def _may_prove_slower(
     masked = relatively_large & (relative.estimate > 0) & (alone.high > limit)
     is_uncertain = relative.margin > 0
     return (large | masked) & looks_slower & is_uncertain
-
-
-def _effect_to_show(alone: Effect, relative: Effect, limit: float) -> Effect:
-    """Choose which of one op's effects its finding gives.
-
-    An op's change against the typical op is its own, unless the typical op is seen to move.
-    """
-
-    def is_sure(effect: Effect) -> bool:
-        in_direction_of_change = effect if alone.estimate > 0 else -effect
-        return bool(in_direction_of_change.surely_over(limit))
-
-    if not is_sure(relative):
-        return alone
-    if not is_sure(alone):
-        return relative
-    they_agree = abs(relative.estimate - alone.estimate) <= alone.margin
-    if they_agree and relative.margin < alone.margin:
-        return relative
-    return alone

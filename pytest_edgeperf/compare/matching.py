@@ -1,5 +1,6 @@
 """Which node of one graph is which node of another, by layer, shapes, operator and order."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -16,6 +17,9 @@ _WEIGHT_OF_LAYER = 3
 _WEIGHT_OF_SHAPES = 4
 # The code of a trait that a node lacks. It matches nothing, not even itself.
 _ABSENT = -1
+# Up to so many old nodes times new ones are matched in one table, and more in windows of this side.
+_MOST_CELLS = 4_000_000
+_WINDOW = 1000
 
 
 class _Traits(NamedTuple):
@@ -24,6 +28,8 @@ class _Traits(NamedTuple):
     layer: str | None
     #: The layer without its numbers, which shift when another layer is added.
     layer_stem: str | None
+    #: For a layer such as /mlp/up/MatMul, whose last part is the operator: what is before that.
+    module: str | None
     #: The operator without its numbers.
     op: str
     category: str
@@ -61,9 +67,44 @@ def _group_equal_nodes(nodes: Sequence[Node]) -> defaultdict[Hashable, list[int]
 
 
 def _match_in_order(old: Sequence[Node], new: Sequence[Node]) -> list[tuple[int, int]]:
-    """Return the order-keeping matching with the highest likeness, the last pair first."""
-    if not old or not new:
-        return []
+    """Match nodes so that their order is kept.
+
+    A table of all old nodes by all new ones would be too large for a long graph. So a window moves
+    along both, and the first half of its matches are kept, which the nodes beyond it cannot change.
+    """
+    codes: dict[Hashable, int] = {}
+    old_traits = _encode_traits(old, codes)
+    new_traits = _encode_traits(new, codes)
+    matched = []
+    old_start = 0
+    new_start = 0
+    while old_start < len(old) and new_start < len(new):
+        old_left = len(old) - old_start
+        new_left = len(new) - new_start
+        is_last_window = old_left * new_left <= _MOST_CELLS
+        # The window has the shape of what is left, so that it reaches both ends together.
+        part = 1.0 if is_last_window else _WINDOW / math.sqrt(old_left * new_left)
+        old_count = math.ceil(part * old_left)
+        new_count = math.ceil(part * new_left)
+        in_window = _best_matching(
+            old_traits[old_start : old_start + old_count],
+            new_traits[new_start : new_start + new_count],
+        )
+        if not is_last_window:
+            in_window = in_window[: (len(in_window) + 1) // 2]
+        matched += [(old_start + row, new_start + column) for row, column in in_window]
+        if is_last_window:
+            break
+        if len(in_window) > min(old_count, new_count) // 8:
+            old_start, new_start = matched[-1][0] + 1, matched[-1][1] + 1
+        else:
+            old_start += old_count
+            new_start += new_count
+    return matched
+
+
+def _best_matching(old: NDArray[np.int64], new: NDArray[np.int64]) -> list[tuple[int, int]]:
+    """Return the order-keeping matching with the highest likeness. Each row is a node's traits."""
     best = _best_likenesses(old, new)
     matched = []
     row = len(old)
@@ -77,16 +118,14 @@ def _match_in_order(old: Sequence[Node], new: Sequence[Node]) -> list[tuple[int,
             row -= 1
             column -= 1
             matched.append((row, column))
-    return matched
+    return matched[::-1]
 
 
-def _best_likenesses(old: Sequence[Node], new: Sequence[Node]) -> NDArray[np.int32]:
+def _best_likenesses(old: NDArray[np.int64], new: NDArray[np.int64]) -> NDArray[np.int32]:
     """Return a table whose cell [i, j] is the best total likeness of `old[:i]` and `new[:j]`."""
-    codes: dict[Hashable, int] = {}
-    new_traits = _encode_traits(new, codes).T
-    old_traits = _encode_traits(old, codes)
+    new_traits = np.ascontiguousarray(new.T)
     best = np.zeros((len(old) + 1, len(new) + 1), np.int32)
-    for row, traits in enumerate(old_traits, start=1):
+    for row, traits in enumerate(old, start=1):
         if_skipped = best[row - 1, 1:]
         if_matched = best[row - 1, :-1] + _likeness(traits[:, None], new_traits)
         best[row, 1:] = np.maximum.accumulate(np.maximum(if_skipped, if_matched))
@@ -99,9 +138,11 @@ def _likeness(old_traits: NDArray[np.int64], new_traits: NDArray[np.int64]) -> N
     Both arguments have a row for each trait and a column for each node.
     """
     shared = (new_traits == old_traits) & (old_traits != _ABSENT)
-    layer, stem, op, category, shapes = shared
+    layer, stem, module, op, category, shapes = shared
     layer_row = _Traits._fields.index("layer")
     nameless = (old_traits[layer_row] == _ABSENT) | (new_traits[layer_row] == _ABSENT)
+    # Quantising a module gives it another operator, and other operands.
+    layer = layer | (module & category)
     may_be_twins = layer | (op & (stem | shapes | nameless)) | (category & shapes & stem)
     score = (
         _WEIGHT_OF_LAYER * layer + stem + op + category + _WEIGHT_OF_SHAPES * (shapes & category)
@@ -125,7 +166,8 @@ def _traits_of(node: Node) -> _Traits:
     layer = re.sub(r"_quant(ized)?$", "", node.layer or "")
     # The dot keeps a stem from being empty where the layer's name is only a number.
     layer_stem = f"{_without_numbers(layer)}." if layer else None
-    return _Traits(layer, layer_stem, _without_numbers(node.op), node.category, node.shapes)
+    module = layer.rpartition("/")[0] if node.category in ("conv", "matmul") else None
+    return _Traits(layer, layer_stem, module, _without_numbers(node.op), node.category, node.shapes)
 
 
 def _without_numbers(name: str) -> str:

@@ -1,9 +1,14 @@
 """A comparison in words."""
 
+from dataclasses import replace
+
 from pytest_edgeperf.compare.causes import CPU, causes_in_words
-from pytest_edgeperf.compare.comparison import LATENCY, Comparison, Finding, MetricChange
+from pytest_edgeperf.compare.comparison import LATENCY, Cause, Comparison, Finding, MetricChange
 from pytest_edgeperf.compare.observations import (
+    common_causes_in_words,
     partitions_in_words,
+    reach_in_words,
+    samples_in_words,
     share_explained,
     why_inconclusive,
 )
@@ -17,8 +22,6 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import placed, printable, remark, table
 
 _MOST_ROWS = 10
-# The last column holds the source line.
-_TITLES = "layer", "op", "before", "after", "change", "what changed", ""
 # A metric that decides nothing is mentioned if it surely changed by this much.
 _NOTABLE_CHANGE = 0.10
 # A smaller change would be printed as 0.0%.
@@ -37,11 +40,10 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
     op_findings = [finding for finding in comparison.findings if finding.op]
     paragraphs = [headline(comparison, board)]
     if op_findings:
-        paragraphs.append(_op_table(op_findings, comparison.unit))
+        paragraphs.append(_op_table(op_findings, comparison))
     sentences = [
         *_total_unless_in_headline(comparison),
         *_phases_unless_in_headline(comparison),
-        *_changed_setup(comparison),
         *_partitions_and_tails(comparison, op_findings),
         *share_explained(comparison, op_findings),
         *why_inconclusive(comparison),
@@ -80,14 +82,19 @@ def _latency_reason(comparison: Comparison, finding: Finding) -> str:
     """Describe the op, the phase or the total that a verdict rests on."""
     layer = printable(placed(finding.layer or finding.op or "", finding.phase, finding.model))
     if finding.type == "fell_back":
-        if comparison.paired and comparison.rounds > 1:
-            return f"{layer} fell back to the CPU ({comparison.rounds} paired rounds)"
         return f"{layer} fell back to the CPU"
+    if finding.splits_partition:
+        return f"{layer} is new, runs on the CPU and splits a partition"
+    if rate := _rate_of(comparison, finding):
+        return _metric_reason(comparison, rate)
 
     before, after = _quantities(finding, comparison.unit)
     if comparison.identical:
         return f"total {after} (both sides are identical, so it took no paired rounds)"
     figures = change_in_words(finding)
+    if finding.op and _may_be_no_change(finding):
+        # The board's noise hides that in its own time, but it is sure beside the other layers.
+        figures = f"{change_in_words(replace(finding, interval=None))}, unlike the other layers"
     if method := _how_measured(comparison, finding):
         figures += f"; {method}"
     if finding.op:
@@ -97,10 +104,21 @@ def _latency_reason(comparison: Comparison, finding: Finding) -> str:
     return f"{subject} {before} -> {after} ({figures})"
 
 
+def _rate_of(comparison: Comparison, finding: Finding) -> str | None:
+    """Return the name of the rate by which users know the phase of a finding, if it has one."""
+    if finding.op or not finding.phase:
+        return None
+    for name, metric in BUILT_IN_METRICS.items():
+        if metric.phase == finding.phase and metric.better == "higher":
+            return name if name in comparison.metrics else None
+    return None
+
+
 def _how_measured(comparison: Comparison, finding: Finding) -> str | None:
     """Say whether a finding comes from pairs. For an exact figure that does not matter."""
     if comparison.paired:
-        return f"{comparison.rounds} paired rounds" if _has_range(finding) else None
+        rounds = "round" if comparison.rounds == 1 else "rounds"
+        return f"{comparison.rounds} paired {rounds}" if _has_range(finding) else None
     is_timed_total = finding is comparison.total and comparison.unit == "us"
     if _has_range(finding) or is_timed_total:
         return "unpaired"
@@ -113,6 +131,10 @@ def _has_range(figures: Finding | MetricChange) -> bool:
         return False
     low, high = figures.interval
     return low != high
+
+
+def _may_be_no_change(finding: Finding) -> bool:
+    return finding.interval is not None and finding.interval[0] < 0 < finding.interval[1]
 
 
 def _quantities(figures: Finding | MetricChange, unit: str) -> tuple[Quantity, Quantity]:
@@ -204,7 +226,7 @@ def other_metrics(comparison: Comparison) -> list[str]:
 
 def _metric_in_headline(comparison: Comparison) -> str | None:
     if comparison.decided_by:
-        return comparison.decided_by.metric
+        return _rate_of(comparison, comparison.decided_by) or comparison.decided_by.metric
     if comparison.undecided:
         return comparison.undecided[0]
     return None
@@ -215,14 +237,14 @@ def _has_clearly_moved(figures: MetricChange) -> bool:
         return False
     low, high = figures.interval
     is_sure = low > 0 or high < 0
-    return is_sure and abs(figures.change) >= _NOTABLE_CHANGE
+    return is_sure and abs(figures.change or 0) >= _NOTABLE_CHANGE
 
 
 def _got_worse(comparison: Comparison, name: str) -> bool:
     """Tell whether a finding says that this metric moved the wrong way."""
     more_is_worse = comparison.metrics[name].better == "lower"
     for finding in comparison.findings:
-        grew = (finding.change or 0) > 0
+        grew = (finding.after or 0) > (finding.before or 0)
         if finding.metric == name and grew == more_is_worse:
             return True
     return False
@@ -233,24 +255,61 @@ def _follows_from_phase(name: str) -> bool:
     return name in BUILT_IN_METRICS and BUILT_IN_METRICS[name].phase is not None
 
 
+def comparison_notes(comparison: Comparison) -> list[str]:
+    """List what is to be known of the whole comparison, besides its figures."""
+    return [
+        *samples_in_words(comparison),
+        *common_causes_in_words(comparison),
+        *_changed_setup(comparison),
+        *comparison.notes,
+        *reach_in_words(comparison),
+    ]
+
+
 def notes_of(comparison: Comparison) -> list[str]:
     """List what the other side was and the comparison's notes, made safe to print."""
-    notes = list(comparison.notes)
+    notes = comparison_notes(comparison)
     if comparison.compared_with:
         notes.insert(0, str(comparison.compared_with))
     return [printable(note) for note in notes]
 
 
-def _op_table(op_findings: list[Finding], unit: str) -> str:
-    rows = [_op_row(finding, unit) for finding in op_findings[:_MOST_ROWS]]
-    text = table([_TITLES, *rows])
+def _op_table(op_findings: list[Finding], comparison: Comparison) -> str:
+    """Lay out the ops that changed. With the rows for all else, they add up to the total."""
+    # The last column holds the source line.
+    titles = "layer", "op", f"{comparison.statistic} before", "after", "change", "what changed", ""
+    shown = op_findings[:_MOST_ROWS]
+    said_once = [common.cause for common in comparison.common_causes]
+    rows = [_op_row(finding, comparison.unit, said_once) for finding in shown]
+    text = table([titles, *rows, *_rows_of_the_rest(shown, comparison)])
     if len(op_findings) > _MOST_ROWS:
-        text += f"\n  and {len(op_findings) - _MOST_ROWS} more"
+        text += f"\n  and {len(op_findings) - _MOST_ROWS} more that changed"
     return text
 
 
-def _op_row(finding: Finding, unit: str) -> tuple[str, ...]:
-    kinds_of_cause = ["shapes", "dtype", "kernel", "calls"]
+def _rows_of_the_rest(shown: list[Finding], comparison: Comparison) -> list[tuple[str, ...]]:
+    total = comparison.total
+    if not (comparison.outside_ops and total and comparison.total_known):
+        return []
+    if any(finding.statistic for finding in shown):
+        # A mean is no part of the usual time.
+        return []
+    outside_before, outside_after = comparison.outside_ops
+    others_before = (total.before or 0) - outside_before - sum(op.before or 0 for op in shown)
+    others_after = (total.after or 0) - outside_after - sum(op.after or 0 for op in shown)
+    rows = []
+    for title, before, after in [
+        ("(the other ops)", others_before, others_after),
+        ("(outside any op)", outside_before, outside_after),
+    ]:
+        if max(before, after) >= _LEAST_PRINTED_CHANGE * (total.after or 0):
+            times = [_time_cell(max(time, 0), comparison.unit) for time in (before, after)]
+            rows.append((title, "", *times, "", "", ""))
+    return rows
+
+
+def _op_row(finding: Finding, unit: str, said_once: list[Cause]) -> tuple[str, ...]:
+    kinds_of_cause = ["shapes", "dtype", "attribute", "kernel", "calls"]
     # For a new layer, the column before already says where it runs.
     if finding.type != "added":
         kinds_of_cause.append("placement")
@@ -260,7 +319,7 @@ def _op_row(finding: Finding, unit: str) -> tuple[str, ...]:
         _time_cell(finding.before, unit),
         _time_cell(finding.after, unit),
         happened(finding),
-        causes_in_words(finding, *kinds_of_cause),
+        causes_in_words(finding, *kinds_of_cause, but=said_once),
         remark(finding.source, finding.basis),
     )
 
@@ -276,7 +335,7 @@ def _total_unless_in_headline(comparison: Comparison) -> list[str]:
     if decided_by is None and not comparison.undecided:
         return []
     if not comparison.total_known:
-        return ["The change in the total is unknown: it was too noisy for the time allowed."]
+        return ["The change in the total is unknown: the pairs that decided were too few or noisy."]
     title = "The usual inference" if decided_by and decided_by.statistic else "Total"
     return [f"{title}: {total_in_words(comparison)}."]
 
@@ -286,17 +345,17 @@ def _phases_unless_in_headline(comparison: Comparison) -> list[str]:
         return []
     sentences = []
     for name, change in comparison.phases.items():
-        if change != comparison.decided_by:
+        if change != comparison.decided_by or _rate_of(comparison, change):
             figures = metric_in_words(change, comparison.unit)
             sentences.append(printable(f"Phase {name}: {figures}."))
     return sentences
 
 
 def _changed_setup(comparison: Comparison) -> list[str]:
-    """Say which options and which runtime differ between the sides, if any do."""
+    """Say which options, files, outputs and runtime differ between the sides, if any do."""
     if comparison.total is None:
         return []
-    changes = causes_in_words(comparison.total, "option", "runtime")
+    changes = causes_in_words(comparison.total, "option", "file", "runtime", "outputs")
     if not changes:
         return []
     return [printable(f"Changed: {changes}.")]

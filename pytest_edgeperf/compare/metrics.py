@@ -22,11 +22,11 @@ from pytest_edgeperf.compare.effect import (
     unpaired_effect,
 )
 from pytest_edgeperf.compare.rounds import RoundStats
-from pytest_edgeperf.profile.metric import Metric, report_order, significant
+from pytest_edgeperf.compare.sitting import Sitting
+from pytest_edgeperf.profile.metric import Metric, metric_title, report_order, significant
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.profile.units import scale_of
 
-_FEWEST_PAIRS = 3
 # Zero has no logarithm, so it counts as this part of the largest value.
 _NEARLY_NOTHING = 1e-9
 # The kinds of unit in which a worse figure is called slower, and not larger or smaller.
@@ -34,31 +34,37 @@ _OF_SPEED = ("us", "cycles", "ticks", "tokens/s")
 
 
 def metric_changes(
-    before: RoundStats, after: RoundStats, drift: float | None, phases: Mapping[str, Finding]
+    before: RoundStats, after: RoundStats, sitting: Sitting, phases: Mapping[str, Finding]
 ) -> dict[str, MetricChange]:
-    """Work out the change of each metric that both sides hold. Paired rounds have no `drift`."""
+    """Work out the change of each metric that both sides hold."""
     changes = {}
     for metric in sorted(after.metrics, key=lambda metric: report_order(metric.name)):
         old = before.values_of(metric)
         new = after.metrics[metric]
         if old is None:
             continue
+        old_median = significant(float(np.median(old)))
+        new_median = significant(float(np.median(new)))
         phase = phases.get(metric.phase or "")
         if phase and phase.interval:
             # It is that phase by another name, so it must not get a second estimate.
             ratios = 1 + np.array([phase.change, *phase.interval])
             if metric.better == "higher":
                 ratios = 1 / ratios
-            change, *ends = (ratios - 1).tolist()
-            low, high = sorted(ends)
+            ratio, *ends = ratios.tolist()
+            figures = Finding(type="", interval=(min(ends) - 1, max(ends) - 1))
+            figures = figures.with_figures(new_median / ratio, new_median)
         else:
-            effect = _effect(metric, old, new, drift, before.exact and after.exact)
-            change, low, high = np.expm1([effect.estimate, effect.low, effect.high]).tolist()
+            effect = _effect(metric, old, new, sitting)
+            is_estimate = sitting.pairs and effect.margin > 0
+            if old_median and new_median and (is_estimate or effect.estimate == 0):
+                old_median = significant(new_median / float(np.exp(effect.estimate)))
+            figures = effect.finding(old_median, new_median)
         changes[metric.name] = MetricChange(
-            before=significant(float(np.median(old))),
-            after=significant(float(np.median(new))),
-            change=change,
-            interval=(low, high) if np.isfinite(high) else None,
+            before=figures.before or 0.0,
+            after=new_median,
+            change=figures.change,
+            interval=figures.interval,
             unit=metric.unit or after.unit,
             better=metric.better,
             resolution=metric.resolution,
@@ -66,21 +72,22 @@ def metric_changes(
     return changes
 
 
-def _effect(metric: Metric, old: Floats, new: Floats, drift: float | None, exact: bool) -> Effect:
+def _effect(metric: Metric, old: Floats, new: Floats, sitting: Sitting) -> Effect:
     floor = _NEARLY_NOTHING * max(old.max(), new.max()) or 1.0
     old_logs = np.log(np.maximum(old, floor))
     new_logs = np.log(np.maximum(new, floor))
-    if metric.exact or exact:
+    if metric.exact or sitting.exact:
         return exact_effect(old_logs, new_logs)
     if _are_one_capture(metric, old, new):
         return exact_effect(old_logs, old_logs)
-    if drift is not None:
-        if metric.steady:
-            drift = min(drift, risks.DRIFT_OF_MEMORY)
+    if not sitting.pairs:
+        drift = min(sitting.drift, risks.DRIFT_OF_MEMORY) if metric.steady else sitting.drift
         return unpaired_effect(old_logs, new_logs, risks.FALSE_ALARMS, drift)
-    if len(old) != len(new) or len(old) < _FEWEST_PAIRS:
+    if len(old) != len(new) or len(old) < risks.PAIRS_TO_CONFIRM_A_CAUSE:
         return Effect(np.array(np.median(new_logs) - np.median(old_logs)), np.array(np.inf))
-    return interleaved_effect(old_logs, new_logs, risks.ALPHA_METRIC)
+    scatter = risks.SCATTER_OF_STEADY_METRIC if metric.steady else risks.SCATTER_OF_METRIC
+    prior = replace(sitting, pairs=len(old)).prior(scatter)
+    return interleaved_effect(old_logs, new_logs, risks.ALPHA_METRIC, prior=prior)
 
 
 def _are_one_capture(metric: Metric, old: Floats, new: Floats) -> bool:
@@ -91,16 +98,20 @@ def _are_one_capture(metric: Metric, old: Floats, new: Floats) -> bool:
 
 def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> Comparison:
     """Hold metrics against their tolerances by the same rules as the total, and set the verdict."""
-    worse = []
-    better = []
+    worse: list[Finding] = []
+    better: list[Finding] = []
     undecided = []
     for name, limit in limits.items():
         figures = comparison.metrics[name]
-        if figures.before > 0:
-            # No tolerance is finer than what the metric can tell apart.
-            limit = max(limit, figures.resolution / figures.before)
-        elif figures.after < figures.resolution:
+        if figures.change is None:
+            # Nothing is a ratio of zero, so any difference that the metric can tell apart counts.
+            if figures.after > 0 and figures.after >= figures.resolution:
+                is_worse = figures.better == "lower"
+                findings = worse if is_worse else better
+                findings.append(_finding(name, figures, is_worse))
             continue
+        # No tolerance is finer than what the metric can tell apart.
+        limit = max(limit, figures.resolution / figures.before)
         worsening, least, most = _worsening(figures)
         if least > 0 and worsening > limit:
             worse.append(_finding(name, figures, is_worse=True))
@@ -114,9 +125,16 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
     if comparison.verdict == REGRESSED:
         return judged
     if worse:
-        return replace(judged, verdict=REGRESSED, decided_by=worse[0], settled=True)
+        return replace(judged, verdict=REGRESSED, decided_by=worse[0], open_questions=())
     if undecided:
-        return replace(judged, verdict=INCONCLUSIVE, decided_by=None, settled=False)
+        titles = [f"the {metric_title(name)}" for name in undecided]
+        return replace(
+            judged,
+            verdict=INCONCLUSIVE,
+            decided_by=None,
+            open_questions=(*titles, *judged.open_questions),
+            only_layers_open=False,
+        )
     if better and comparison.verdict == UNCHANGED:
         return replace(judged, verdict=IMPROVED, decided_by=better[0])
     return judged
@@ -124,7 +142,8 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
 
 def _worsening(figures: MetricChange) -> tuple[float, float, float]:
     """Return the change with its least and its most, signed so that more is worse."""
-    low, high = figures.interval or (-1, np.inf)
+    assert figures.change is not None
+    low, high = figures.interval or (-np.inf, np.inf)
     if figures.better == "higher":
         return -figures.change, -high, -low
     return figures.change, low, high
@@ -134,7 +153,7 @@ def _finding(name: str, figures: MetricChange, is_worse: bool) -> Finding:
     if scale_of(figures.unit).base in _OF_SPEED:
         kind = "slower" if is_worse else "faster"
     else:
-        kind = "larger" if figures.change > 0 else "smaller"
+        kind = "larger" if figures.after > figures.before else "smaller"
     return Finding(
         type=kind,
         metric=name,

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_edgeperf.compare import risks
-from pytest_edgeperf.compare.effect import Effect, interleaved_effect, log_times, typical
+from pytest_edgeperf.compare.effect import NO_PRIOR, Effect, Prior, interleaved_effect, log_times
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.samples import Floats
 
 # The chance that a median lies beyond one end of its interval.
@@ -25,9 +26,9 @@ class Place:
     place: int
     #: Whether another variant has the same place.
     tied: bool
-    #: The median of its rounds, in us.
+    #: Its usual time, in us.
     latency: float
-    #: The range that holds that median with a chance of 95% or more.
+    #: The range of that time, from the medians of its rounds.
     interval: tuple[float, float]
     #: The relative change against the first variant that was given: 0.42 is 42% slower.
     change: float
@@ -47,30 +48,31 @@ class Place:
 
 
 def places(
-    names: Sequence[str],
-    medians: Floats,
+    variants: Mapping[str, RoundStats],
     ratios: Mapping[tuple[int, int], Floats],
     tolerance: float,
+    prior: Prior = NO_PRIOR,
 ) -> tuple[list[Place], bool]:
     """Return the places with the fastest first, and whether more rounds could split no tie.
 
     Args:
-        names: The variants. Changes are given against the first.
-        medians: A row for each variant, with its median in each round.
-        ratios: For each two variants, by their indices in rising order, their fastest times in
-            each round as two rows.
+        variants: By name, the figures of each. Changes are given against the first.
+        ratios: For each two variants, by their indices in rising order, two rows whose ratio in
+            each round is that of their times.
         tolerance: The fraction by which a variant must be slower to get a place of its own.
+        prior: What is expected of the scatter of those ratios.
     """
+    names = list(variants)
+    latencies = [stats.usual.total or 0.0 for stats in variants.values()]
     alpha = risks.FALSE_ALARMS / len(names)
     limit = math.log1p(tolerance)
-    against_first = [_slowdown(ratios, 0, variant, alpha) for variant in range(len(names))]
-    order = sorted(range(len(names)), key=lambda variant: float(against_first[variant].estimate))
+    order = sorted(range(len(names)), key=latencies.__getitem__)
 
     # Each variant's leader is the fastest of those that it is tied with.
     leaders = {order[0]: order[0]}
     settled = True
     for ahead, variant in itertools.pairwise(order):
-        gap = _slowdown(ratios, leaders[ahead], variant, alpha)
+        gap = _slowdown(ratios, leaders[ahead], variant, alpha, prior)
         if gap.surely_over(limit):
             leaders[variant] = variant
         else:
@@ -80,31 +82,37 @@ def places(
     ranking = []
     for variant in order:
         leader = leaders[variant]
-        effect = against_first[variant]
-        change, low, high = np.expm1([effect.estimate, effect.low, effect.high]).tolist()
+        effect = _slowdown(ratios, 0, variant, alpha, prior)
+        latency = latencies[variant]
+        against_first = effect.finding(latencies[0], latency)
+        low, high = around_median(variants[names[variant]].total.median)
         place = Place(
             variant=names[variant],
             place=order.index(leader) + 1,
             tied=list(leaders.values()).count(leader) > 1,
-            latency=typical(medians[variant]),
-            interval=around_median(medians[variant]),
-            change=change,
-            change_interval=(low, high),
+            latency=latency,
+            interval=(min(low, latency), max(high, latency)),
+            change=against_first.change or 0.0,
+            change_interval=against_first.interval or (0.0, 0.0),
         )
         ranking.append(place)
     return ranking, settled
 
 
 def _slowdown(
-    ratios: Mapping[tuple[int, int], Floats], reference: int, variant: int, alpha: float
+    ratios: Mapping[tuple[int, int], Floats],
+    reference: int,
+    variant: int,
+    alpha: float,
+    prior: Prior,
 ) -> Effect:
     """Estimate how much slower `variant` is than `reference`."""
     if variant == reference:
         return Effect(np.array(0.0), np.array(0.0))
     if variant < reference:
-        return -_slowdown(ratios, variant, reference, alpha)
+        return -_slowdown(ratios, variant, reference, alpha, prior)
     reference_logs, variant_logs = log_times(ratios[reference, variant])
-    return interleaved_effect(reference_logs, variant_logs, alpha)
+    return interleaved_effect(reference_logs, variant_logs, alpha, prior=prior)
 
 
 def around_median(values: Floats) -> tuple[float, float]:

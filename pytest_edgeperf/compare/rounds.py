@@ -1,19 +1,20 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.metric import Metric, report_order
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.units import converted, scale_of
+from pytest_edgeperf.profile.usual import Usual, usual_rows, usual_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Series:
 
     #: The mean of the fastest fifth. Noise only adds time, so this is the steadiest figure.
     low: Floats
+    #: With several sets of inputs, this is the mean of each set's median.
     median: Floats
     #: The 95th percentile.
     tail: Floats
@@ -29,10 +31,20 @@ class Series:
     mean: Floats
     #: The 99th percentile, which a baseline does not store.
     far: Floats
+    #: For rounds that took turns, the standard error of each ratio of `low` to the other side's.
+    error: Floats | None = None
 
+    def rows(self, indices: NDArray[np.int64]) -> "Series":
+        """Return the series of some of the ops."""
+        return self._each(lambda statistic: statistic[indices])
 
-#: The series of each phase by its name, and under None that of the whole inference.
-Totals = Mapping[str | None, Series]
+    def first_rounds(self, count: int) -> "Series":
+        return self._each(lambda statistic: statistic[..., :count])
+
+    def _each(self, change: Callable[[Floats], Floats]) -> "Series":
+        statistics = (self.low, self.median, self.tail, self.mean, self.far)
+        low, median, tail, mean, far = map(change, statistics)
+        return Series(low, median, tail, mean, far)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +61,11 @@ class RoundStats:
     traced_total: Series
     #: A row for each of `ops`, which is NaN in a round where that op has no time.
     op_times: Series
+    #: The times of all rounds together that a comparison shows, and what it calls them.
+    usual: Usual
+    usual_statistic: str = "median"
+    #: Whether the time that other processes took is known to be left out.
+    is_undisturbed: bool = False
     #: Whether the same model always gives the same figures.
     exact: bool = False
     #: Of the total, over all rounds, in equal steps from the fastest inference to the slowest.
@@ -57,6 +74,12 @@ class RoundStats:
     metrics: Mapping[Metric, Floats] = field(default_factory=dict)
     #: By name, the parts of `total`.
     phases: Mapping[str, Series] = field(default_factory=dict)
+    # A baseline does not store the rest.
+    #: The total of every inference.
+    total_samples: Samples | None = None
+    #: With several sets of inputs: a row for each, with its fastest time in each round.
+    times_of_samples: Floats | None = None
+    output_shapes: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -66,17 +89,26 @@ class RoundStats:
         traced_total = profile.traced_total or total
         phases = {}
         for name, samples in profile.phases.items():
-            phases[name] = _series(samples.values, samples.round_sizes, cycle=1)
+            phases[name] = _series(samples.values, samples.round_sizes, profile.cycle)
+        usual = profile.usual
+        if usual.total is None:
+            usual = replace(usual, total=usual_time(total, profile.cycle))
         return cls(
+            usual=usual,
+            usual_statistic=profile.usual_statistic,
+            is_undisturbed=profile.is_undisturbed,
+            total_samples=total,
+            times_of_samples=_times_of_samples(total, profile.cycle),
+            output_shapes=profile.output_shapes,
             unit=profile.unit,
             inputs=profile.inputs,
-            ops=tuple(replace(op, samples=None) for op in profile.ops),
+            ops=tuple(op.with_samples(None) for op in profile.ops),
             total=_series(total.values, total.round_sizes, profile.cycle),
             traced_total=_series(traced_total.values, traced_total.round_sizes, profile.cycle),
             exact=profile.exact,
             quantiles=total.quantiles,
             op_times=_op_series(profile),
-            metrics=_metrics_by_round([profile]),
+            metrics=_metrics_by_round(profile),
             phases=phases,
         )
 
@@ -84,6 +116,17 @@ class RoundStats:
     def rounds(self) -> int:
         """How many rounds it holds."""
         return len(self.total.low)
+
+    def first_rounds(self, count: int) -> Self:
+        """Drop the figures of all later rounds. The usual times are still those of all."""
+        return replace(
+            self,
+            total=self.total.first_rounds(count),
+            traced_total=self.traced_total.first_rounds(count),
+            op_times=self.op_times.first_rounds(count),
+            phases={name: series.first_rounds(count) for name, series in self.phases.items()},
+            metrics={metric: values[:count] for metric, values in self.metrics.items()},
+        )
 
     def values_of(self, wanted: Metric) -> Floats | None:
         """Return a metric's values in the unit of `wanted`, which may have changed since."""
@@ -97,77 +140,6 @@ class RoundStats:
         return None
 
 
-class RunningStats:
-    """The figures of rounds that come a few at a time. The ops' samples are not kept."""
-
-    def __init__(self) -> None:
-        self._stats: RoundStats | None = None
-        self._total_samples: list[Samples] = []
-
-    def add(self, profiles: Sequence[Profile], totals: Sequence[Totals] = ()) -> RoundStats:
-        """Add rounds, and return the figures of these and of all before them.
-
-        Args:
-            profiles: The new rounds. An op may be missing from some.
-            totals: For rounds that took turns, the figures of their totals. These take the place
-                of what the profiles would give.
-        """
-        joined = join_rounds(profiles)
-        stats = replace(RoundStats.of(joined), metrics=_metrics_by_round(profiles))
-        if totals:
-            stats = _with_totals(stats, totals)
-        self._total_samples.append(_total_of(joined))
-        if self._stats is not None:
-            quantiles = Samples.joined(self._total_samples).quantiles
-            stats = _join_stats(self._stats, stats, quantiles)
-        self._stats = stats
-        return stats
-
-
-def _with_totals(stats: RoundStats, totals: Sequence[Totals]) -> RoundStats:
-    """Replace the figures of the total and of the phases with those given for each round."""
-    phases = {}
-    for name in stats.phases:
-        phases[name] = _join_series(one_round[name] for one_round in totals)
-    total = _join_series(one_round[None] for one_round in totals)
-    return replace(stats, total=total, phases=phases)
-
-
-def _join_stats(earlier: RoundStats, later: RoundStats, quantiles: tuple[float, ...]) -> RoundStats:
-    """Join two runs of rounds. Every op and metric is kept, but only the phases that both have."""
-    ops = {op.id: op for op in (*earlier.ops, *later.ops)}
-    phases = {}
-    for name, series in later.phases.items():
-        if name in earlier.phases:
-            phases[name] = _join_series([earlier.phases[name], series])
-    metrics = {}
-    for metric in {**earlier.metrics, **later.metrics}:
-        metrics[metric] = np.append(earlier.metrics.get(metric, []), later.metrics.get(metric, []))
-    return replace(
-        later,
-        ops=tuple(ops.values()),
-        total=_join_series([earlier.total, later.total]),
-        traced_total=_join_series([earlier.traced_total, later.traced_total]),
-        op_times=_join_series([_times_of_ops(earlier, ops), _times_of_ops(later, ops)]),
-        phases=phases,
-        quantiles=quantiles,
-        metrics=metrics,
-    )
-
-
-def _join_series(parts: Iterable[Series]) -> Series:
-    return Series(*np.concatenate([astuple(part) for part in parts], axis=-1))
-
-
-def _times_of_ops(stats: RoundStats, op_ids: Iterable[str]) -> Series:
-    """Return the times of the ops with these ids, which are NaN for one that `stats` lacks."""
-    row_by_id = {op.id: row for row, op in enumerate(stats.ops)}
-    blank_row = len(row_by_id)
-    with_blank_row = np.insert(astuple(stats.op_times), blank_row, np.nan, axis=1)
-    rows = [row_by_id.get(op_id, blank_row) for op_id in op_ids]
-    return Series(*with_blank_row[:, rows])
-
-
 def _total_of(profile: Profile) -> Samples:
     total = profile.total or profile.traced_total
     if total is None:
@@ -176,14 +148,19 @@ def _total_of(profile: Profile) -> Samples:
     return total
 
 
-def _metrics_by_round(profiles: Sequence[Profile]) -> dict[Metric, Floats]:
+def _metrics_by_round(profile: Profile) -> dict[Metric, Floats]:
     """Return each metric's figure for every round that measured it, in the order of reports."""
-    figures: dict[Metric, list[float]] = {}
-    for profile in profiles:
-        for metric, samples in profile.metrics.items():
-            figures.setdefault(metric, []).extend(map(metric.sum_up, samples.rounds))
-    ordered = sorted(figures, key=lambda metric: report_order(metric.name))
-    return {metric: np.array(figures[metric]) for metric in ordered}
+    figures = {}
+    for metric in sorted(profile.metrics, key=lambda metric: report_order(metric.name)):
+        rounds = profile.metrics[metric].rounds
+        figures[metric] = np.array([metric.sum_up(values) for values in rounds])
+    return figures
+
+
+def _times_of_samples(total: Samples, cycle: int) -> Floats | None:
+    if cycle == 1 or total.of_all or any(size % cycle for size in total.round_sizes):
+        return None
+    return np.array([times.reshape(-1, cycle).min(axis=0) for times in total.rounds]).T
 
 
 def _op_series(profile: Profile) -> Series:
@@ -211,7 +188,8 @@ def _series(times: Floats, round_sizes: Sequence[int], cycle: int) -> Series:
         # An op that did not run in a round stays NaN.
         warnings.simplefilter("ignore", RuntimeWarning)
         figures = [_figures_of_round(one_round, cycle) for one_round in rounds]
-    return Series(*np.stack(figures, axis=-1))
+    low, median, tail, mean, far = np.stack(figures, axis=-1)
+    return Series(low, median, tail, mean, far)
 
 
 def _figures_of_round(times: Floats, cycle: int) -> Floats:
@@ -221,10 +199,26 @@ def _figures_of_round(times: Floats, cycle: int) -> Floats:
     for input_set in range(min(cycle, times.shape[-1])):
         lows.append(_mean_of_fastest_fifth(times[..., input_set::cycle]))
     low = np.nanmean(lows, axis=0)
-    # The one that skips NaN is far slower.
-    percentile = np.nanpercentile if np.isnan(times).any() else np.percentile
-    median, p95, p99 = percentile(times, [50, 95, 99], axis=-1)
+    median, p95, p99 = _percentiles(times, [50, 95, 99])
+    if cycle > 1:
+        rows = times.reshape(-1, times.shape[-1])
+        of_all_sets = usual_rows(rows, [times.shape[-1]], cycle).reshape(median.shape)
+        median = np.where(np.isnan(median), np.nan, of_all_sets)
     return np.stack([low, median, p95, np.nanmean(times, axis=-1), p99])
+
+
+def _percentiles(times: Floats, percents: Sequence[int]) -> list[Floats]:
+    """Do what np.nanpercentile does along the last axis, which is slow for thousands of rows."""
+    # Sorting puts NaN last.
+    ordered = np.sort(times)
+    last = np.maximum((~np.isnan(times)).sum(axis=-1, keepdims=True) - 1, 0)
+    percentiles = []
+    for percent in percents:
+        place = last * percent / 100
+        below = np.take_along_axis(ordered, np.floor(place).astype(int), axis=-1)
+        above = np.take_along_axis(ordered, np.ceil(place).astype(int), axis=-1)
+        percentiles.append((below + (above - below) * (place % 1))[..., 0])
+    return percentiles
 
 
 def _mean_of_fastest_fifth(times: Floats) -> Floats:

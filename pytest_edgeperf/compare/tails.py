@@ -1,5 +1,6 @@
 """Slowdowns that leave the usual inference alone: stalls, and whole processes that are slow."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from pytest_edgeperf.compare.align import Alignment
 from pytest_edgeperf.compare.comparison import Finding
 from pytest_edgeperf.compare.effect import Effect, log_times, mean_effect, paired_effect
 from pytest_edgeperf.compare.rounds import RoundStats, Series
-from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.profile.samples import Flags, Floats
 
 # The 99th percentile of a round is nearly its slowest inference, so less than this is no matter.
 _LEAST_P99_CHANGE = 0.5
@@ -21,14 +22,19 @@ _ALPHA_HINT_IN_TURNS = 0.25
 # It must also be this large, whatever the tolerance.
 _LEAST_MEAN_HINT = 0.05
 _LEAST_P95_HINT_IN_TURNS = 0.2
-# Up to so many pairs, one p99 that is this many times the other side's worst is a hint too.
-_EARLY_PAIRS = 8
-_EARLY_STALL_FACTOR = 3
+# It is a hint too if this part of the long rounds has a p99 of so many times the other side's
+# worst. A round is long if it has nearly as many inferences as the longest.
+_PART_THAT_STALLS = 0.25
+_STALL_FACTOR = 2
+_NEARLY_LONGEST = 0.8
 
 # How far the log ratio of the p99 to the median has to grow for a side to seem less even.
 _LEAST_UNEVENNESS = 0.15
 # The chance of blaming a slower mean on an op that did not change.
 _ALPHA_STALLING_OP = 0.01
+# It takes so many rounds with a traced stall to blame an op, and we wait so many pairs for them.
+_FEWEST_TRACED_STALLS = 3
+_MOST_PAIRS_FOR_STALLING_OP = 12
 
 
 @dataclass(frozen=True)
@@ -58,23 +64,49 @@ class _Statistic:
             return mean_effect(self.before, self.after, alpha)
         return paired_effect(log_times(self.after) - log_times(self.before), alpha)
 
-    def finding(self, effect: Effect) -> Finding:
-        if self.name == "mean":
-            return _finding_on_means(effect, self.before, self.after)
-        return replace(effect.finding(self.before, self.after), statistic=self.name)
+    @property
+    def plain_shift(self) -> float:
+        """The log ratio of its means over the rounds, for when those are too few for a test."""
+        return float(log_times(self.after.mean()) - log_times(self.before.mean()))
 
 
-def tail_change(before: Series, after: Series, tolerance: float, turns: bool) -> TailChange:
-    """Test the p95, the mean and the p99 of paired rounds for a slowdown."""
-    may_be_slower = turns and _has_early_stall(before, after)
+def tail_change(
+    before: RoundStats, after: RoundStats, tolerance: float, turns: bool, usual_shift: float
+) -> TailChange:
+    """Test the p95, the mean and the p99 of paired rounds for a slowdown.
+
+    `usual_shift` is the log ratio of the usual inference. A tail that only follows it is no stall.
+    """
+    may_be_slower = turns and _has_lone_stalls(before, after)
     alpha_hint = _ALPHA_HINT_IN_TURNS if turns else _ALPHA_HINT
-    for statistic in _statistics(before, after, tolerance, turns):
+    for statistic in _statistics(before.total, after.total, tolerance, turns):
+        limit = math.log1p(statistic.tolerance)
+        least_hint = math.log1p(statistic.least_hint)
+        if usual_shift > np.log1p(tolerance):
+            limit += usual_shift
+            least_hint += usual_shift
+        if after.rounds < risks.PAIRS_TO_CONFIRM:
+            may_be_slower = may_be_slower or statistic.plain_shift > least_hint
+            continue
         effect = statistic.effect(risks.ALPHA_TAIL)
-        if effect.surely_over(np.log1p(statistic.tolerance)):
-            return TailChange(statistic.finding(effect), may_be_slower=True)
-        if statistic.effect(alpha_hint).surely_over(np.log1p(statistic.least_hint)):
+        if effect.surely_over(limit):
+            finding = _finding_on_all_inferences(statistic.name, effect, before, after)
+            if (finding.change or 0) > statistic.tolerance:
+                return TailChange(finding, may_be_slower=True)
+        if statistic.effect(alpha_hint).surely_over(least_hint):
             may_be_slower = True
     return TailChange(may_be_slower=may_be_slower)
+
+
+def _finding_on_all_inferences(
+    statistic: str, effect: Effect, before: RoundStats, after: RoundStats
+) -> Finding:
+    """Give the statistic as a budget takes it, of the inferences of all rounds together."""
+    assert before.total_samples
+    assert after.total_samples
+    old = before.total_samples.statistic(statistic)
+    new = after.total_samples.statistic(statistic)
+    return replace(effect.finding(old, new), statistic=statistic)
 
 
 def _statistics(before: Series, after: Series, tolerance: float, turns: bool) -> list[_Statistic]:
@@ -91,11 +123,13 @@ def _statistics(before: Series, after: Series, tolerance: float, turns: bool) ->
     ]
 
 
-def _has_early_stall(before: Series, after: Series) -> bool:
-    """Tell whether one of the first pairs stalled. Only one may have been long enough to."""
-    if len(after.far) > _EARLY_PAIRS:
-        return False
-    return bool(after.far.max() > _EARLY_STALL_FACTOR * before.far.max())
+def _has_lone_stalls(before: RoundStats, after: RoundStats) -> bool:
+    """Tell whether enough of the long rounds stalled. Only one may have been long enough to."""
+    assert after.total_samples
+    lengths = np.array(after.total_samples.round_sizes)
+    long_rounds = np.count_nonzero(lengths >= _NEARLY_LONGEST * lengths.max())
+    stalled_rounds = np.count_nonzero(after.total.far > _STALL_FACTOR * before.total.far.max())
+    return bool(stalled_rounds > _PART_THAT_STALLS * long_rounds)
 
 
 def stalls_more(before: Series, after: Series) -> bool:
@@ -107,30 +141,41 @@ def _unevenness(series: Series) -> float:
     return float(np.mean(log_times(series.far) - log_times(series.median)))
 
 
+def needs_longer_traces(before: RoundStats, after: RoundStats, tail: Finding) -> bool:
+    """Tell whether the stalls behind a slower mean have not been traced often enough yet."""
+    if tail.statistic != "mean" or not stalls_more(before.total, after.total):
+        return False
+    is_rarely_traced = np.count_nonzero(_traced_a_stall(after, tail)) < _FEWEST_TRACED_STALLS
+    return bool(is_rarely_traced) and after.rounds < _MOST_PAIRS_FOR_STALLING_OP
+
+
+def _traced_a_stall(stats: RoundStats, tail: Finding) -> Flags:
+    """Flag the rounds in whose traced inferences the stalls that a finding is about came too."""
+    flags: Flags = stats.traced_total.mean - stats.traced_total.median > tail.added_time / 4
+    return flags
+
+
 def stalling_op(
     before: RoundStats, after: RoundStats, alignment: Alignment, tail: Finding
 ) -> list[Finding]:
     """Return a finding on the op whose own stalls make up most of a slower mean, if one does."""
-    if tail.statistic != "mean":
+    stalled = _traced_a_stall(after, tail)
+    if tail.statistic != "mean" or np.count_nonzero(stalled) < _FEWEST_TRACED_STALLS:
         return []
+    stalls_of_all_ops = (after.traced_total.mean - after.traced_total.median)[stalled]
     parents = {op.parent for op in after.ops}
     for old_index, new_index in alignment.pairs:
         op = after.ops[new_index]
         if op.id in parents:
             continue
-        old_means = before.op_times.mean[old_index]
-        new_means = after.op_times.mean[new_index]
-        old_stalls = old_means - before.op_times.median[old_index]
-        new_stalls = new_means - after.op_times.median[new_index]
+        old_means = before.op_times.mean[old_index][stalled]
+        new_means = after.op_times.mean[new_index][stalled]
+        old_stalls = old_means - before.op_times.median[old_index][stalled]
+        new_stalls = new_means - after.op_times.median[new_index][stalled]
         # Preemption lands in any op, but not in the same one in most rounds.
-        if np.median(new_stalls - old_stalls) > tail.added_time / 2:
+        if np.median((new_stalls - old_stalls) / stalls_of_all_ops) > 1 / 2:
             effect = mean_effect(old_means, new_means, _ALPHA_STALLING_OP)
             if effect.low > 0:
-                return [_finding_on_means(effect, old_means, new_means).about(op)]
+                finding = effect.finding(float(old_means.mean()), float(new_means.mean()))
+                return [replace(finding, statistic="mean").about(op)]
     return []
-
-
-def _finding_on_means(effect: Effect, before: Floats, after: Floats) -> Finding:
-    """Report the mean of all rounds, since their median would leave out a rare slow round."""
-    finding = effect.finding(before.mean(keepdims=True), after.mean(keepdims=True))
-    return replace(finding, statistic="mean")

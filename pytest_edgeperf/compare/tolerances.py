@@ -24,10 +24,17 @@ class Tolerances:
     drift: float = risks.DRIFT
     #: By name, the metrics that the test names. None switches a metric's own default off.
     metrics: Mapping[str, float | None] = field(default_factory=dict)
+    #: The seconds that the pairs may take. None leaves that to the model's own time.
+    time_limit: float | None = None
 
     @classmethod
     def parse(
-        cls, total: str, op: str | None, drift: str | None = None, metrics: object = None
+        cls,
+        total: str,
+        op: str | None,
+        drift: str | None = None,
+        metrics: object = None,
+        time_limit: str | None = None,
     ) -> Self:
         """Read the arguments of `compare()`. `check_names` is for the names in `metrics`."""
         if not isinstance(metrics, Mapping | None):
@@ -40,6 +47,7 @@ class Tolerances:
             op=None if op is None else _fraction(op),
             drift=risks.DRIFT if drift is None else _fraction(drift),
             metrics=limits,
+            time_limit=read_time_limit(time_limit),
         )
 
     def check_names(self, added: Iterable[Metric]) -> list[Metric]:
@@ -81,6 +89,16 @@ class Tolerances:
         limits = self.limits_of(after)
         in_order = dict.fromkeys([*named, *limits])
         return {name: limits[name] for name in in_order if before.values_of(held[name]) is not None}
+
+
+def read_time_limit(text: str | None) -> float | None:
+    """Return the seconds of a limit such as "30 s". Raises CheckFailed for anything else."""
+    if text is None:
+        return None
+    seconds = Quantity.parse(text, "us").value / 1e6
+    if seconds <= 0:
+        raise CheckFailed(f'a time limit must be more than zero, such as "30 s", not {text!r}')
+    return seconds
 
 
 def _fraction(text: object) -> float:

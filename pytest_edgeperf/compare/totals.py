@@ -1,6 +1,5 @@
 """How the time of a whole inference changed, and that of each of its phases."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,34 +12,34 @@ from pytest_edgeperf.compare.effect import (
     interleaved_effect,
     log_times,
     same_as_stored,
-    typical,
     unpaired_effect,
 )
-from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.compare.sitting import Sitting
 
 
 @dataclass(frozen=True, eq=False)
 class TotalChange:
-    """The total of the model or of one phase on both sides, held against a tolerance."""
+    """The change in the total of the model or of one phase, held against a tolerance."""
 
-    before: Series
-    after: Series
     tolerance: float
     #: The effect that has to be sure before a change is reported.
     sure: Effect
     #: The effect that has to be small before a slowdown is ruled out.
     clearing: Effect
+    #: Whether there are enough pairs to believe a slowdown, and a speed-up.
+    can_be_slower: bool = True
+    can_be_faster: bool = True
 
     @property
     def is_slower(self) -> bool:
         """Whether it is surely slower, and past the tolerance at the best estimate."""
-        return bool(self.sure.surely_over(np.log1p(self.tolerance)))
+        return self.can_be_slower and bool(self.sure.surely_over(np.log1p(self.tolerance)))
 
     @property
     def is_faster(self) -> bool:
         """Whether it is surely faster, and past the tolerance at the best estimate."""
-        return bool((-self.sure).surely_over(np.log1p(self.tolerance)))
+        return self.can_be_faster and bool((-self.sure).surely_over(np.log1p(self.tolerance)))
 
     @property
     def has_changed(self) -> bool:
@@ -62,88 +61,72 @@ class TotalChange:
         """The smallest slowdown that these rounds would have called sure, as a fraction."""
         return max(float(np.expm1(self.sure.margin)), self.tolerance)
 
-    @functools.cached_property
-    def sure_finding(self) -> Finding:
-        """The figures, with the interval that has to exclude zero for a change."""
-        return self.sure.finding(self.before.median, self.after.median)
+    @property
+    def shown(self) -> Effect:
+        """The effect that shows a change, or else the one that rules a slowdown out."""
+        return self.clearing if self.is_cleared and not self.has_changed else self.sure
 
-    @functools.cached_property
-    def finding(self) -> Finding:
-        """The figures, with the interval that shows a change or else the one that rules it out."""
-        if self.has_changed:
-            return self.sure_finding
-        return self.clearing.finding(self.before.median, self.after.median)
+    def finding(self, before: float, after: float, phase: str | None = None) -> Finding:
+        return replace(self.shown.finding(before, after), phase=phase)
 
 
-@dataclass(frozen=True)
-class PhaseChanges:
-    """How the phases that both sides have changed."""
+def total_changes(
+    before: RoundStats, after: RoundStats, tolerance: float, sitting: Sitting, has_cause: bool
+) -> dict[str | None, TotalChange]:
+    """Estimate how each phase that both sides have changed, and under None the total."""
+    phases = [name for name in after.phases if name in before.phases]
+    changes = {}
+    for phase in (None, *phases):
+        old = before.total if phase is None else before.phases[phase]
+        new = after.total if phase is None else after.phases[phase]
+        # The phases share one rate of false alarms.
+        tests = 1 if phase is None else len(phases)
+        if sitting.pairs and not sitting.exact:
+            sure, clearing = _paired_effects(old, new, sitting, tests)
+        else:
+            shift = _log_of_usual(after, phase) - _log_of_usual(before, phase)
+            sure = clearing = _unpaired_effect(old, new, shift, sitting, tests)
+        changes[phase] = TotalChange(
+            tolerance,
+            sure,
+            clearing,
+            can_be_slower=sitting.can_confirm(has_cause),
+            can_be_faster=sitting.can_confirm(has_cause=True),
+        )
+    return changes
 
-    #: By name, the change in every phase.
-    by_name: dict[str, Finding]
-    #: Those that surely changed, the largest change first.
-    changed: list[Finding]
-    #: Whether none can hide a slowdown.
-    are_cleared: bool
 
-
-def total_change(
-    before: Series,
-    after: Series,
-    tolerance: float,
-    drift: float | None,
-    exact: bool = False,
-    tests: int = 1,
-) -> TotalChange:
-    """Estimate how a total changed.
-
-    Args:
-        before: The other side's figures.
-        after: This side's figures.
-        tolerance: The change that is allowed, as a fraction.
-        drift: How far the board may have drifted between the sides. None for paired rounds.
-        exact: Whether the figures of both sides have no noise.
-        tests: How many totals share the rate of false alarms.
-    """
+def _paired_effects(
+    before: Series, after: Series, sitting: Sitting, tests: int
+) -> tuple[Effect, Effect]:
     old = log_times(before.low)
     new = log_times(after.low)
-    if exact:
-        sure = clearing = exact_effect(old, new)
-    elif drift is None:
-        sure = interleaved_effect(old, new, risks.ALPHA_TOTAL / tests)
-        clearing = interleaved_effect(old, new, risks.ALPHA_CLEARING)
-    elif _are_one_capture(before, after):
-        sure = clearing = exact_effect(old, old)
-    else:
-        sure = clearing = unpaired_effect(old, new, risks.FALSE_ALARMS / tests, drift)
-    return TotalChange(before, after, tolerance, sure, clearing)
+    prior = sitting.prior_of_total(before, after)
+    sure = interleaved_effect(old, new, risks.ALPHA_TOTAL / tests, prior=prior)
+    clearing = interleaved_effect(old, new, risks.ALPHA_CLEARING, prior=prior)
+    return sure, clearing
 
 
-def phase_changes(
-    before: RoundStats, after: RoundStats, tolerance: float, drift: float | None
-) -> PhaseChanges:
-    """Estimate how each phase changed. One that takes next to no time decides nothing."""
-    names = [name for name in after.phases if name in before.phases]
-    by_name = {}
-    changed = []
-    are_cleared = True
-    for name in names:
-        old = before.phases[name]
-        new = after.phases[name]
-        change = total_change(old, new, tolerance, drift, tests=len(names))
-        by_name[name] = replace(change.finding, phase=name)
-        longer_time = max(typical(old.median), typical(new.median))
-        if longer_time >= LEAST_SHARE * typical(after.total.median):
-            if change.has_changed:
-                changed.append(by_name[name])
-            if not change.is_cleared:
-                are_cleared = False
-    changed.sort(key=lambda finding: -abs(finding.added_time))
-    return PhaseChanges(by_name, changed, are_cleared)
+def _unpaired_effect(
+    before: Series, after: Series, shift: float, sitting: Sitting, tests: int
+) -> Effect:
+    if are_one_capture(before, after) and not sitting.exact:
+        return exact_effect(np.zeros(1), np.zeros(1))
+    if sitting.exact:
+        return exact_effect(np.zeros(1), np.array([shift]))
+    old = log_times(before.median)
+    new = log_times(after.median)
+    margin = unpaired_effect(old, new, risks.FALSE_ALARMS / tests, sitting.drift).margin
+    return Effect(np.array(shift), margin)
 
 
-def _are_one_capture(before: Series, after: Series) -> bool:
+def _log_of_usual(stats: RoundStats, phase: str | None) -> float:
+    time = stats.usual.total if phase is None else stats.usual.phases[phase]
+    return float(log_times(np.array(time)))
+
+
+def are_one_capture(before: Series, after: Series) -> bool:
     """Tell whether the figures that a baseline stores differ only by its rounding."""
-    old = np.concatenate([before.low, before.median, before.tail])
-    new = np.concatenate([after.low, after.median, after.tail])
+    old = np.concatenate([before.low, before.tail])
+    new = np.concatenate([after.low, after.tail])
     return same_as_stored(old, new)

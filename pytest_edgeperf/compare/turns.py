@@ -1,80 +1,74 @@
-"""The figures of one pair of processes that took turns."""
+"""The figures of processes that took turns. Inferences at the same place met the same noise."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_edgeperf.compare.effect import log_times
-from pytest_edgeperf.compare.rounds import Series
-from pytest_edgeperf.profile.samples import Floats
+from pytest_edgeperf.compare.effect import DEVIATIONS_PER_MAD, log_times, trimmed_mean
+from pytest_edgeperf.compare.rounds import RoundStats, Series
+from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Floats, Samples
+
+# A few ratios may lie close together by chance, so their scatter counts as at least this.
+_LEAST_SCATTER = 0.02
+# A trimmed mean's standard error is about this many times that of a mean.
+_COST_OF_TRIMMING = 1.1
+_PASSES_FOR_EACH_SETS_MEDIAN = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Turns:
-    """One process's inferences, with a row for each turn."""
+class Ratio(NamedTuple):
+    """How much slower one process was than another, as a logarithm, and its standard error."""
 
-    #: The time of each inference by the clock.
-    times: Floats
-    #: The same, less the time in which other work had the core; NaN where that is not known.
-    own: Floats
-    #: How many at the start of each turn refill the caches.
-    dropped: int
-    #: How many sets of inputs follow each other.
-    cycle: int
-    #: Whether both sides run on one thread. Otherwise a model may be waiting for its own threads.
-    alone: bool
-
-    @property
-    def typical(self) -> Floats:
-        """The times from which the usual latency is taken."""
-        times = self.times
-        if self.alone:
-            times = np.where(np.isnan(self.own), self.times, self.own)
-        return times[:, self.dropped :]
-
-    @property
-    def fastest(self) -> Floats:
-        """The fastest time of each turn, as the mean of the fastest for each set of inputs."""
-        times = self.typical
-        by_input_set = times.reshape(len(times), -1, self.cycle)
-        fastest: Floats = by_input_set.min(axis=1).mean(axis=1)
-        return fastest
-
-    @property
-    def with_stalls(self) -> Floats:
-        """Every inference's own time. A turn's first counts too, less what it usually adds."""
-        times = np.where(np.isnan(self.own), self.fastest[:, None], self.own)
-        if self.dropped:
-            first = times[:, 0]
-            # The first has the last set of inputs, so it is held against the others that have it.
-            fastest_alike = times[:, self.cycle :: self.cycle].min(axis=1)
-            usual_refill = max(_lower_median(first - fastest_alike), 0)
-            times[:, 0] = np.maximum(first - usual_refill, np.minimum(first, fastest_alike))
-        return times.ravel()
+    estimate: float
+    error: float
 
 
-def paired_totals(before: Turns, after: Turns) -> tuple[Series, Series]:
-    """Return each side's figures for this pair, as a series of one round.
-
-    The two lows differ by the median ratio of neighbouring turns, which met the same noise.
-    """
-    ratio = np.exp(np.median(log_times(after.fastest) - log_times(before.fastest)))
-    low = float(np.median(before.fastest))
-    return _one_round(before, low), _one_round(after, low * ratio)
-
-
-def _one_round(turns: Turns, low: float) -> Series:
-    times = turns.with_stalls
-    p95, p99 = np.percentile(times, [95, 99])
-    return Series(
-        low=np.array([low]),
-        median=np.array([np.median(turns.typical)]),
-        tail=np.array([p95]),
-        mean=np.array([times.mean()]),
-        far=np.array([p99]),
+def stats_in_turns(before: Profile, after: Profile) -> tuple[RoundStats, RoundStats]:
+    """Sum up two sides whose rounds took turns, so that their `low` figures differ by the ratio."""
+    old = RoundStats.of(before)
+    new = RoundStats.of(after)
+    assert before.total
+    assert after.total
+    old_total, new_total = _paired(old.total, new.total, before.total, after.total, after.cycle)
+    old_phases = dict(old.phases)
+    new_phases = dict(new.phases)
+    for name in old.phases.keys() & new.phases.keys():
+        old_phases[name], new_phases[name] = _paired(
+            old.phases[name], new.phases[name], before.phases[name], after.phases[name], after.cycle
+        )
+    return (
+        replace(old, total=old_total, phases=old_phases),
+        replace(new, total=new_total, phases=new_phases),
     )
 
 
-def _lower_median(values: Floats) -> float:
-    """Return the middle value, or the lower of the two in the middle."""
-    return float(np.sort(values)[(len(values) - 1) // 2])
+def _paired(
+    old: Series, new: Series, old_samples: Samples, new_samples: Samples, cycle: int
+) -> tuple[Series, Series]:
+    rounds = zip(old_samples.rounds, new_samples.rounds, strict=True)
+    estimates, errors = np.array([ratio_in_turns(*pair, cycle) for pair in rounds]).T
+    return (
+        replace(old, low=old.median),
+        replace(new, low=old.median * np.exp(estimates), error=errors),
+    )
+
+
+def ratio_in_turns(before: Floats, after: Floats, cycle: int) -> Ratio:
+    """Compare the inferences that two processes ran in turns. Any that one ran alone are left out.
+
+    Each set of inputs counts by its time, so this is the ratio of the work of all sets.
+    """
+    passes = min(len(before), len(after)) // cycle
+    old = before[: passes * cycle].reshape(passes, cycle).T
+    new = after[: passes * cycle].reshape(passes, cycle).T
+    ratios = log_times(new) - log_times(old)
+    by_set = trimmed_mean(ratios)
+    weights = np.exp(np.median(log_times(old), axis=1))
+    estimate = math.log(weights @ np.exp(by_set) / weights.sum())
+
+    centre = by_set[:, None] if passes >= _PASSES_FOR_EACH_SETS_MEDIAN else np.median(ratios)
+    scatter = max(DEVIATIONS_PER_MAD * float(np.median(np.abs(ratios - centre))), _LEAST_SCATTER)
+    effective_sets = weights.sum() ** 2 / (weights @ weights)
+    return Ratio(estimate, _COST_OF_TRIMMING * scatter / math.sqrt(passes * effective_sets))

@@ -15,22 +15,25 @@ from pytest_edgeperf.agent.messages import (
     Failure,
     PrefixTimes,
     RoundsTask,
-    SideFacts,
+    SetPlan,
     SustainedFacts,
     SustainTask,
+    Task,
     WorkloadTask,
 )
 from pytest_edgeperf.agent.protocol import Refusal
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import Measured, Throttled
+from pytest_edgeperf.boards.posix.shell import Result
 from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.executors.base import Executor
-from pytest_edgeperf.executors.capabilities import Arrays, Evaluated, Round
+from pytest_edgeperf.executors.capabilities import Arrays, Evaluated
 from pytest_edgeperf.executors.deployment import Deployment, PlannedModel, with_task
 from pytest_edgeperf.executors.dissection import dissect
+from pytest_edgeperf.executors.lengths import alone_plan
 from pytest_edgeperf.executors.replies import ReplyReader, read_arrays
-from pytest_edgeperf.executors.scripts import NOT_EXECUTABLE, NOT_FOUND, RoundTimeout, ScriptRunner
+from pytest_edgeperf.executors.scripts import NOT_EXECUTABLE, NOT_FOUND, ScriptRunner
 from pytest_edgeperf.install.platforms import no_python
 from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.native import NativeProfile
@@ -50,8 +53,8 @@ class MissingRuntime(RunnerError):
         self.runtime = runtime
 
 
-class _Refused(RunnerError):
-    """The driver turned the request down, and would again."""
+class _ForkFailed(Exception):
+    """A forked process failed before its model had run, which a new process might not."""
 
 
 class AgentExecutor(Executor):
@@ -74,45 +77,48 @@ class AgentExecutor(Executor):
         self._models = models
         self._reader = ReplyReader(request.workload, models, metrics)
         self._has_generated_inputs = request.workload.is_one_call and not request.samples
+        self._may_fork = board.settings.turns is not False
+        self.iteration_us: float | None = None
         self._check_shapes()
 
-    def round(self, first: bool, iterations: int | None) -> Profile:
-        (profile,) = self._rounds(1, first, iterations)
+    def round(self, first: bool, plan: SetPlan) -> Profile:
+        (profile,) = self._run_rounds(first, [plan], most_us=None)
         return profile
 
-    def opening_rounds(self, most: int) -> list[Profile]:
+    def rounds(self, first: bool, plan: SetPlan, most: int, most_us: float | None) -> list[Profile]:
         """Fork all rounds from one process. Where that fails, run only one, in a new Python."""
         incidents = []
-        if most > 1 and self.board.settings.turns is not False:
+        if most > 1 and self._may_fork:
             try:
-                return self._rounds(most, True, self.request.iterations)
+                return self._run_rounds(first, [plan] * most, most_us)
             except Throttled as throttled:
                 incidents.append(str(throttled))
-            except (MissingRuntime, RoundTimeout, _Refused):
-                raise
-            except RunnerError:
+            except _ForkFailed:
                 # If the fork was not to blame, the same error comes again.
                 incidents.append("A forked process failed, so each round started Python anew.")
-        profile = self.round(True, self.request.iterations)
+            self._may_fork = False
+        profile = self.round(first, plan)
         return [replace(profile, incidents=(*incidents, *profile.incidents))]
 
-    def completed(self, capture: Profile) -> Profile:
+    def measure_extras(self, capture: Profile) -> Callable[[Profile], Profile]:
+        with_estimates = super().measure_extras(capture)
         if self.request.dissect:
             order = self._models[0].plan.order
             with self.board.progress.doing("dissecting"):
-                capture = dissect(capture, order, self.request, self._time_prefixes)
-        if self.request.native:
-            replies, _ = self._ask(lambda: self._task("native"))
-            facts: CallStacks = replies[0].facts
-            capture = replace(capture, native=NativeProfile(facts["stacks"]))
-        return capture
+                with_estimates = dissect(capture, order, self.request, self._time_prefixes)
+        if not self.request.native:
+            return with_estimates
+        replies, _ = self._ask(lambda: self._task("native"))
+        facts: CallStacks = replies[0].facts
+        native = NativeProfile(facts["stacks"])
+        return lambda profile: replace(with_estimates(profile), native=native)
 
     def sustain(self) -> Profile:
         seconds = self.request.duration or 0
 
         def task() -> SustainTask:
-            iterations = self.request.iterations
-            return {**self._task("sustain"), "seconds": seconds, "traced_iterations": iterations}
+            traced = alone_plan(self.request)["traced"]
+            return {**self._task("sustain"), "seconds": seconds, "traced": traced}
 
         (reply,), measured = self._ask(task, extra_seconds=seconds)
         facts: SustainedFacts = reply.facts
@@ -128,8 +134,8 @@ class AgentExecutor(Executor):
             incidents=(*measured.incidents, *_throttling_in(timeline)),
         )
 
-    def read_turns(self, facts: SideFacts, trace: bytes | None) -> Round:
-        return self._reader.read_turns(facts, trace)
+    def read_round(self, reply: Message) -> Profile:
+        return self._reader.read_round(reply.facts, reply.blobs)
 
     def evaluate(self, with_inputs: bool = False) -> list[Evaluated]:
         def task() -> EvaluateTask:
@@ -160,23 +166,32 @@ class AgentExecutor(Executor):
         except Refusal as error:
             raise RunnerError(f"cannot profile {self.title}: {error}") from error
 
-    def _rounds(self, count: int, identify: bool, iterations: int | None) -> list[Profile]:
+    def _run_rounds(
+        self, identify: bool, plans: list[SetPlan], most_us: float | None
+    ) -> list[Profile]:
         def task() -> RoundsTask:
+            workload = self.deployment.workload_job()
             return {
-                **self._task("rounds"),
-                "rounds": count,
-                "identify": identify,
-                "iterations": iterations,
+                **self.deployment.task("rounds"),
+                "workload": workload,
+                "sides": [{"workload": workload, "command": None, "identify": identify}],
+                "sets": plans,
+                "most_microseconds": most_us,
+                "known_iteration_us": None,
+                "known_peak_kb": None,
+                "forced": False,
             }
 
-        replies, measured = self._ask(task, several=count > 1)
+        replies, measured = self._ask(task, several=len(plans) > 1)
         profiles = []
         for index, reply in enumerate(replies):
             health = measured.readings[min(index, len(measured.readings) - 1)]
-            profile = self._reader.read_round(reply.facts, reply.blobs)
+            profile = self.read_round(reply)
             profiles.append(
                 replace(profile, health=(asdict(health),), incidents=measured.incidents)
             )
+        assert profiles[-1].total
+        self.iteration_us = profiles[-1].total.statistic("median")
         return profiles
 
     def _time_prefixes(self, cutting: Cutting) -> PrefixTimes:
@@ -191,7 +206,7 @@ class AgentExecutor(Executor):
         return {**self.deployment.task(module), "workload": self.deployment.workload_job()}
 
     def _ask(
-        self, make_task: Callable[[], WorkloadTask], several: bool = False, extra_seconds: float = 0
+        self, make_task: Callable[[], Task], several: bool = False, extra_seconds: float = 0
     ) -> tuple[list[Message], Measured]:
         """Have the agent do a task, which can only be made once the files are deployed."""
 
@@ -201,8 +216,12 @@ class AgentExecutor(Executor):
         measured = self.runner.run(script, several, extra_seconds)
         result = measured.result
         replies = read_messages(result.stdout_bytes)
-        if replies and replies[-1].failure:
-            raise self._error_for(replies[-1].failure, result.stderr)
+        failure = replies[-1].failure if replies else None
+        if failure:
+            would_fail_again = failure["kind"] in ("missing runtime", "refusal")
+            if several and not failure["had_run"] and not would_fail_again:
+                raise _ForkFailed
+            raise self.error_for(failure, result.stderr)
         if result.returncode == 0 and replies:
             return replies, measured
         could_not_start = result.returncode in (NOT_EXECUTABLE, NOT_FOUND)
@@ -210,12 +229,14 @@ class AgentExecutor(Executor):
             raise no_python(self.board)
         raise self.runner.death(self.request.runtime, result)
 
-    def _error_for(self, failure: Failure, log: str) -> EdgeperfError:
+    def error_for(self, failure: Failure, log: str) -> EdgeperfError:
         if failure["kind"] == "missing runtime":
             return self._missing_runtime(failure, log)
+        if failure["kind"] == "death":
+            ending = Result(int(failure["message"]), b"", log)
+            return self.runner.death(self.request.runtime, ending)
         if failure["kind"] == "refusal":
-            error = self.runner.failure(f"cannot profile {self.title}: {failure['message']}")
-            return _Refused(str(error)) if isinstance(error, RunnerError) else error
+            return self.runner.failure(f"cannot profile {self.title}: {failure['message']}")
         why = failure["message"].strip()[:_LONGEST_ERROR]
         if failure["kind"] == "error in inference" and self._has_generated_inputs:
             why += (

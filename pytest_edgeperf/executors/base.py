@@ -1,7 +1,9 @@
 """What every executor does."""
 
 import abc
+from collections.abc import Callable
 
+from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.executors.capabilities import GivesOutputs, IsFlashed, Sustains, TakesTurns
 from pytest_edgeperf.profile.metric import MODEL_SIZE
@@ -24,20 +26,26 @@ class Executor(abc.ABC):
         self.board = board
         self.request = request
         self.title = f"{request.model.name} on {board.name}"
-        #: How many rounds make a capture.
+        #: How many rounds make a capture. With None, there are as many as its checks need.
         self.capture_rounds = 1 if request.duration else request.rounds
 
     @abc.abstractmethod
-    def round(self, first: bool, iterations: int | None) -> Profile:
+    def round(self, first: bool, plan: SetPlan) -> Profile:
         """Run one fresh process. The first also brings the outputs and identifies the software."""
 
-    def opening_rounds(self, most: int) -> list[Profile]:
-        """Begin a capture with as many rounds as are cheaper together, and at least one."""
-        return [self.round(True, self.request.iterations)]
+    def rounds(self, first: bool, plan: SetPlan, most: int, most_us: float | None) -> list[Profile]:
+        """Run as many rounds as are cheaper together, and at least one.
 
-    def completed(self, capture: Profile) -> Profile:
-        """Add whatever else the request asks of a capture, such as a dissection."""
-        return capture
+        No further round is started that would take the model's own time past `most_us`.
+        """
+        return [self.round(first, plan)]
+
+    def measure_extras(self, capture: Profile) -> Callable[[Profile], Profile]:
+        """Measure whatever else the request asks for, such as a dissection.
+
+        Returns what adds that to the capture, or to any later profile of the request.
+        """
+        return lambda profile: profile
 
     def is_worth_repeating(self, capture: Profile) -> bool:
         """Tell whether running it again could show anything that its capture does not."""

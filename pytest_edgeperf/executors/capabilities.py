@@ -1,13 +1,14 @@
 """What some executors can do besides a round. Each is an attribute of Executor, or None there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from pytest_edgeperf.agent.messages import SideFacts
-from pytest_edgeperf.compare.turns import Turns
+from pytest_edgeperf.agent.channel import Message
+from pytest_edgeperf.agent.messages import Failure
+from pytest_edgeperf.errors import EdgeperfError
 from pytest_edgeperf.executors.deployment import Deployment
 from pytest_edgeperf.executors.scripts import ScriptRunner
 from pytest_edgeperf.profile.profile import Profile
@@ -16,18 +17,11 @@ from pytest_edgeperf.profile.tensor import Tensor
 Arrays = Sequence[NDArray[Any]]
 
 
-@dataclass(frozen=True)
-class Round:
-    """What one process gave."""
-
-    #: None for turns that were not traced.
-    profile: Profile | None
-    #: If it took turns: its untraced times in each phase, and under None those of the whole.
-    turns: Mapping[str | None, Turns] | None = None
-
-
 class TakesTurns(Protocol):
     """Can keep its model loaded beside others, and run it only when it is told to."""
+
+    #: The median time of an untraced iteration in its last round alone, if it has had one.
+    iteration_us: float | None
 
     @property
     def deployment(self) -> Deployment: ...
@@ -35,8 +29,11 @@ class TakesTurns(Protocol):
     @property
     def runner(self) -> ScriptRunner: ...
 
-    def read_turns(self, facts: SideFacts, trace: bytes | None) -> Round:
-        """Read what one of its processes gave in its turns."""
+    def read_round(self, reply: Message) -> Profile:
+        """Read what one of its processes gave."""
+
+    def error_for(self, failure: Failure, log: str) -> EdgeperfError:
+        """Put the failure of one of its processes into words."""
 
 
 class Sustains(Protocol):

@@ -1,5 +1,6 @@
 """Estimates for the layers inside opaque partitions, from the times of the graph's prefixes."""
 
+import functools
 import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from pytest_edgeperf.agent.messages import Cutting, PrefixTimes
 from pytest_edgeperf.errors import RunnerError
+from pytest_edgeperf.executors.lengths import MOST_ROUNDS
 from pytest_edgeperf.profile.layers import common_layer
 from pytest_edgeperf.profile.op import DELEGATE_CALL, DELEGATE_OP, Node, Op
 from pytest_edgeperf.profile.profile import Profile
@@ -46,8 +48,8 @@ class _Estimate(NamedTuple):
 
 def dissect(
     profile: Profile, order: Sequence[str], request: Request, time_prefixes: TimePrefixes
-) -> Profile:
-    """Replace what is known of each partition's inside with estimates.
+) -> Callable[[Profile], Profile]:
+    """Time the inside of each partition, and return what puts those estimates into a profile.
 
     `order` has the ids of the graph's nodes, as its prefixes grow.
     """
@@ -70,7 +72,11 @@ def dissect(
             nodes = [delegated[place].node for place in range(start, end)]
             group = _Group(nodes, [of_round[row] for of_round in costs])
             groups[delegated[start].partition.id].append(group)
+    return functools.partial(_with_estimates, groups)
 
+
+def _with_estimates(groups: Mapping[str, list[_Group]], profile: Profile) -> Profile:
+    """Replace what is known of each partition's inside. `groups` are by a partition's id."""
     ops = []
     for op in profile.ops:
         if op.id in groups:
@@ -113,7 +119,7 @@ def _measure(
     }
     rounds = [time_prefixes(cutting)]
     cuts = rounds[0]["cuts"]
-    while len(rounds) < request.rounds and time.monotonic() < deadline:
+    while len(rounds) < (request.rounds or MOST_ROUNDS) and time.monotonic() < deadline:
         rounds.append(time_prefixes({**cutting, "refine": False, "cuts": cuts}))
     return cuts, [np.diff(timed["times"], axis=0) for timed in rounds if timed["cuts"] == cuts]
 

@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.firmware.console import Console
 from pytest_edgeperf.contract.runtime import FirmwareRuntime, Runtime
 from pytest_edgeperf.errors import RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.executors.lengths import MOST_ROUNDS
 from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
@@ -108,16 +110,16 @@ class FirmwareExecutor(Executor):
         flashed = self._access.last_flashed()
         return flashed is not None and flashed.image == self.image
 
-    def opening_rounds(self, most: int) -> list[Profile]:
+    def rounds(self, first: bool, plan: SetPlan, most: int, most_us: float | None) -> list[Profile]:
         """Profile the firmware. It is flashed unless it proves to be on the board already."""
         profile = self._capture_if_recognised()
         if profile is None:
-            profile = self._with_more_rounds(self.round(True, None))
+            profile = self._with_more_rounds(self.round(True, plan))
             exact_total = _median_total(profile) if profile.exact else None
             self._access.note_flashed(self.image, exact_total)
         return [profile]
 
-    def round(self, first: bool, iterations: int | None) -> Profile:
+    def round(self, first: bool, plan: SetPlan) -> Profile:
         """Return the next profile that the firmware prints. Flash it if it prints no more."""
         with self.board.hold():
             if self._was_seen_by_this_process():
@@ -167,7 +169,7 @@ class FirmwareExecutor(Executor):
         """Add as many rounds as are needed. Firmware that stops sooner is not flashed again."""
         rounds = [first_round]
         profile = join_rounds(rounds)
-        while len(rounds) < self.request.rounds and not _is_proven_exact(profile):
+        while len(rounds) < (self.request.rounds or MOST_ROUNDS) and not _is_proven_exact(profile):
             next_round = self._next_profile()
             if next_round is None:
                 break

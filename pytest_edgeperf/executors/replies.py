@@ -1,25 +1,17 @@
 """Turns the agent's facts and traces into profiles."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edgeperf.agent.messages import (
-    ProcessFacts,
-    RoundFacts,
-    SideFacts,
-    SustainedFacts,
-    Timings,
-    Turn,
-)
-from pytest_edgeperf.compare.turns import Turns
-from pytest_edgeperf.executors.capabilities import Round
+from pytest_edgeperf.agent.messages import Laps, ProcessFacts, RoundFacts, SustainedFacts, Timings
 from pytest_edgeperf.executors.deployment import PlannedModel
 from pytest_edgeperf.executors.phases import check_traced, read_phased
+from pytest_edgeperf.profile.corrections import refill_times, tracing_cost, without_lost_time
 from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, SUSTAINED, Metric
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
@@ -36,10 +28,30 @@ class ReplyReader:
         self._metrics = BUILT_IN_METRICS | {metric.name: metric for metric in metrics}
 
     def read_round(self, facts: RoundFacts, blobs: Sequence[bytes]) -> Profile:
+        """Read one process. Time that was not the model's own is taken off."""
         trace, *outputs = blobs
-        traced = self._read_trace(trace, len(facts["traced"]["total"]))
-        profile = self._with_facts(traced, facts["process"], facts["untraced"], facts["traced"])
-        return replace(profile, outputs=read_arrays(outputs))
+        process = facts["process"]
+        traced = facts["traced"]
+        cycle = len(process["inputs"])
+        own_times = _own_times(facts["untraced"] or traced, cycle)
+        total = Samples.of(own_times.pop(None))
+        from_trace = self._read_trace(trace, len(traced["total"]["wall"]))
+        profile = replace(
+            self._with_facts(from_trace, process),
+            cycle=cycle,
+            outputs=read_arrays(outputs),
+            total=total,
+            phases={str(name): Samples.of(times) for name, times in own_times.items()},
+            traced_total=Samples.of(traced["total"]["wall"]),
+            traced_phases={
+                name: Samples.of(laps["wall"]) for name, laps in traced["phases"].items()
+            },
+            is_undisturbed=True,
+        )
+        profile = without_lost_time(profile, _lost_times(traced, cycle))
+        if profile.rows_fit and not process["trace_is_limited"]:
+            profile = replace(profile, tracing_cost=tracing_cost(profile))
+        return self._workload.with_metrics(profile)
 
     def read_sustained(self, facts: SustainedFacts, blobs: Sequence[bytes]) -> Profile:
         """Read a long run, whose times are a sample that comes with the statistics of them all."""
@@ -50,47 +62,19 @@ class ReplyReader:
             phases[name] = replace(samples, of_all=facts["phase_statistics"][name])
         total = replace(profile.total, of_all=facts["total_statistics"])
         last_part = replace(profile.metrics[SUSTAINED], of_all=facts["last_part_statistics"])
-        profile = replace(profile, total=total, phases=phases).with_metrics({SUSTAINED: last_part})
-        return self._workload.with_metrics(profile)
-
-    def read_turns(self, facts: SideFacts, trace: bytes | None) -> Round:
-        """Read one process's turns. Its profile lacks the iterations that refilled the caches."""
-        untraced = _turns_by_phase(facts["untraced"], facts)
-        if trace is None:
-            return Round(None, untraced)
-        traced = _turns_by_phase(facts["traced"], facts)
-        totals = traced[None].times
-        from_trace = self._read_trace(trace, totals.size)
-
-        def kept(values: Floats) -> Floats:
-            return values.reshape(totals.shape)[:, facts["dropped"] :].ravel()
-
-        ops = []
-        for op in from_trace.ops:
-            if op.samples:
-                op = replace(op, samples=Samples.of(kept(op.samples.values)))
-            ops.append(op)
-        traced_times = {name: kept(turns.times) for name, turns in traced.items()}
-        if from_trace.traced_total:
-            traced_times[None] = kept(from_trace.traced_total.values)
-        untraced_times = {name: turns.typical.ravel() for name, turns in untraced.items()}
-        profile = self._with_facts(
-            replace(from_trace, ops=tuple(ops), traced_total=None),
-            facts["process"],
-            _as_timings(untraced_times),
-            _as_timings(traced_times),
+        profile = replace(
+            profile, total=total, phases=phases, is_undisturbed=False, tracing_cost=None
         )
-        return Round(profile, untraced)
+        profile = profile.with_metrics({SUSTAINED: last_part})
+        return self._workload.with_metrics(profile)
 
     def _read_trace(self, trace: bytes, iterations: int) -> Profile:
         if self._workload.is_one_call:
             return check_traced(self._models[0].plan.read(trace), iterations)
         return read_phased(trace, self._models, iterations)
 
-    def _with_facts(
-        self, from_trace: Profile, process: ProcessFacts, untraced: Timings, traced: Timings
-    ) -> Profile:
-        """Complete a trace's profile with what the agent measured itself."""
+    def _with_facts(self, from_trace: Profile, process: ProcessFacts) -> Profile:
+        """Complete a trace's profile with what the agent knows of its process."""
         # The trace is of a second, traced load, so what it says of loading and the like is dropped.
         metrics: dict[Metric, Samples | None] = dict.fromkeys(BUILT_IN_METRICS.values())
         for name, values in process["metrics"].items():
@@ -98,46 +82,38 @@ class ReplyReader:
         notes = list(from_trace.notes)
         for name, why in process["unmeasured"].items():
             notes.append(f"The {self._metrics[name].title} was not measured: {why.rstrip('.')}.")
-        profile = replace(
+        return replace(
             from_trace.with_metrics(metrics),
-            total=Samples.of(untraced["total"]),
-            traced_total=from_trace.traced_total or Samples.of(traced["total"]),
-            phases=_samples_by_phase(untraced),
-            traced_phases=_samples_by_phase(traced),
             inputs=tuple(process["inputs"]),
-            cycle=len(process["inputs"]),
+            output_shapes=tuple(map(tuple, process["output_shapes"])),
             software=process["software"],
             notes=tuple(notes),
         )
-        return self._workload.with_metrics(profile)
 
 
 def read_arrays(blobs: Sequence[bytes]) -> tuple[NDArray[Any], ...]:
     return tuple(np.load(io.BytesIO(blob), allow_pickle=False) for blob in blobs)
 
 
-def _samples_by_phase(timings: Timings) -> dict[str, Samples]:
-    return {name: Samples.of(times) for name, times in timings["phases"].items()}
+def _laps_by_phase(timings: Timings) -> dict[str | None, Laps]:
+    laps: dict[str | None, Laps] = {None: timings["total"]}
+    laps.update(timings["phases"].items())
+    return laps
 
 
-def _as_timings(times: Mapping[str | None, Floats]) -> Timings:
-    """Take the times under None as the totals, and the others as those of the phases."""
-    phases = {name: values.tolist() for name, values in times.items() if name}
-    return {"total": times[None].tolist(), "phases": phases}
+def _lost_times(timings: Timings, cycle: int) -> dict[str | None, Floats]:
+    """Return what other processes took, and what the other sides made the caches lose."""
+    lost_times = {}
+    for phase, laps in _laps_by_phase(timings).items():
+        lost = np.array(laps["lost"])
+        undisturbed = np.array(laps["wall"]) - lost
+        lost_times[phase] = lost + refill_times(undisturbed, timings["turns"], cycle)
+    return lost_times
 
 
-def _turns_by_phase(turns: Sequence[Turn], facts: SideFacts) -> dict[str | None, Turns]:
-    """Put the times of each phase, and under None the totals, in a row for each turn."""
-
-    def arranged(times: Floats, undisturbed: Floats) -> Turns:
-        return Turns(times, undisturbed, facts["dropped"], facts["cycle"], facts["single_threaded"])
-
-    totals = np.array([turn["total"] for turn in turns], float)
-    undisturbed = np.array([turn["undisturbed"] for turn in turns], float)
-    by_phase: dict[str | None, Turns] = {None: arranged(totals, undisturbed)}
-    never_entered = [0.0] * totals.shape[1]
-    for phase in turns[0]["phases"]:
-        times = np.array([turn["phases"].get(phase, never_entered) for turn in turns], float)
-        # The worker's clock for phases has left out the disturbances already.
-        by_phase[phase] = arranged(times, times)
-    return by_phase
+def _own_times(timings: Timings, cycle: int) -> dict[str | None, Floats]:
+    lost = _lost_times(timings, cycle)
+    return {
+        phase: np.array(laps["wall"]) - lost[phase]
+        for phase, laps in _laps_by_phase(timings).items()
+    }

@@ -17,7 +17,8 @@ NOT_EXECUTABLE = 126
 NOT_FOUND = 127
 # A shell gives a process that a signal ended this status, plus the signal's number.
 _SIGNALLED = 128
-_SIGKILL = 9
+#: The status of a process that SIGKILL ended.
+KILLED = _SIGNALLED + 9
 # As a board numbers them, which the host need not. Linux and macOS agree on all but SIGBUS.
 _SIGNALS = {
     1: "SIGHUP",
@@ -84,7 +85,7 @@ class ScriptRunner:
     def death(self, program: str, result: Result) -> RunnerError | BoardError:
         """Make the error for a program that ended without a result."""
         signal = result.returncode - _SIGNALLED
-        if signal == _SIGKILL:
+        if result.returncode == KILLED:
             how = "was killed (SIGKILL), which usually means that the board ran out of memory,"
         elif signal in _SIGNALS:
             how = f"crashed ({_SIGNALS[signal]})"

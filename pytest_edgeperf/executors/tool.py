@@ -2,12 +2,12 @@
 
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 
 from pytest_edgeperf.agent.dissect import WORTH_SPLITTING, next_cuts
-from pytest_edgeperf.agent.messages import Cutting, PrefixTimes
+from pytest_edgeperf.agent.messages import Cutting, PrefixTimes, SetPlan
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import Measured, exported
@@ -16,6 +16,7 @@ from pytest_edgeperf.contract.plans import ToolOutput, ToolPlan, ToolRound
 from pytest_edgeperf.errors import EdgeperfError, RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.executors.dissection import dissect
+from pytest_edgeperf.executors.lengths import Pace
 from pytest_edgeperf.executors.prompts import checked_prompt
 from pytest_edgeperf.executors.scripts import (
     NOT_EXECUTABLE,
@@ -42,6 +43,7 @@ class ToolExecutor(Executor):
                 f"{request.runtime} needs runner=: its tool, or a folder or an archive"
             )
         self._plan = plan
+        self._pace = Pace(request)
         self._runner = ScriptRunner(board, request, self._deploy)
         self._shell = self._runner.shell
         self._program = local_name(request.runner)
@@ -52,8 +54,8 @@ class ToolExecutor(Executor):
         self._help: str | None = None if plan.wants_help else ""
         self._calls_of_round: list[Measured] = []
 
-    def round(self, first: bool, iterations: int | None) -> Profile:
-        tool_round = self._tool_round(self.request.model.name, iterations)
+    def round(self, first: bool, plan: SetPlan) -> Profile:
+        tool_round = self._tool_round(self.request.model.name, self._pace.iterations(plan))
         self._calls_of_round.clear()
         try:
             profile = self._plan.round(tool_round, self._call)
@@ -61,6 +63,7 @@ class ToolExecutor(Executor):
             raise self._runner.failure(f"{self.title}: {error}") from error
         if profile.cut_short:
             raise TraceError(f"the output of {self._program_name} for {self.title} is cut short")
+        self._pace.learn_from(profile)
         incidents = list(profile.incidents)
         for call in self._calls_of_round:
             incidents += call.incidents
@@ -71,9 +74,9 @@ class ToolExecutor(Executor):
             incidents=tuple(incidents),
         )
 
-    def completed(self, capture: Profile) -> Profile:
+    def measure_extras(self, capture: Profile) -> Callable[[Profile], Profile]:
         if not (self.request.dissect and self._plan.dissector):
-            return capture
+            return super().measure_extras(capture)
         with self.board.progress.doing("dissecting"):
             return dissect(capture, self._plan.dissector.order, self.request, self._time_prefixes)
 

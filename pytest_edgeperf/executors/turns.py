@@ -1,14 +1,16 @@
 """Runs several sides as processes that take turns, which the agent conducts on the board."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 
-from pytest_edgeperf.agent.channel import Message, read_messages
-from pytest_edgeperf.agent.messages import SetPlan, SideJob, TurnsTask
+from pytest_edgeperf.agent.channel import read_messages
+from pytest_edgeperf.agent.messages import Failure, RoundsTask, SetPlan, SideJob
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.executors.capabilities import Round, TakesTurns
+from pytest_edgeperf.errors import EdgeperfError
+from pytest_edgeperf.executors.capabilities import TakesTurns
 from pytest_edgeperf.executors.deployment import with_task
-from pytest_edgeperf.executors.scripts import RoundTimeout, ScriptRunner
+from pytest_edgeperf.executors.scripts import KILLED, RoundTimeout, ScriptRunner
+from pytest_edgeperf.profile.profile import Profile
 
 _LONGEST_REASON = 300
 
@@ -17,12 +19,12 @@ class NoTurns(Exception):
     """Why the sides cannot take turns."""
 
 
-@dataclass(frozen=True)
-class TakenTurns:
-    #: For each set of processes, the round of each side.
-    sets: list[list[Round]]
-    #: What disturbed them, in words.
-    incidents: tuple[str, ...]
+class SideFailed(Exception):
+    """A model that had run beside the others failed later on."""
+
+    def __init__(self, place: int, error: EdgeperfError) -> None:
+        self.place = place
+        self.error = error
 
 
 class TurnTaking:
@@ -35,11 +37,14 @@ class TurnTaking:
         timeout = sum(side.runner.request.timeout for side in sides)
         self._request = replace(sides[-1].runner.request, timeout=timeout)
         self._runner = ScriptRunner(self._board, self._request, self._deploy)
+        #: The most memory that a side has needed so far.
+        self._peak_kb: int | None = None
 
-    def run(self, plans: Sequence[SetPlan], identify: Sequence[bool]) -> TakenTurns:
+    def run(self, plans: Sequence[SetPlan], identify: Sequence[bool]) -> list[list[Profile]]:
         """Run a set for each plan. `identify` says which sides tell their software in the first.
 
-        Raises NoTurns, or Throttled if there were several sets.
+        Returns for each set the round of each side. Raises NoTurns, SideFailed, or Throttled if
+        there were several sets.
         """
         try:
             measured = self._runner.run(lambda: self._script(plans, identify), len(plans) > 1)
@@ -47,13 +52,33 @@ class TurnTaking:
             raise NoTurns(f"a pair took over {self._request.timeout:g} s") from None
         replies = read_messages(measured.result.stdout_bytes)
         if replies and replies[-1].failure:
-            raise self._no_turns(replies[-1].failure["message"])
+            raise self._error_for(replies[-1].failure, measured.result.stderr)
         if len(replies) != len(plans) * len(self._sides):
             raise self._no_turns(f"it ended with status {measured.result.returncode}")
         sets = []
-        for start in range(0, len(replies), len(self._sides)):
-            sets.append(list(map(_read, self._sides, replies[start:])))
-        return TakenTurns(sets, measured.incidents)
+        for index, start in enumerate(range(0, len(replies), len(self._sides))):
+            health = (asdict(measured.readings[min(index, len(measured.readings) - 1)]),)
+            rounds = []
+            for side, reply in zip(self._sides, replies[start:], strict=False):
+                profile = side.read_round(reply)
+                rounds.append(replace(profile, health=health, incidents=measured.incidents))
+                self._peak_kb = max(self._peak_kb or 0, reply.facts["process"]["peak_kb"])
+            sets.append(rounds)
+        return sets
+
+    def _error_for(self, failure: Failure, log: str) -> Exception:
+        """Tell a model's own failure from one that came of sharing the board with the others."""
+        if failure["kind"] == "no turns":
+            return self._no_turns(failure["message"])
+        why = failure["message"]
+        is_out_of_memory = "MemoryError" in why or "bad_alloc" in why
+        if failure["kind"] == "death":
+            is_out_of_memory = int(why) == KILLED
+            why = f"a process ended with status {why}"
+        if failure["had_run"] and not is_out_of_memory:
+            place = failure["side"]
+            return SideFailed(place, self._sides[place].error_for(failure, log))
+        return self._no_turns(f"with the models loaded together, {why}")
 
     def _no_turns(self, why: str) -> NoTurns:
         for side in self._sides:
@@ -80,17 +105,15 @@ class TurnTaking:
             command = None if are_alike else side.deployment.command
             workload = side.deployment.workload_job()
             jobs.append({"workload": workload, "command": command, "identify": identifies})
-        task: TurnsTask = {
-            **last.task("turns"),
+        task: RoundsTask = {
+            **last.task("rounds"),
             "workload": jobs[-1]["workload"] if are_alike else None,
             "sides": jobs,
             "sets": list(plans),
-            "iterations": self._request.iterations,
+            "most_microseconds": None,
+            "known_iteration_us": self._sides[-1].iteration_us,
+            "known_peak_kb": self._peak_kb,
             "forced": bool(self._board.settings.turns),
         }
         # If each side gets its own environment, none may be in that of the conductor.
         return with_task(last.command if are_alike else last.bare_command, task)
-
-
-def _read(side: TakesTurns, reply: Message) -> Round:
-    return side.read_turns(reply.facts, reply.blobs[0] if reply.blobs else None)

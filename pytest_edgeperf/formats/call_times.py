@@ -29,7 +29,8 @@ class _Tally:
         if calls.is_integer():
             calls = int(calls)
         samples = Samples(self.times, round_sizes=(len(self.times),))
-        return replace(self.op, calls=calls, samples=samples)
+        op = self.op if calls == self.op.calls else replace(self.op, calls=calls)
+        return op.with_samples(samples)
 
 
 class CallTimes:

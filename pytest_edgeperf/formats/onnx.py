@@ -9,6 +9,7 @@ from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
+from pytest_edgeperf.formats.onnx_attributes import read_attributes
 from pytest_edgeperf.formats.onnx_quantisation import Quantisation
 from pytest_edgeperf.formats.onnx_schema import (
     DTYPES,
@@ -33,6 +34,8 @@ from pytest_edgeperf.profile.tensor import Tensor
 _PASSES_WEIGHTS_ON = ("DequantizeLinear", "Transpose", "Cast", "Identity")
 # The body of a loop or a branch can read more than the node lists.
 _HAS_A_BODY = ("Loop", "If", "Scan")
+# These attributes say nothing that the shape and the type of the weights do not.
+_REPEAT_THE_WEIGHTS = ("K", "N", "bits", "kernel_shape")
 # Some exporters write -1 for an unknown size, which reads as a very large number.
 _IMPOSSIBLE_SIZE = 2**62
 
@@ -72,6 +75,7 @@ class _StoredNode:
     #: The PyTorch module that it came from: "" for the top one, and None if none is recorded.
     module: str | None
     stack_trace: str
+    attributes: dict[str, str]
 
 
 def read_graph(model: Artifact, error: type[EdgeperfError]) -> Graph:
@@ -154,6 +158,7 @@ def _read_node(entry: Message, index: int) -> _StoredNode:
         writes=entry.texts(NodeProto.OUTPUT),
         module=_innermost_module(metadata.get("pkg.torch.onnx.name_scopes", "")),
         stack_trace=metadata.get("pkg.torch.onnx.stack_trace", ""),
+        attributes=read_attributes(entry.messages(NodeProto.ATTRIBUTE)),
     )
 
 
@@ -174,7 +179,14 @@ def _add_nodes(
     records_modules = any(stored.module for stored in stored_nodes)
     weights_by_tensor = dict(initializers)
     for stored, source in zip(stored_nodes, sources, strict=True):
-        node = Node(stored.name, stored.op, categorise(stored.op), layer=stored.name, source=source)
+        node = Node(
+            stored.name,
+            stored.op,
+            categorise(stored.op),
+            layer=stored.name,
+            source=source,
+            attributes=_settings(stored.attributes),
+        )
         module = stored.module
 
         weights = weights_by_tensor.get(_weights_input(stored))
@@ -182,8 +194,10 @@ def _add_nodes(
             shape = tuple(weights.numbers(TensorProto.DIMS))
             dtype = DTYPES.get(weights.number(TensorProto.DATA_TYPE))
             node = replace(node, weights=shape, dtype=dtype)
-            if records_modules and module is None:
-                module = _module_of_weights(weights)
+            if stored.op == "MatMulNBits":
+                node = _with_unpacked_weights(node, stored.attributes)
+            if records_modules and (module is None or node.category == "conv"):
+                module = _module_with_weights(module, _module_of_weights(weights))
 
         if module:
             node = replace(node, layer=module, alias=stored.name)
@@ -194,6 +208,18 @@ def _add_nodes(
         first_input = _name_at(stored.reads, 0)
         if stored.op in _PASSES_WEIGHTS_ON and first_input in weights_by_tensor:
             weights_by_tensor[_name_at(stored.writes, 0)] = weights_by_tensor[first_input]
+
+
+def _settings(attributes: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple(item for item in attributes.items() if item[0] not in _REPEAT_THE_WEIGHTS)
+
+
+def _with_unpacked_weights(node: Node, attributes: Mapping[str, str]) -> Node:
+    """Describe the weights that MatMulNBits keeps in blocks of bytes as the matrix they are."""
+    if not (attributes.get("K", "").isdigit() and attributes.get("N", "").isdigit()):
+        return node
+    shape = (int(attributes["K"]), int(attributes["N"]))
+    return replace(node, weights=shape, dtype=f"int{attributes.get('bits', 4)}")
 
 
 def _weights_input(stored: _StoredNode) -> str:
@@ -210,6 +236,15 @@ def _module_of_weights(weights: Message) -> str | None:
     if name.endswith(".weight"):
         return name.removesuffix(".weight")
     return None
+
+
+def _module_with_weights(recorded: str | None, of_weights: str | None) -> str | None:
+    """Choose a module. A convolution that a norm was folded into is recorded as that norm."""
+    if recorded is None:
+        return of_weights
+    if of_weights and of_weights.rpartition(".")[0] == recorded.rpartition(".")[0]:
+        return of_weights
+    return recorded
 
 
 def _add_edges(graph: Graph, stored_nodes: Sequence[_StoredNode]) -> None:

@@ -17,6 +17,7 @@ class NodeProto:
     OUTPUT = 2
     NAME = 3
     OP_TYPE = 4
+    ATTRIBUTE = 5
     METADATA_PROPS = 9
 
 

@@ -93,6 +93,8 @@ def _read_varint(data: memoryview, position: int) -> tuple[int, int]:
 
     Each byte holds seven bits of it, lowest first. The top bit is set if another byte follows.
     """
+    if data[position] < 0x80:
+        return data[position], position + 1
     value = 0
     for index in range(_LONGEST_VARINT):
         byte = data[position + index]

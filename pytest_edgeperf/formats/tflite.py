@@ -11,6 +11,7 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import EdgeperfError, UsageError, suggest
 from pytest_edgeperf.formats.flatbuffer import Reader, Table, contents, damage_as
 from pytest_edgeperf.formats.tflite_operators import BUILTIN_OPERATORS
+from pytest_edgeperf.formats.tflite_options import read_options
 from pytest_edgeperf.formats.tflite_schema import (
     DTYPES,
     FILE_IDENTIFIER,
@@ -228,7 +229,8 @@ class _SubgraphReader:
             # An optional input that is left out has the index -1.
             reads = [tensor for tensor in operator.numbers(OperatorField.INPUTS) if tensor >= 0]
             writes = list(operator.numbers(OperatorField.OUTPUTS))
-            node = self._node(position, op, reads, writes)
+            options = read_options(op, operator)
+            node = replace(self._node(position, op, reads, writes), attributes=options)
             steps.append(Step(node, _anchor_of(node), self._writer_ids(reads)))
             written.append(writes)
             self._writers.update(dict.fromkeys(writes, position))

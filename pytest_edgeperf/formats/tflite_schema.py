@@ -68,6 +68,7 @@ class OperatorField:
     OPCODE_INDEX = 0
     INPUTS = 1
     OUTPUTS = 2
+    BUILTIN_OPTIONS = 4
 
 
 class TensorField:

@@ -113,7 +113,7 @@ class Attempt:
             if checks.baseline is None:
                 continue
             owner = owners.get(checks.baseline.path)
-            if owner is None or owner is checks.profile:
+            if owner is None or owner.is_same_measurement(checks.candidate):
                 chosen.setdefault(checks.baseline.path, checks)
         return list(chosen.values())
 

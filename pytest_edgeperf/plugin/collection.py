@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 
 from pytest_edgeperf.defaults import LOCAL
+from pytest_edgeperf.interruption import interrupt_on_sigterm
 from pytest_edgeperf.plugin.suite import Suite, Suites
 
 
@@ -55,6 +56,8 @@ class Collection:
         suite_by_test = {
             item: self._suites.of_test(item) for item in session.items if uses_a_board(item)
         }
+        if suite_by_test:
+            self._config.add_cleanup(interrupt_on_sigterm())
         self.clashing_tests = _clashing_tests(suite_by_test)
         # An xdist worker cannot end the run with a message; its tests fail with this one instead.
         if is_xdist_worker(self._config) or self._config.getoption("collectonly"):

@@ -41,6 +41,11 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--edgeperf-strict", action="store_true", help="fail on an inconclusive comparison")
     add(
+        "--edgeperf-time-limit",
+        metavar="TIME",
+        help="how long one comparison may take, as in 30s (default: it grows with the model)",
+    )
+    add(
         "--edgeperf-baselines", metavar="DIR", help="default: edgeperf-baselines in the root folder"
     )
     add(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_edgeperf.errors import UsageError
+from pytest_edgeperf.interruption import interrupt_on_sigterm
 from pytest_edgeperf.plugin.account import Account, print_account
 from pytest_edgeperf.plugin.messages import (
     BaselineToWrite,
@@ -83,6 +84,8 @@ class Results:
             test.is_set_up = True
             test.started = read_started(report)
             if test.started:
+                # Under xdist, this is the first that the controller hears of a test of ours.
+                self._config.add_cleanup(interrupt_on_sigterm())
                 self._settings_folders.add(Path(test.started["folder"]))
         elif report.when != "call":
             self._end_test(report, test.outcomes)

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
+from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
-
-_Key = TypeVar("_Key")
 
 
 def join_rounds(rounds: Sequence[Profile]) -> Profile:
@@ -33,9 +31,9 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         ops=tuple(_in_all_rounds(op, rounds) for op in ops_by_id.values()),
         total=_joined([profile.total for profile in rounds]),
         traced_total=_joined([profile.traced_total for profile in rounds]),
-        metrics=_joined_by_key([profile.metrics for profile in rounds]),
-        phases=_joined_by_key([profile.phases for profile in rounds]),
-        traced_phases=_joined_by_key([profile.traced_phases for profile in rounds]),
+        metrics=_joined_metrics(rounds),
+        phases=_joined_phases([profile.phases for profile in rounds]),
+        traced_phases=_joined_phases([profile.traced_phases for profile in rounds]),
         health=tuple(health),
         incidents=tuple(dict.fromkeys(incidents)),
         cut_short=any(profile.cut_short for profile in rounds),
@@ -47,7 +45,7 @@ def _joined(parts: Sequence[Samples | None]) -> Samples | None:
     return Samples.joined(filter(None, parts)) if all(parts) else None
 
 
-def _joined_by_key(rounds: Sequence[Mapping[_Key, Samples]]) -> dict[_Key, Samples]:
+def _joined_phases(rounds: Sequence[Mapping[str, Samples]]) -> dict[str, Samples]:
     joined = {}
     for key in rounds[0]:
         if samples := _joined([series.get(key) for series in rounds]):
@@ -55,10 +53,19 @@ def _joined_by_key(rounds: Sequence[Mapping[_Key, Samples]]) -> dict[_Key, Sampl
     return joined
 
 
+def _joined_metrics(rounds: Sequence[Profile]) -> dict[Metric, Samples]:
+    """Join each metric over the rounds that measured it."""
+    parts: dict[Metric, list[Samples]] = {}
+    for profile in rounds:
+        for metric, samples in profile.metrics.items():
+            parts.setdefault(metric, []).append(samples)
+    return {metric: Samples.joined(of_rounds) for metric, of_rounds in parts.items()}
+
+
 def _in_all_rounds(op: Op, rounds: Sequence[Profile]) -> Op:
     if not op.samples:
         return op
-    return replace(op, samples=Samples.joined(_samples_in(profile, op) for profile in rounds))
+    return op.with_samples(Samples.joined(_samples_in(profile, op) for profile in rounds))
 
 
 def _samples_in(profile: Profile, op: Op) -> Samples:

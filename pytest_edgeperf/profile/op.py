@@ -70,6 +70,8 @@ class Node:
     dtype: str | None = None
     #: Another name by which it can be selected as a layer.
     alias: str | None = None
+    #: The names and values of its settings, such as ("mode", "cubic"), if they are known.
+    attributes: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -146,6 +148,16 @@ class Op:
         A delegate call that names its kernel is not: it is a single node, which a GPU runs alone.
         """
         return self.kind == DELEGATE_CALL and not self.kernel
+
+    def with_samples(self, samples: Samples | None) -> "Op":
+        """Return a copy with other times. For thousands of ops, `replace` would be slow.
+
+        Args:
+            samples: Its time in each inference.
+        """
+        twin = object.__new__(Op)
+        vars(twin).update(vars(self), samples=samples)
+        return twin
 
     def standing_alone(self) -> "Op":
         """Return a copy that is its own node, for a trace that names layers but has no graph."""

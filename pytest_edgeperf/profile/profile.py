@@ -14,6 +14,8 @@ from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.profile.time_tree import TimeTree
+from pytest_edgeperf.profile.usual import Usual, shared_among_ops, usual_of_totals, usual_time
 
 #: Statistics that an estimate does not have.
 SPREAD = frozenset({"p90", "p95", "p99", "min", "max"})
@@ -68,6 +70,15 @@ class Profile:
     left_out: str | None = None
     #: How many input sets took turns.
     cycle: int = 1
+    #: The shapes of what the first iteration returned.
+    output_shapes: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
+    #: Whether it was measured here, so that its ops are parts of `total`. Those of a trace are
+    #: only parts of `traced_total`.
+    is_live: bool = False
+    #: Whether the time that other processes took has been taken off.
+    is_undisturbed: bool = False
+    #: The most that tracing adds, as a part of the total, if that is known.
+    tracing_cost: float | None = field(default=None, repr=False)
     #: What identifies the runtime that ran: its version, and digests of its libraries. Figures
     #: with different values under `target` are from different hardware.
     software: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -139,19 +150,19 @@ class Profile:
             return ()
         texts = [self._overrun("the whole inference", self.traced_total, self.children[None])]
         for op in self.ops:
-            texts.append(self._overrun(op.op, op.samples, self.children[op.id]))
+            if children := self.children[op.id]:
+                texts.append(self._overrun(op.op, op.samples, children))
         return tuple(filter(None, texts))[:_MOST_CONTRADICTIONS]
 
     def _overrun(self, place: str, container: Samples | None, ops: Sequence[Op]) -> str | None:
         """Say so if `ops` add up to more than the time of what contains them."""
         if not (ops and container and len(container.present)):
             return None
-        time_of_rows = 0.0
-        calls = 0.0
-        for op in ops:
-            if op.samples:
-                time_of_rows += op.samples.present.sum() / len(container.present)
-                calls += op.calls
+        times = [op.samples.values for op in ops if op.samples]
+        if not times:
+            return None
+        time_of_rows = float(np.nansum(np.concatenate(times))) / len(container.present)
+        calls = sum(op.calls for op in ops if op.samples)
         mean = container.statistic("mean")
         # Tools round each call to a whole unit.
         if time_of_rows <= _SLACK * mean + calls:
@@ -161,6 +172,49 @@ class Profile:
             f"{Quantity(mean, self.unit)}. They ran at the same time, include the warm-up, or are "
             "of another run, so their shares cannot be trusted."
         )
+
+    @property
+    def rows_fit(self) -> bool:
+        """Whether it has timed ops, and they fit into the inferences that they were timed in."""
+        if self.traced_total is None or self.exact or self.contradictions:
+            return False
+        timed = [op.samples for op in self.ops if op.samples]
+        wholes = [self.traced_total, *self.traced_phases.values()]
+        lengths = {len(samples.values) for samples in (*timed, *wholes)}
+        return bool(timed) and len(lengths) == 1
+
+    def time_tree(self) -> TimeTree:
+        """Put the traced times into one matrix. They must all be of the same inferences."""
+        assert self.traced_total
+        phases = {name: times for name, times in self.traced_phases.items() if name in self.phases}
+        return TimeTree(self.ops, self.traced_total, phases)
+
+    @functools.cached_property
+    def usual(self) -> Usual:
+        """The times that tables and verdicts give."""
+        totals = usual_of_totals(self.total, self.phases, self.cycle)
+        if self.is_live and self.traced_total and self.rows_fit:
+            tree = self.time_tree()
+            return shared_among_ops(totals, self.ops, self.traced_total, tree, self.cycle)
+        rests = {}
+        for op in self.ops:
+            if rest := self.unaccounted(op):
+                rests[op.id] = usual_time(rest, self.cycle)
+        outside_ops = self.unaccounted()
+        return replace(
+            totals,
+            ops={op.id: usual_time(op.samples, self.cycle) for op in self.ops if op.samples},
+            rests=rests,
+            outside_ops={None: usual_time(outside_ops, self.cycle)} if outside_ops else {},
+            whole=usual_time(self.traced_total, self.cycle) if self.traced_total else None,
+        )
+
+    @property
+    def usual_statistic(self) -> str:
+        """What a table calls the times of `usual`."""
+        if self.averaged:
+            return "mean"
+        return "usual" if self.is_live else "median"
 
     def samples_of(self, metric: Metric) -> Samples | None:
         """Return a metric's samples, or None if it was not measured."""
@@ -241,15 +295,11 @@ class Profile:
             else:
                 yield op
 
-    def share(self, samples: Samples) -> float | None:
-        """Return the median percentage of a traced inference that `samples` took."""
-        if self.traced_total is None:
+    def share(self, ops: Iterable[Op]) -> float | None:
+        """Return the percentage of an inference that these ops usually take."""
+        if not self.usual.whole:
             return None
-        totals = self.traced_total.values
-        known = (totals > 0) & ~np.isnan(samples.values)
-        if not known.any():
-            return None
-        return float(100 * np.median(samples.values[known] / totals[known]))
+        return 100 * sum(self.usual.ops.get(op.id, 0) for op in ops) / self.usual.whole
 
     def unaccounted(self, parent: Op | None = None) -> Samples | None:
         """Return the time of the inference, or of `parent`, that none of its ops accounts for."""

@@ -65,14 +65,12 @@ class Samples:
             parts: The samples in order. If any holds only averages, so does the result.
         """
         parts = list(parts)
-        rounds = []
-        for part in parts:
-            rounds += part.rounds
-        samples = cls.of(*rounds)
+        values = np.concatenate([part.values for part in parts])
+        round_sizes = tuple(size for part in parts for size in part.round_sizes)
         if all(part.stated is None for part in parts):
-            return samples
+            return cls(values, round_sizes)
         stated = parts[0].stated if len(parts) == 1 else _stated_of_all(parts)
-        return cls(samples.values, samples.round_sizes, stated)
+        return cls(values, round_sizes, stated)
 
     @classmethod
     def summed(cls, parts: Sequence["Samples"]) -> Self:

@@ -30,10 +30,14 @@ class Statistics:
     p95: float | None = None
     min: float | None = None
     max: float | None = None
+    #: For the total, a phase or an op: the time that tables and verdicts give.
+    usual: float | None = None
 
     @property
     def middle(self) -> float:
-        """The median, or the mean of a trace that holds only averages."""
+        """The usual time or else the median, or the mean of a trace that holds only averages."""
+        if self.usual is not None:
+            return self.usual
         if self.median is not None:
             return self.median
         return self.mean or 0.0
@@ -57,12 +61,12 @@ class _OpFacts:
     nodes: Sequence[str]
     basis: str
     calls: int | float
-    #: The median percentage of a traced inference that it took.
+    #: The percentage of an inference that it usually takes.
     share: float | None
     interval: tuple[float, float] | None
     phase: str | None = None
     model: str | None = None
-    #: The median of the time that none of the ops inside it accounts for.
+    #: The usual time that none of the ops inside it accounts for.
     rest: float | None = None
 
 
@@ -115,9 +119,13 @@ class ProfileSummary:
     @classmethod
     def of(cls, profile: Profile) -> Self:
         """Sum up a profile."""
-        metrics = {}
-        for metric in _TOP_LEVEL_METRICS:
+        usual = profile.usual
+        metrics = {TOTAL.name: _statistics(profile.total, usual.total)}
+        for metric in BUILT_IN_METRICS.values():
             metrics[metric.name] = _statistics(profile.samples_of(metric))
+        phases = {}
+        for name, samples in profile.phases.items():
+            phases[name] = _statistics(samples, usual.phases[name])
         native = None
         if profile.native:
             native = NativeSummary(dict(profile.native.stacks), profile.native.functions)
@@ -127,15 +135,15 @@ class ProfileSummary:
             unit=profile.unit,
             metrics=metrics,
             added_metrics=_added_metrics(profile),
-            traced_total=_statistics(profile.traced_total),
+            traced_total=_statistics(profile.traced_total, usual.whole),
             quantiles=list(profile.total.quantiles) if profile.total else None,
-            unaccounted=_statistics(profile.unaccounted()),
+            unaccounted=_statistics(profile.unaccounted(), usual.outside_ops.get(None)),
             health=list(profile.health),
             incidents=list(profile.incidents),
             native=native,
             notes=list(profile.remarks),
             cut_short=profile.cut_short,
-            phases={name: _statistics(samples) for name, samples in profile.phases.items()},
+            phases=phases,
             timeline=list(profile.timeline),
             ops=[_op_summary(profile, op) for op in profile.ops],
         )
@@ -174,7 +182,7 @@ class ProfileSummary:
         return [op for op in self.ops if op.id not in parents]
 
 
-def _statistics(samples: Samples | None) -> Statistics | None:
+def _statistics(samples: Samples | None, usual: float | None = None) -> Statistics | None:
     if samples is None:
         return None
     return Statistics(
@@ -184,6 +192,7 @@ def _statistics(samples: Samples | None) -> Statistics | None:
         p95=samples.held("p95"),
         min=samples.held("min"),
         max=samples.held("max"),
+        usual=usual,
     )
 
 
@@ -198,11 +207,10 @@ def _added_metrics(profile: Profile) -> dict[str, MetricSummary]:
 
 
 def _op_summary(profile: Profile, op: Op) -> OpSummary:
-    times = _statistics(op.samples) or Statistics()
+    times = _statistics(op.samples, profile.usual.ops.get(op.id)) or Statistics()
     if op.basis == "estimated":
         # An estimate says nothing of how single inferences vary.
         times = replace(times, p95=None, min=None, max=None)
-    unaccounted = profile.unaccounted(op)
     return OpSummary(
         id=op.id,
         kind=op.kind,
@@ -217,10 +225,10 @@ def _op_summary(profile: Profile, op: Op) -> OpSummary:
         nodes=[node.id for node in op.nodes],
         basis=op.basis,
         calls=op.calls,
-        share=profile.share(op.samples) if op.samples else None,
+        share=profile.share([op]) if op.samples else None,
         interval=op.interval,
         phase=op.phase,
         model=op.model,
-        rest=unaccounted.statistic("median") if unaccounted else None,
+        rest=profile.usual.rests.get(op.id),
         **vars(times),
     )

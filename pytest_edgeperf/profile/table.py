@@ -74,9 +74,9 @@ def remark(source: Source | None, basis: str | None) -> str:
     return f"{line} {caveat}".strip()
 
 
-def costliest(ops: Iterable[Op]) -> Op | None:
-    """Return the op with the highest median, or None if there are no ops."""
-    return max(ops, key=_median_time, default=None)
+def costliest(profile: Profile, ops: Iterable[Op]) -> Op | None:
+    """Return the op that usually takes the longest, or None if there are no ops."""
+    return max(ops, key=lambda op: profile.usual.ops.get(op.id, 0), default=None)
 
 
 def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool = True) -> str:
@@ -90,9 +90,9 @@ def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool =
     """
     ops = list(profile.leaves(ops) if descend else ops)
     timed = [op for op in ops if op.samples]
-    timed.sort(key=lambda op: -_median_time(op))
+    timed.sort(key=lambda op: -profile.usual.ops[op.id])
     untimed = [op for op in ops if not op.samples]
-    titles = ("layer", "op", "mean" if profile.averaged else "median", "share", "")
+    titles = ("layer", "op", profile.usual_statistic, "share", "")
     rows = [_row(profile, op) for op in (timed + untimed)[:limit]]
     return table([titles, *rows])
 
@@ -100,16 +100,11 @@ def slowest(profile: Profile, ops: Iterable[Op], limit: int = 5, descend: bool =
 def _row(profile: Profile, op: Op) -> tuple[str, ...]:
     if op.samples is None:
         return layer_cell(op), op.op, "unknown", "-", ""
-    share = profile.share(op.samples)
+    share = profile.share([op])
     return (
         placed(layer_cell(op), op.phase, op.model),
         shortened(op.op),
-        str(Quantity(_median_time(op), profile.unit)),
+        str(Quantity(profile.usual.ops[op.id], profile.unit)),
         "-" if share is None else f"{share:.1f}%",
         remark(op.source, op.basis),
     )
-
-
-def _median_time(op: Op) -> float:
-    """Return an op's median, or zero if it has no time."""
-    return op.samples.statistic("median") if op.samples else 0

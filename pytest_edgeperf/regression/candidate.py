@@ -1,33 +1,42 @@
 """A profile of today, with what can measure it again."""
 
-from dataclasses import dataclass
-from typing import Self
-
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.project import Capture
+from pytest_edgeperf.schedule.body import Body
 from pytest_edgeperf.schedule.sides import Side
 
 
-@dataclass(frozen=True, eq=False)
 class Candidate:
-    profile: Profile
-    #: What measures it again. A trace and a compiler's estimates have none.
-    executor: Executor | None = None
-    #: The rate by which its cycles were turned into time.
-    clock: str | None = None
-    #: The name of its model, if that is known.
-    model: str | None = None
+    def __init__(
+        self, source: Body | Profile, clock: str | None = None, model: str | None = None
+    ) -> None:
+        """`source` is a trace's profile, or a body whose cycles `clock` turns into time."""
+        self.clock = clock
+        #: The name of its model, if that is known.
+        self.model = model
+        #: What can grow. A trace and a compiler's estimates have none.
+        self.body: Body | None = None
+        if isinstance(source, Profile):
+            self._unclocked = source
+        else:
+            self.model = source.executor.request.model.name
+            self._unclocked = source.profile
+            if source.executor.is_worth_repeating(source.profile):
+                self.body = source
+        self._profile = self._unclocked.at_clock(clock)
 
-    @classmethod
-    def of(cls, capture: Capture, clock: str | None) -> Self:
-        executor, profile = capture
-        return cls(
-            profile=profile.at_clock(clock),
-            executor=executor if executor.is_worth_repeating(profile) else None,
-            clock=clock,
-            model=executor.request.model.name,
-        )
+    @property
+    def profile(self) -> Profile:
+        """All that was measured of it so far. It is another object after each growth."""
+        if self.body and self.body.profile is not self._unclocked:
+            self._unclocked = self.body.profile
+            self._profile = self._unclocked.at_clock(self.clock)
+        return self._profile
+
+    @property
+    def executor(self) -> Executor | None:
+        """What measures it again, if anything can."""
+        return self.body.executor if self.body else None
 
     @property
     def side(self) -> Side:
@@ -41,3 +50,6 @@ class Candidate:
             return False
         is_same_place = self.executor.board is other.executor.board and self.clock == other.clock
         return is_same_place and self.executor.request.runs_like(other.executor.request)
+
+    def is_same_measurement(self, other: "Candidate") -> bool:
+        return self is other or (self.body is not None and self.body is other.body)

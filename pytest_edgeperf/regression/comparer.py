@@ -5,9 +5,8 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from pytest_edgeperf.baselines.baseline import Baseline
+from pytest_edgeperf.baselines.siblings import Outline
 from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import (
     INCONCLUSIVE,
@@ -25,16 +24,18 @@ from pytest_edgeperf.compare.judge import (
     identical,
     judge,
 )
+from pytest_edgeperf.compare.ledger import at_level_of
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CannotPair, CheckFailed, RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
-from pytest_edgeperf.regression.pairing import pair
+from pytest_edgeperf.regression.pairing import pair, with_other_metrics
 from pytest_edgeperf.regression.rerun import Rerun
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.regression.stored import UPDATE
-from pytest_edgeperf.schedule.comparison import TIME_LIMIT, Paired, Question
+from pytest_edgeperf.schedule.comparison import Paired
 from pytest_edgeperf.schedule.sides import ReferenceFailed, check_software
 
 _NOTABLE_DRIFT = 0.10
@@ -79,7 +80,7 @@ class Comparer:
         except CheckFailed as miss:
             raise CheckFailed(f"{miss}. If that is intended, run {UPDATE}.") from None
         try:
-            return self._by_best_means(tolerances, TIME_LIMIT)
+            return self._by_best_means(tolerances)
         except CannotPair as obstacle:
             self._check_unpaired_is_allowed(str(obstacle))
             return self._unpaired(tolerances, str(obstacle))
@@ -87,11 +88,22 @@ class Comparer:
     def compare_for_update(self, tolerances: Tolerances) -> Comparison:
         """Show what an update accepts, by any means. Raises CheckFailed if none will do."""
         self.check_comparable()
+        seconds = min(tolerances.time_limit or _UPDATE_SECONDS, _UPDATE_SECONDS)
         try:
-            return self._by_best_means(tolerances, _UPDATE_SECONDS)
+            return self._by_best_means(self._fitting_in(tolerances, seconds))
         except (CannotPair, UsageError, RunnerError, TraceError) as obstacle:
             first_sentence = str(obstacle).partition("\n")[0].partition(". ")[0]
             return self._unpaired(tolerances, first_sentence)
+
+    def _fitting_in(self, tolerances: Tolerances, seconds: float) -> Tolerances:
+        """Set a time limit, and leave out the metrics for which even one pair would overrun it."""
+        executor = self._candidate.executor
+        metrics = dict(tolerances.metrics)
+        if executor and 2 * (executor.request.duration or 0) > seconds:
+            for metric in tolerances.judged(self._today.stats):
+                if metric.measured_in == "sustained run":
+                    metrics[metric.name] = None
+        return replace(tolerances, metrics=metrics, time_limit=seconds)
 
     def check_comparable(self) -> None:
         check_comparable(self.stored.stats, self._today.stats)
@@ -105,7 +117,7 @@ class Comparer:
                     f"the baseline holds the {metric.title}, which was not measured today"
                 )
 
-    def _by_best_means(self, tolerances: Tolerances, seconds: float) -> Comparison:
+    def _by_best_means(self, tolerances: Tolerances) -> Comparison:
         """Pair a live model, and compare a trace by its figures. Raises CannotPair."""
         if self._candidate.executor is None:
             comparison = judge(self.stored.stats, self._today.stats, tolerances, paired=False)
@@ -113,24 +125,21 @@ class Comparer:
             return self._finished(comparison, [f"Changed: {changes}."] if changes else [])
 
         borrowed_note = self._check_borrowed_secrets(tolerances)
-        comparison, reference_now = self._pair(tolerances, seconds)
+        comparison, reference_now, _ = self._pair(tolerances)
         # A change on the board can make both sides fall back alike.
         comparison = with_lost_placement(comparison, self.stored.stats, self._today.stats)
-        drift = (
-            float(np.median(reference_now.total.low) / np.median(self.stored.stats.total.low)) - 1
-        )
+        drift = _drift(self.stored.stats, reference_now)
         notes = [_drift_note(drift), self.board_changes, borrowed_note]
         return self._finished(comparison, notes, drift)
 
-    def _pair(self, tolerances: Tolerances, seconds: float) -> Paired:
+    def _pair(self, tolerances: Tolerances) -> Paired:
         candidate = self._candidate
         today = self._today
         if self.rerun.outline.runs_like(candidate.side.executor.request):
             check_software(self.stored.software, today.software)
-            return Paired(identical(today.stats), today.stats)
-        question = Question(tolerances, today.stats, candidate.profile.iterations, seconds)
+            return Paired(at_level_of(identical(today.stats), candidate.profile), today.stats)
         try:
-            return pair(self.rerun.side, self.stored.stats, candidate.side, question)
+            paired = pair(self.rerun.side, self.stored.stats, candidate, tolerances)
         except ReferenceFailed as error:
             if isinstance(error.__cause__, MissingRuntime):
                 raise CannotPair("its runtime is no longer on the board") from error
@@ -138,6 +147,11 @@ class Comparer:
                 f"the baseline's model no longer runs, so there is nothing to compare with. "
                 f"Record a new baseline with {UPDATE}.\n{error}"
             ) from error
+        if not self._is_same_hardware():
+            return paired
+        measured = RoundStats.of(candidate.profile)
+        comparison = with_other_metrics(paired.comparison, self.stored.stats, measured)
+        return paired._replace(comparison=comparison)
 
     def _check_borrowed_secrets(self, tolerances: Tolerances) -> str:
         """Return a note on the secrets for which the reference runs with today's value, if any.
@@ -202,7 +216,8 @@ class Comparer:
         self, comparison: Comparison, notes: Sequence[str], drift: float | None = None
     ) -> Comparison:
         """Say what was compared with, and put those notes first that are not empty."""
-        if self.stored.file and not self.stored.is_of_same_file(self._today):
+        is_same_file = Outline.of(self.stored).is_of_same_file(Outline.of(self._today))
+        if self.stored.file and not is_same_file:
             notes = [f"That is another file than today's {self._today.file}.", *notes]
         return replace(
             comparison,
@@ -218,8 +233,21 @@ class Comparer:
         return self.stored.board.hardware == self._today.board.hardware
 
 
-def _drift_note(drift: float) -> str:
-    if abs(drift) <= _NOTABLE_DRIFT:
+def _drift(when_recorded: RoundStats, today: RoundStats) -> float | None:
+    """Return how much slower the reference is today, if the two figures can be compared."""
+    if not (when_recorded.usual.total and today.usual.total):
+        return None
+    drift = today.usual.total / when_recorded.usual.total - 1
+    # A time by the clock holds what other processes took, so only the other direction is sure.
+    if today.is_undisturbed and not when_recorded.is_undisturbed and drift < -_NOTABLE_DRIFT:
+        return None
+    if when_recorded.is_undisturbed and not today.is_undisturbed and drift > _NOTABLE_DRIFT:
+        return None
+    return drift
+
+
+def _drift_note(drift: float | None) -> str:
+    if drift is None or abs(drift) <= _NOTABLE_DRIFT:
         return ""
     direction = "more" if drift > 0 else "less"
     return (

@@ -8,8 +8,7 @@ from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan
-from pytest_edgeperf.regression.pairing import pair
-from pytest_edgeperf.schedule.comparison import Question
+from pytest_edgeperf.regression.pairing import pair, with_other_metrics
 
 
 def compare_directly(before: Candidate, after: Candidate, tolerances: Tolerances) -> Comparison:
@@ -34,5 +33,5 @@ def _compare(before: Candidate, after: Candidate, tolerances: Tolerances) -> Com
         return judge(stats_before, stats_after, tolerances, paired=False)
     if before.runs_like(after):
         return identical(stats_after)
-    question = Question(tolerances, stats_after, after.profile.iterations)
-    return pair(before.side, stats_before, after.side, question).comparison
+    comparison = pair(before.side, stats_before, after, tolerances).comparison
+    return with_other_metrics(comparison, stats_before, RoundStats.of(after.profile))

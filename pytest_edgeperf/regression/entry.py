@@ -16,9 +16,10 @@ from pytest_edgeperf.baselines.schema import File
 from pytest_edgeperf.compare.comparison import NEW, RECORDED, Comparison
 from pytest_edgeperf.compare.metrics import with_metrics_judged
 from pytest_edgeperf.compare.rounds import RoundStats
-from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.compare.tolerances import Tolerances, read_time_limit
 from pytest_edgeperf.errors import CannotPair, CheckFailed, UsageError
 from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.executors.lengths import MOST_ROUNDS
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.subjects import Subject
@@ -40,7 +41,7 @@ class BaselineFiles:
     """The baselines of one test, by their paths."""
 
     #: The profile that each belongs to.
-    owners: dict[Path, Profile] = field(default_factory=dict)
+    owners: dict[Path, Candidate] = field(default_factory=dict)
     #: What is to be written if the test passes.
     staged: dict[Path, StagedBaseline] = field(default_factory=dict)
 
@@ -56,6 +57,7 @@ class BaselineEntry:
         self._candidate = candidate
         self._file = file
         self._stored = Stored(project, key)
+        self._as_baseline = functools.lru_cache(maxsize=1)(self._make_baseline)
         self.key = key
         self.path = self._stored.path
         self.updating = settings.update or (settings.update_new and not self.path.exists())
@@ -70,24 +72,30 @@ class BaselineEntry:
 
     def claim(self) -> bool:
         """Take the baseline for this profile. False if another profile of the test has it."""
-        profile = self._candidate.profile
-        return self._files.owners.setdefault(self.path, profile) is profile
+        owner = self._files.owners.setdefault(self.path, self._candidate)
+        return owner.is_same_measurement(self._candidate)
 
-    @functools.cached_property
+    @property
     def today(self) -> Baseline:
-        """The profile as it would be stored."""
-        profile = self._candidate.profile
+        """The profile as it would be stored, with all the rounds that it has by now."""
+        return self._as_baseline(self._candidate.profile)
+
+    def _make_baseline(self, profile: Profile) -> Baseline:
         executor = self._candidate.executor
         try:
             checkout = self._project.checkout
         except GitError:
             # The commit is only a label here. The history, which depends on it, reports this.
             checkout = Checkout()
+        stats = RoundStats.of(profile)
+        if executor:
+            # A long comparison must not make the baseline and the history's record grow.
+            stats = stats.first_rounds(executor.capture_rounds or MOST_ROUNDS)
         return Baseline(
             key=self.key,
             runtime=profile.runtime,
             software=profile.software,
-            stats=RoundStats.of(profile),
+            stats=stats,
             board=executor.board.info if executor else None,
             reference=reference_of(executor.request) if executor else None,
             file=self._file,
@@ -148,10 +156,13 @@ class BaselineEntry:
     def stage(self, tolerances: Tolerances) -> Comparison:
         """Keep the reference's files now, and have the baseline written if the test passes."""
         if self.recorded is None:
-            text = self.today.to_text(self._project.settings.root)
             self.keep_reference()
             self._back_up_on_board()
+            if tolerances.time_limit is None:
+                time_limit = read_time_limit(self._project.settings.time_limit)
+                tolerances = replace(tolerances, time_limit=time_limit)
             self.recorded = self._accepted_change(tolerances)
+            text = self.today.to_text(self._project.settings.root)
             self._files.staged.setdefault(self.path, StagedBaseline(self.key, text))
         elif self.recorded.accepted and tolerances.metrics:
             # assert_budget() staged this baseline without metric tolerances, so judge those now.

@@ -1,11 +1,20 @@
-"""Two live sides, measured in pairs, with the causes that their captures and requests show."""
+"""A live profile, measured in pairs with another side, and the causes that their requests show."""
 
 import functools
+from dataclasses import replace
 
+from pytest_edgeperf.compare.align import align
 from pytest_edgeperf.compare.causes import with_setup
-from pytest_edgeperf.compare.findings import with_estimates
-from pytest_edgeperf.compare.judge import judge
+from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.compare.findings import structural_findings, uses_delegate, with_estimates
+from pytest_edgeperf.compare.judge import fails_a_comparison, judge
+from pytest_edgeperf.compare.ledger import at_level_of
+from pytest_edgeperf.compare.metrics import metric_changes
 from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.sitting import Sitting
+from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.profile.metric import report_order
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.schedule.capture import capture
 from pytest_edgeperf.schedule.comparison import Paired, Question, Verdict
@@ -14,8 +23,17 @@ from pytest_edgeperf.schedule.schedules import check_firmware_was_built
 from pytest_edgeperf.schedule.sides import Side
 
 
-def pair(before: Side, captured_before: RoundStats, after: Side, question: Question) -> Paired:
-    """Compare two sides. `captured_before` is the old one's capture, of today or as stored."""
+def pair(
+    before: Side, captured_before: RoundStats, candidate: Candidate, tolerances: Tolerances
+) -> Paired:
+    """Compare a candidate with another side, and add its rounds to its body.
+
+    `captured_before` is what the other side gave by itself, today or when it was stored.
+    """
+    after = candidate.side
+    captured = RoundStats.of(candidate.profile)
+    is_decided = _has_lost_placement(captured_before, captured, tolerances)
+    question = Question(tolerances, candidate.profile, captured, is_decided)
     paired = _by_exact_firmware(before, captured_before, after, question)
     if paired is None:
         paired = pursue(
@@ -24,9 +42,28 @@ def pair(before: Side, captured_before: RoundStats, after: Side, question: Quest
             f"comparing on {after.executor.board.name}",
             sustained=question.judges_metric_of("sustained run"),
         )
-    comparison = with_estimates(paired.comparison, captured_before, question.captured)
+    comparison = paired.comparison
+    if candidate.body and candidate.body.takes_rounds:
+        _, own_rounds = paired.rounds
+        candidate.body.add(own_rounds)
+        comparison = at_level_of(comparison, candidate.profile)
+    comparison = with_estimates(comparison, captured_before, captured)
     causes = setup_changes(before.executor.request, after.executor.request)
-    return Paired(with_setup(comparison, causes), paired.reference_now)
+    return paired._replace(comparison=with_setup(comparison, causes))
+
+
+def with_other_metrics(comparison: Comparison, before: RoundStats, after: RoundStats) -> Comparison:
+    """Add the metrics that the pairs did not measure, from what each side gave by itself."""
+    metrics = {**metric_changes(before, after, Sitting(), {}), **comparison.metrics}
+    in_order = {name: metrics[name] for name in sorted(metrics, key=report_order)}
+    return replace(comparison, metrics=in_order)
+
+
+def _has_lost_placement(before: RoundStats, after: RoundStats, tolerances: Tolerances) -> bool:
+    if tolerances.op is None or not uses_delegate(before):
+        return False
+    findings = structural_findings(before, after, align(before.ops, after.ops))
+    return any(map(fails_a_comparison, findings))
 
 
 def _by_exact_firmware(
@@ -40,7 +77,7 @@ def _by_exact_firmware(
     reference_now = captured_before
     if before.is_stored:
         with before.running():
-            reference_now = RoundStats.of(capture(before.executor).at_clock(before.clock))
+            reference_now = RoundStats.of(capture(before.executor).profile.at_clock(before.clock))
     if not reference_now.exact:
         return None
     comparison = judge(reference_now, question.captured, question.tolerances, paired=True)

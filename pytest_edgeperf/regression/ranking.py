@@ -12,7 +12,7 @@ from pytest_edgeperf.profile.metric import MODEL_SIZE, PEAK_MEMORY, Metric
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.outputs import OtherModel, outputs_beside
-from pytest_edgeperf.schedule.comparison import guess_seconds_of_set
+from pytest_edgeperf.schedule.pairs import PairPlanner
 from pytest_edgeperf.schedule.ranking import Order, Ranked
 from pytest_edgeperf.schedule.scheduler import pursue
 
@@ -27,14 +27,18 @@ def rank(variants: Mapping[str, Candidate], tolerance: str) -> Ranked:
     _check_can_be_ranked(variants)
     candidates = list(variants.values())
     first = candidates[0]
-    slowest = max(_median_total(candidate) for candidate in candidates)
-    seconds_of_set = guess_seconds_of_set(slowest, len(candidates))
-    places, notes = pursue(
+    planners = [PairPlanner(candidate.profile, None, in_turns=True) for candidate in candidates]
+    seconds_of_set = sum(planner.seconds_of_pair / 2 for planner in planners)
+    places, notes, rounds = pursue(
         [candidate.side for candidate in candidates],
         functools.partial(Order, list(variants), limit, seconds_of_set),
         f"ranking on {first.side.executor.board.name}",
         called="variants",
     )
+    for candidate, own_rounds in zip(candidates, rounds, strict=True):
+        # Only these met the same noise as the others', and a variant is to have one time.
+        assert candidate.body
+        candidate.body.replace_times(own_rounds)
     sizes = {_input_sizes(candidate) for candidate in candidates if candidate.profile.inputs}
     if len(sizes) > 1:
         notes.append("The variants take inputs of different sizes.")
@@ -56,11 +60,6 @@ def _check_can_be_ranked(variants: Mapping[str, Candidate]) -> None:
             raise UsageError(
                 f"{name!r} does other work than the first variant, so they cannot be ranked"
             )
-
-
-def _median_total(candidate: Candidate) -> float:
-    total = candidate.profile.total or candidate.profile.traced_total
-    return total.statistic("median") if total else 0.0
 
 
 def _input_sizes(candidate: Candidate) -> object:

@@ -52,7 +52,7 @@ class Rerun:
     def profile(self) -> Profile:
         """A capture of it today."""
         try:
-            profile = capture(self.executor)
+            profile = capture(self.executor).profile
         except (RunnerError, TraceError) as error:
             raise CannotPair(str(error)) from error
         check_software(self._stored.software, profile.software)

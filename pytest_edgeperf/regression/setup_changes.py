@@ -1,15 +1,16 @@
-"""The options and the runtime that differ between two requests, as causes of a change."""
+"""The options, files and runtime that differ between two requests, as causes of a change."""
 
 from collections.abc import Mapping
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.compare.comparison import Cause
 from pytest_edgeperf.masking import masked
-from pytest_edgeperf.request.request import Request
+from pytest_edgeperf.request.request import Request, is_code
 
 _OPTIONS = ("method", "threads", "delegate", "custom_ops", "runner", "runner_args", "duration")
 _VARIABLE = "env."
 _UNSET = "unset"
+_SHORT_HASH = 8
 
 
 def setup_changes(before: Request, after: Request) -> list[Cause]:
@@ -31,7 +32,29 @@ def setup_changes(before: Request, after: Request) -> list[Cause]:
             old_text = _UNSET if old is None else "one value"
             new_text = _UNSET if new is None else "another value"
         causes.append(Cause("option", f"{name}={old_text}", f"{name}={new_text}"))
+    return causes + _file_changes(before, after)
+
+
+def _file_changes(before: Request, after: Request) -> list[Cause]:
+    """List the changes in a scenario's script, and in the files that go with a model or script."""
+    old_files = _hashes_by_name(before)
+    new_files = _hashes_by_name(after)
+    causes = []
+    for name in old_files | new_files:
+        old = old_files.get(name, "absent")
+        new = new_files.get(name, "absent")
+        if old != new:
+            causes.append(Cause("file", f"{name}={old}", f"{name}={new}"))
     return causes
+
+
+def _hashes_by_name(request: Request) -> dict[str, str]:
+    if request.workload.parts:
+        files = [request.model, *request.files]
+    else:
+        # A model's other files are mostly its weights, which change with every training.
+        files = [file for file in request.files if is_code(file.name)]
+    return {file.name: file.sha256[:_SHORT_HASH] for file in files}
 
 
 def _runtime(request: Request) -> str:
@@ -60,5 +83,5 @@ def _as_text(value: object) -> str:
     if isinstance(value, tuple):
         return " ".join(map(_as_text, value)) or "none"
     if isinstance(value, Artifact):
-        return f"{value.name} ({value.sha256[:8]})"
+        return f"{value.name} ({value.sha256[:_SHORT_HASH]})"
     return str(value)

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import CannotPair, CheckFailed
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.subjects import Subject
+from pytest_edgeperf.profile.usual import Usual
 from pytest_edgeperf.regression.comparer import Comparer
 
 
@@ -34,17 +32,16 @@ def rule_out_slow_board(
     except (CannotPair, CheckFailed):
         return
 
-    # A baseline keeps only medians, so the budget's statistic is taken to have moved as they did.
-    stored = comparer.stored.stats
-    median_when_recorded = _median_of_ops(stored, ops)
-    median_now = samples_now.statistic("median")
-    if median_when_recorded is None:
-        median_when_recorded = _median_of_total(stored, phase)
-        median_now = _median_of_total(RoundStats.of(reference_now), phase)
+    # A baseline keeps usual times, so the budget's statistic is taken to have moved as they did.
+    usual_when_recorded = _time_of_ops(comparer.stored.stats.usual, ops)
+    usual_now = _time_of_ops(reference_now.usual, ops)
+    if not usual_when_recorded:
+        usual_when_recorded = _time_of_total(comparer.stored.stats.usual, phase)
+        usual_now = _time_of_total(reference_now.usual, phase)
     figure_now = samples_now.statistic(missed.budget.statistic)
     figure_when_recorded = figure_now
-    if median_now > 0:
-        figure_when_recorded *= median_when_recorded / median_now
+    if usual_now > 0:
+        figure_when_recorded *= usual_when_recorded / usual_now
 
     if figure_when_recorded <= missed.budget.limit.value < figure_now:
         raise SlowBoard(
@@ -55,14 +52,9 @@ def rule_out_slow_board(
         )
 
 
-def _median_of_ops(stats: RoundStats, ops: Sequence[Op]) -> float | None:
-    """Return the summed time of these ops, or None if the figures have none of them."""
-    ids = {op.id for op in ops}
-    rows = [row for row, op in enumerate(stats.ops) if op.id in ids]
-    if not rows:
-        return None
-    return float(np.median(np.nansum(stats.op_times.median[rows], axis=0)))
+def _time_of_ops(usual: Usual, ops: Sequence[Op]) -> float:
+    return sum(usual.ops.get(op.id, 0) for op in ops)
 
 
-def _median_of_total(stats: RoundStats, phase: str | None) -> float:
-    return float(np.median(stats.phases.get(phase or "", stats.total).median))
+def _time_of_total(usual: Usual, phase: str | None) -> float:
+    return usual.phases.get(phase or "", usual.total or 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_edgeperf.baselines.against import EarlierRun
 from pytest_edgeperf.baselines.baseline import Baseline, read_baseline
 from pytest_edgeperf.baselines.key import Key
-from pytest_edgeperf.baselines.reference import options_of
+from pytest_edgeperf.baselines.siblings import Outline
 from pytest_edgeperf.compare.comparison import ComparedWith
 from pytest_edgeperf.defaults import BASELINES
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
@@ -50,21 +50,21 @@ class Stored:
             dirty=baseline.dirty,
         )
 
-    def check_owner(self, today: Baseline) -> None:
+    def check_owner(self, todays_run: Baseline) -> None:
         """Fail if today's model is stored for another of the test's parameters.
 
         Ids such as model0 and model1 shift when a parameter before them is added or removed.
         """
-        stored = self.baseline
-        assert stored
-        todays_options = options_of(today.reference)
+        assert self.baseline
+        stored = Outline.of(self.baseline)
+        today = Outline.of(todays_run)
         is_same_file = stored.is_of_same_file(today)
-        if is_same_file and options_of(stored.reference) == todays_options:
+        if is_same_file and stored.options == today.options:
             return
         for sibling in self._siblings():
             if not sibling.is_of_same_file(today):
                 continue
-            if is_same_file and options_of(sibling.reference) != todays_options:
+            if is_same_file and sibling.options != today.options:
                 continue
             difference = "other options" if is_same_file else stored.file
             raise CheckFailed(
@@ -113,7 +113,7 @@ class Stored:
             warnings.warn(skipped.pop(), EdgeperfWarning, stacklevel=2)
         return run
 
-    def _siblings(self) -> Iterator[Baseline]:
+    def _siblings(self) -> Iterator[Outline]:
         """Yield what is stored for the test's other parameters."""
         has_parameters = "[" in self._key.test.removesuffix(f"[{self._key.board}]")
         if not has_parameters:
@@ -121,9 +121,6 @@ class Stored:
         if self._project.against and self._earlier_run:
             for record in self._project.against.runs_beside(self._earlier_run.record):
                 if self._key.is_sibling_of(record.baseline.key):
-                    yield record.baseline
+                    yield Outline.of(record.baseline)
             return
-        for path in sorted(self.path.parent.glob("*.json")):
-            key = Key.in_file(path)
-            if key and self._key.is_sibling_of(key):
-                yield read_baseline(path)
+        yield from self._project.siblings.of(self._key, self.path.parent)

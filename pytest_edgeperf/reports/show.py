@@ -23,7 +23,7 @@ _UNKNOWN = "?"
 class _Figures(NamedTuple):
     """The cells that give one row's time."""
 
-    #: The median, or the mean of a trace that holds only averages.
+    #: Its usual time.
     typical: str
     #: The 95th percentile, or the interval of an estimate.
     spread: str
@@ -35,9 +35,9 @@ def show(profile: Profile) -> str:
     sections = [_heading(profile)]
     for phase in profile.phases:
         sections.append(_phase_section(profile, phase))
-    ops_outside_phases = tuple(op for op in profile.ops if not op.phase)
+    ops_outside_phases = [op for op in profile.children[None] if not op.phase]
     if ops_outside_phases and profile.phases:
-        sections.append(_op_table(replace(profile, ops=ops_outside_phases, traced_total=None)))
+        sections.append(slowest(profile, ops_outside_phases, _MOST_OPS_OF_PHASE))
     elif ops_outside_phases:
         sections.append(_op_table(profile))
     if profile.timeline:
@@ -50,24 +50,20 @@ def show(profile: Profile) -> str:
     return "\n\n".join(sections)
 
 
-def _typical_statistic(profile: Profile) -> str:
-    return "mean" if profile.averaged else "median"
-
-
 def _heading(profile: Profile) -> str:
     other_metrics = sorted(profile.metrics, key=lambda metric: report_order(metric.name))
     figures = []
     for metric in [TOTAL, *other_metrics]:
         if samples := profile.samples_of(metric):
-            value = Quantity(samples.statistic("median"), metric.unit or profile.unit)
-            figures.append(f"{metric.title} {value}")
+            value = profile.usual.total if metric == TOTAL else samples.statistic("median")
+            figures.append(f"{metric.title} {Quantity(value or 0, metric.unit or profile.unit)}")
     listed = ", ".join(figures) or "total unknown"
-    return f"{profile.runtime}, {_typical_statistic(profile)}s: {listed}"
+    return f"{profile.runtime}, {'means' if profile.averaged else 'medians'}: {listed}"
 
 
 def _phase_section(profile: Profile, phase: str) -> str:
     """Give a phase's time and only its slowest ops, as a language model has thousands in each."""
-    time = Quantity(profile.phases[phase].statistic("median"), profile.unit)
+    time = Quantity(profile.usual.phases[phase], profile.unit)
     lines = [printable(f"{phase}: {time}")]
     phase_profile = profile.in_phase(phase)
     leaves = phase_profile.leaves(phase_profile.children[None])
@@ -81,7 +77,7 @@ def _phase_section(profile: Profile, phase: str) -> str:
 
 
 def _op_table(profile: Profile) -> str:
-    titles = ["kind", "op", "layer", _typical_statistic(profile), "p95", "share", ""]
+    titles = ["kind", "op", "layer", profile.usual_statistic, "p95", "share", ""]
     return table([titles, *_op_rows(profile, parent=None, indent="")], indent="")
 
 
@@ -89,7 +85,7 @@ def _op_rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[list[
     """Yield a row for each op under `parent`, at any depth, and one for the time they leave."""
     parent_id = parent.id if parent else None
     for op in profile.children[parent_id]:
-        figures = _figures(profile, op.samples)
+        figures = _figures(profile, op.samples, profile.usual.ops.get(op.id))
         if op.interval:
             low, high = op.interval
             interval = f"({Quantity(low, profile.unit)} to {Quantity(high, profile.unit)})"
@@ -98,18 +94,18 @@ def _op_rows(profile: Profile, parent: Op | None, indent: str) -> Iterator[list[
         yield [*names, *figures, remark(op.source, op.basis)]
         yield from _op_rows(profile, op, indent + "  ")
     if unaccounted := profile.unaccounted(parent):
-        yield [f"{indent}(unaccounted)", "", "", *_figures(profile, unaccounted), ""]
+        rest = profile.usual.rests.get(parent.id) if parent else profile.usual.outside_ops[None]
+        yield [f"{indent}(unaccounted)", "", "", *_figures(profile, unaccounted, rest), ""]
 
 
-def _figures(profile: Profile, samples: Samples | None) -> _Figures:
-    if samples is None:
+def _figures(profile: Profile, samples: Samples | None, usual: float | None) -> _Figures:
+    if samples is None or usual is None:
         return _Figures(_UNKNOWN, _UNKNOWN, _UNKNOWN)
-    statistic = "median" if samples.stated is None else "mean"
-    share = profile.share(samples)
+    whole = profile.usual.whole
     return _Figures(
-        typical=_time_cell(samples.held(statistic), profile.unit),
+        typical=_time_cell(usual, profile.unit),
         spread=_time_cell(samples.held("p95"), profile.unit),
-        share=_UNKNOWN if share is None else f"{share:.1f}%",
+        share=f"{usual / whole:.1%}" if whole else _UNKNOWN,
     )
 
 

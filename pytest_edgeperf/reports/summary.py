@@ -125,8 +125,6 @@ def _comparison_lines(result: Result) -> Iterator[SummaryLine]:
 
 
 def _budget_lines(result: Result) -> Iterator[SummaryLine]:
-    if result.comparison.paired and not result.comparison.identical:
-        yield SummaryLine("  budgets, held against the capture that came before the pairs:")
     lines = table(map(_budget_row, result.budgets)).splitlines()
     for line, budget in zip(lines, result.budgets, strict=True):
         yield SummaryLine(line, bad=not budget.passed)

@@ -79,7 +79,7 @@ class Request:
     runtime: str = _common("text", "default: by the model's suffix")
     method: str | None = _argument("text", "the method, signature or function", None)
     threads: int = _common("count", "threads for the runtime", 1, least=1)
-    rounds: int = _common("count", "processes in a capture", 5, least=1)
+    rounds: int | None = _common("count", "processes in a capture", None, least=1)
     warmup: int | None = _common("count", "inferences to leave out first", None)
     iterations: int | None = _common("count", "timed inferences in a round", None, least=1)
     timeout: float = _common("seconds", "for each round", 300.0)

@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 
 from pytest_edgeperf.errors import CheckFailed, RunnerError
 from pytest_edgeperf.executors.turns import NoTurns
+from pytest_edgeperf.profile.corrections import as_live
 from pytest_edgeperf.schedule.schedules import (
     Alone,
     Batch,
@@ -107,11 +108,11 @@ def _run(schedule: Schedule, make_goal: Callable[[Schedule], Goal[Outcome]]) -> 
             status = goal.progress()
             with progress.doing(status) if status else contextlib.nullcontext():
                 sets = schedule.run(batch, first)
-            # Firmware is all the software that its board has, and is a part of the reference.
-            if first and schedule.style is not Style.BLOCKS:
-                _check_stored_software(schedule.sides, sets[0])
-            first = False
-            goal.add(sets)
+                # Firmware is all the software that its board has, and is a part of the reference.
+                if first and schedule.style is not Style.BLOCKS:
+                    _check_stored_software(schedule.sides, sets[0])
+                first = False
+                goal.add([[as_live(one_round) for one_round in rounds] for rounds in sets])
     except KeyboardInterrupt:
         if known := goal.so_far():
             progress.say(f"interrupted. {known}")
@@ -121,5 +122,5 @@ def _run(schedule: Schedule, make_goal: Callable[[Schedule], Goal[Outcome]]) -> 
 
 def _check_stored_software(sides: Sequence[Side], first_set: RoundSet) -> None:
     for side, first_round in zip(sides, first_set, strict=True):
-        if side.stored_software is not None and first_round.profile:
-            check_software(side.stored_software, first_round.profile.software)
+        if side.stored_software is not None:
+            check_software(side.stored_software, first_round.software)

@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.boards.posix.access import Throttled
 from pytest_edgeperf.errors import CheckFailed
-from pytest_edgeperf.executors.capabilities import Round
-from pytest_edgeperf.executors.turns import NoTurns, TurnTaking
+from pytest_edgeperf.executors.turns import NoTurns, SideFailed, TurnTaking
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.schedule.sides import Side
 
 #: A round for each side, in the order of the sides.
-RoundSet = Sequence[Round]
+RoundSet = Sequence[Profile]
 
 # One command takes turns for about this long at most, so that progress can be shown.
 _COMMAND_SECONDS = 8.0
@@ -34,13 +33,14 @@ class Style(enum.Enum):
 class Batch:
     """What a goal asks for next. A schedule runs at least one of the sets, and may stop there."""
 
-    most: int
-    #: How long is left for them.
+    #: How to run each set.
+    plans: Sequence[SetPlan]
+    #: For a side that is alone: the model's own time within which its rounds have to fit.
+    most_us: float | None = None
+    #: For a side that is alone: whether its first round brings the outputs and the software.
+    identifies: bool = True
+    #: How long is left for the sets.
     seconds: float = math.inf
-    #: For whole rounds. None leaves it to each side's request.
-    iterations: int | None = None
-    #: For turns: how to run each of the sets.
-    plans: Sequence[SetPlan] = ()
     #: For turns: a guess at the seconds that a set takes, which serves until one has run.
     seconds_of_set: float = _COMMAND_SECONDS
 
@@ -80,14 +80,16 @@ class InTurns(Schedule):
         identify = [first and side.is_stored for side in self.sides]
         start = time.monotonic()
         try:
-            taken = self._turn_taking.run(plans, identify)
+            sets = self._turn_taking.run(plans, identify)
         except Throttled as throttled:
             self.notes.append(str(throttled))
             self._was_throttled = True
             return self.run(batch, first)
+        except SideFailed as failed:
+            with self.sides[failed.place].running():
+                raise failed.error from None
         self._seconds_of_set = (time.monotonic() - start) / len(plans)
-        self.notes += taken.incidents
-        return list(taken.sets)
+        return list(sets)
 
     def _sets_in_command(self, batch: Batch) -> int:
         if self._was_throttled:
@@ -95,7 +97,7 @@ class InTurns(Schedule):
             return 1
         seconds = min(batch.seconds, _COMMAND_SECONDS)
         fitting = int(seconds / (self._seconds_of_set or batch.seconds_of_set))
-        return max(1, min(batch.most, fitting))
+        return max(1, min(len(batch.plans), fitting))
 
 
 class InWholeRounds(Schedule):
@@ -112,12 +114,12 @@ class InWholeRounds(Schedule):
         for index in self._running_order():
             side = self.sides[index]
             with side.running():
-                profile = self._round_of(side, first and side.is_stored, batch.iterations)
-            profiles[index] = profile.at_clock(side.clock)
-        return [[Round(profiles[index]) for index in sorted(profiles)]]
+                profiles[index] = self._round_of(side, first and side.is_stored, batch.plans[0])
+        return [[profiles[index] for index in sorted(profiles)]]
 
-    def _round_of(self, side: Side, identify: bool, iterations: int | None) -> Profile:
-        return side.executor.round(identify, iterations or side.executor.request.iterations)
+    def _round_of(self, side: Side, identify: bool, plan: SetPlan) -> Profile:
+        # A process that starts by itself is as good as any for the figures of its start.
+        return side.executor.round(identify, {**plan, "timed_start": True})
 
     def _running_order(self) -> list[int]:
         """Choose a random order, and then its reverse, so that no side is always early."""
@@ -133,21 +135,23 @@ class InWholeRounds(Schedule):
 class InSustainedRounds(InWholeRounds):
     """Like whole rounds, but each side that has a `duration` runs for that long."""
 
-    def _round_of(self, side: Side, identify: bool, iterations: int | None) -> Profile:
+    def _round_of(self, side: Side, identify: bool, plan: SetPlan) -> Profile:
         executor = side.executor
         if executor.sustaining and executor.request.duration:
             return executor.sustaining.sustain()
-        return super()._round_of(side, identify, None)
+        return super()._round_of(side, identify, plan)
 
 
-class Alone(InWholeRounds):
-    """Whole rounds of one side. With no other to wait for, its first ones may run together."""
+class Alone(Schedule):
+    """Whole rounds of one side. With no other to wait for, they may run in one command."""
+
+    style = Style.WHOLE_ROUNDS
 
     def run(self, batch: Batch, first: bool) -> list[RoundSet]:
-        if not first:
-            return super().run(batch, first)
         (side,) = self.sides
-        return [[Round(profile)] for profile in side.executor.opening_rounds(batch.most)]
+        identify = first and batch.identifies
+        rounds = side.executor.rounds(identify, batch.plans[0], len(batch.plans), batch.most_us)
+        return [[profile] for profile in rounds]
 
 
 class InBlocks(Schedule):
@@ -164,8 +168,7 @@ class InBlocks(Schedule):
         for index in sorted(range(len(self.sides)), key=self._needs_flashing):
             side = self.sides[index]
             with side.running():
-                profiles = [side.executor.round(False, None) for _ in range(batch.most)]
-            blocks[index] = [Round(profile.at_clock(side.clock)) for profile in profiles]
+                blocks[index] = [side.executor.round(False, plan) for plan in batch.plans]
         return list(zip(*(blocks[index] for index in sorted(blocks)), strict=True))
 
     def _needs_flashing(self, index: int) -> bool:

@@ -4,25 +4,48 @@ from unittest import mock
 
 import pytest
 
-from pytest_edgeperf.agent import inference, rounds, workload
+from pytest_edgeperf.agent import inference, rounds, stopwatch, workload
 from pytest_edgeperf.agent.protocol import Session
+from pytest_edgeperf.executors.lengths import alone_plan
+from pytest_edgeperf.extend import Artifact, Request
 
 
 @pytest.mark.parametrize(
-    ("first", "each", "timed", "in_all"),
-    [(0.001, 0.001, 30, 68), (0.2, 0.2, 5, 14), (3, 3, 2, 7), (10, 0.001, 30, 68)],
-    ids=["quick", "slower", "slow", "compiled at its first inference"],
+    ("first", "each", "untraced", "traced", "in_all"),
+    [(0.001, 0.001, 30, 30, 69), (0.07, 0.07, 4, 2, 9), (3, 3, 2, 2, 6)],
+    ids=["quick", "slower", "slow"],
 )
-def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, timed, in_all):
+def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, untraced, traced, in_all):
+    facts, count = run_round(monkeypatch, first, each)
+    assert len(facts["untraced"]["total"]["wall"]) == untraced
+    assert len(facts["traced"]["total"]["wall"]) == traced
+    assert count == in_all
+
+
+def test_a_model_that_is_compiled_at_its_first_inference_is_not_taken_for_a_slow_one(monkeypatch):
+    facts, _ = run_round(monkeypatch, first=10, each=0.001)
+    assert len(facts["untraced"]["total"]["wall"]) == 30
+
+
+def run_round(monkeypatch, first, each):
+    """Return a round's facts, and how many inferences it ran in all."""
     seconds = []
-    monkeypatch.setattr(workload, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
+    monkeypatch.setattr(stopwatch, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
+    monkeypatch.setattr(stopwatch, "_field", lambda file, index: 1)
     monkeypatch.setattr(workload, "gc", mock.Mock())
     session = mock.Mock(
-        Session, inputs=[], bind=lambda _: lambda: seconds.append(each if seconds else first)
+        Session,
+        inputs=[],
+        bind=lambda _: lambda: seconds.append(each if seconds else first),
+        outputs=lambda _: [],
     )
-    monkeypatch.setattr(inference, "driver_for", lambda _: mock.Mock(load=lambda traced: session))
-    model = {"samples": [], "shapes": {}}
+    driver = mock.Mock(load=lambda traced: session, outlives_its_trace=False)
+    monkeypatch.setattr(inference, "driver_for", lambda _: driver)
+    model = {"samples": [], "shapes": {}, "threads": 1}
     job = {"kind": "inference", "models": [model], "warmup": None, "collectors": {}}
-    facts, _ = rounds.run_round({"workload": job, "iterations": None}, identify=False)
-    assert len(facts["untraced"]["total"]) == len(facts["traced"]["total"]) == timed
-    assert len(seconds) == in_all
+    plan = alone_plan(Request(runtime="mock", model=Artifact.from_bytes("model", b"")))
+    replies = mock.Mock()
+    task = {"workload": job, "sides": [{"workload": job, "identify": False}], "sets": [plan]}
+    rounds.main(task, replies)
+    facts, _ = replies.send.call_args.args
+    return facts, len(seconds)

@@ -5,6 +5,8 @@ import pytest
 
 from pytest_edgeperf import UsageError
 from pytest_edgeperf.compare.ranking import places
+from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.extend import Profile, Samples
 from tests.support import spinning
 from tests.support.tools import DATA
 
@@ -25,6 +27,9 @@ def test_variants_come_in_order_and_ties_are_called_ties(make_profiler, tmp_path
     assert rows.loc["slow", "place"] == 3
     assert (rows.loc["fast", "snr"], rows.loc["twin", "max_error"]) == (pytest.approx(20), 0)
     assert all(own.interval[0] <= own.latency <= own.interval[1] for own in ranking.places)
+    first = rows.loc["slow", "latency"]
+    assert list(rows["change"]) == pytest.approx(list(rows["latency"] / first - 1))
+    assert variants["fast"].total.median.us == rows.loc["fast", "latency"]
     assert "1 (tie)" in str(ranking)
     assert ("whole rounds" in str(ranking)) == (turns is False)
 
@@ -34,7 +39,12 @@ def test_equal_variants_are_seldom_put_apart():
     for _ in range(200):
         rounds = 1000 * np.exp(0.05 * rng.standard_normal((3, 10)))
         ratios = {(i, j): rounds[[i, j]] for i, j in [(0, 1), (0, 2), (1, 2)]}
-        apart += places("abc", rounds, ratios, 0.0)[0][-1].place > 1
+        variants = {}
+        for name, times in zip("abc", rounds, strict=True):
+            total = Samples.of(*times[:, None])
+            profile = Profile(runtime="made", ops=(), total=total, traced_total=None)
+            variants[name] = RoundStats.of(profile)
+        apart += places(variants, ratios, 0.0)[0][-1].place > 1
     assert apart <= 6
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pytest_edgeperf import RunnerError, TraceError, UsageError
+from pytest_edgeperf import CheckFailed, RunnerError, TraceError, UsageError
 from tests.support.tools import DATA, MODELS
 
 LITE = DATA / "litert"
@@ -76,6 +76,25 @@ def test_wrong_arguments_are_named(profiler):
         profiler.scenario("steps.py", models=["a.onnx"])
     with pytest.raises(UsageError, match="cannot honour the argument inputs"):
         profiler.scenario("steps.py", models={"m": MODELS / "cnn.onnx"}, inputs=[[1.0]])
+
+
+def test_a_changed_helper_file_is_named_as_the_cause(profiler, tmp_path):
+    (tmp_path / "steps.py").write_text(
+        "import numpy as np, helper\n"
+        "def run(models, phase):\n"
+        "    helper.prepare()\n"
+        "    with phase('infer'):\n"
+        "        models['net'](np.zeros((1, 128, 128, 3), 'float32'))\n"
+    )
+    profiles = []
+    for seconds in (0, 0.03):
+        helper = tmp_path / str(seconds) / "helper.py"
+        helper.parent.mkdir()
+        helper.write_text(f"import time\ndef prepare(): time.sleep({seconds})")
+        models = {"net": LITE / "tinynet_plain.tflite"}
+        profiles.append(profiler.scenario("steps.py", models=models, files=[helper], rounds=1))
+    with pytest.raises(CheckFailed, match=r"(?s)^regressed on unit: total .*Changed: helper\.py "):
+        profiles[1].assert_no_regression(profiles[0])
 
 
 @pytest.mark.slow

@@ -1,8 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from pytest_edgeperf import CheckFailed, UsageError
 from pytest_edgeperf.agent.sustain import Times
+from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.profile.metric import SUSTAINED
+from pytest_edgeperf.regression.comparer import Comparer
 from tests.support import spinning
 from tests.support.tools import DATA
 
@@ -61,3 +66,12 @@ def test_the_times_that_are_kept_are_bounded_and_the_extremes_exact():
 def test_what_cannot_be_sustained_is_refused(profiler, arguments, why):
     with pytest.raises(UsageError, match=why):
         profiler.profile(DATA / "litert/tinynet_plain.tflite", **arguments)
+
+
+def test_an_update_does_not_repeat_a_long_run_to_show_the_change():
+    request = SimpleNamespace(duration=600)
+    candidate = SimpleNamespace(executor=SimpleNamespace(request=request))
+    today = SimpleNamespace(stats=SimpleNamespace(metrics={SUSTAINED: None}))
+    comparer = Comparer(None, None, None, candidate, today)
+    fitting = comparer._fitting_in(Tolerances(metrics={"sustained": 0.1}), seconds=20)
+    assert (fitting.judged(today.stats), fitting.time_limit) == ([], 20)

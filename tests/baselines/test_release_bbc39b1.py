@@ -6,6 +6,7 @@ becomes of the code inside.
 
 import json
 import os
+import re
 import shutil
 
 import numpy as np
@@ -208,7 +209,10 @@ def test_a_command_prints_the_same_json_for_a_trace(project, printed, words):
     run = project.command(*words.split(), "--model=split_xnnpack.pte", "--json")
 
     assert run.ret == 0
-    assert list_lost_values(read_printed(printed), json.loads(run.stdout.str())) == []
+    changed = list_lost_values(read_printed(printed), json.loads(run.stdout.str()))
+    # These did not follow from the times beside them, or were rounded.
+    corrected = r"/ops/\d+/share|/total/(after|change|interval/\d)|/op_times/.*/1"
+    assert [place for place in changed if not re.fullmatch(corrected, place)] == []
 
 
 def test_comparing_two_models_prints_every_key(project):

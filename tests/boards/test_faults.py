@@ -128,7 +128,7 @@ def test_a_fault_leaves_nothing_wrong_behind(
     else:
         assert client.returncode == 0, output
         (result,) = project.results()
-        assert result["profile"]["total"]["n"] == 600
+        assert result["profile"]["total"]["n"] == 300 * (2 + result["rounds"])
         assert (project.path / "pulled").read_bytes() == extra
         assert hashlib.sha256(extra).hexdigest() in baseline.read_text()
     assert read_baseline(baseline).stats.rounds == 2

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_edgeperf.compare.align import align
 from pytest_edgeperf.compare.judge import judge
+from pytest_edgeperf.compare.matching import match_nodes
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from tests.support.made import cpu, inner, made, node, partition
@@ -77,3 +79,19 @@ def test_a_layer_that_left_an_opaque_delegate_is_named_even_if_nothing_is_slower
         ("fell_back", "b"),
         ("partitions", None),
     ]
+
+
+def test_a_long_graph_whose_names_all_changed_is_matched_without_a_table_of_all_pairs():
+    def chain(prefix):
+        nodes = (node(f"{prefix}{index}", size=index % 97) for index in range(6000))
+        return [replace(own, layer=None) for own in nodes]
+
+    before = chain("old")
+    after = chain("new")
+    after.insert(3000, replace(node("extra", "relu"), layer=None))
+    tracemalloc.start()
+    twins = match_nodes(before, after)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert twins == {index: index + (index >= 3000) for index in range(6000)}
+    assert peak_bytes < 6000 * 6000

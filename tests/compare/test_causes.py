@@ -53,8 +53,8 @@ def reported(before, after):
             MODELS / "mv2_xnnpack.pte",
             MODELS / "mv2_slow.pte",
             "features.3.conv.1.0",
-            "weights 64x1x3x3 -> 64x64x3x3; kernel DWConv -> IGEMM",
-            ["shapes", "kernel"],
+            "weights 64x1x3x3 -> 64x64x3x3; groups 64 -> 1; kernel DWConv -> IGEMM",
+            ["shapes", "attribute", "kernel"],
         ),
         (
             DATA / "litert" / "conv3.tflite",
@@ -179,6 +179,48 @@ def test_a_small_new_op_does_not_end_the_search_for_the_cause(added, settled):
 
     before = side([1000] * 4)
     after = side([700, 1000, 1500, 1900], cpu(node("new", "add"), added))
-    after = replace(after, total=Series(*(own + 1000 - added for own in astuple(after.total))))
+    after = replace(after, total=Series(*(own + 1000 - added for own in astuple(after.total)[:5])))
+    after = replace(after, usual=replace(after.usual, total=3000))
     comparison = judge(before, after, Tolerances(), paired=True)
     assert (comparison.verdict, comparison.settled) == ("regressed", settled)
+
+
+def test_a_changed_attribute_is_the_cause():
+    nearest, cubic = (
+        replace(node("up", "Resize"), attributes=(("mode", mode),)) for mode in ("nearest", "cubic")
+    )
+    text, table, _ = reported(exact([cpu(nearest, 10)]), exact([cpu(cubic, 90)]))
+    assert "mode nearest -> cubic" in text
+    assert "mode nearest -> cubic" in table
+    assert "denormals" not in text
+
+
+def test_layers_are_matched_across_a_change_of_precision_and_its_cause_is_said_once():
+    def products(op, suffix, dtype, us):
+        rows = []
+        for index in range(12):
+            product = node(f"/layers.{index}/up/{suffix}", op, size=len(op))
+            rows.append(cpu(replace(product, dtype=dtype), us))
+        return exact(rows)
+
+    before = products("MatMulNBits", "MatMul_Q4", "int4", 10)
+    text, _, finding = reported(before, products("MatMul", "MatMul", "float32", 30))
+    assert text.count("int4") == 1
+    assert "12 matmuls went from int4 to float32." in text
+    assert (finding["type"], "added" in text) == ("slower", False)
+
+
+def test_more_output_for_the_same_input_is_a_cause():
+    short = replace(exact([cpu(node("a"), 100)]), output_shapes=((1, 1000),))
+    long = replace(exact([cpu(node("a"), 107)]), output_shapes=((1, 1070),))
+    text, _, _ = reported(short, long)
+    assert "Changed: size of the outputs 1x1000 -> 1x1070 (+7.0%)." in text
+    assert "No one layer stands out" not in text
+
+
+@pytest.mark.parametrize(("op_tolerance", "verdict"), [("10%", "regressed"), (None, "unchanged")])
+def test_a_new_op_that_splits_a_partition_fails_even_if_it_is_quick(op_tolerance, verdict):
+    a, b = node("a"), node("b", size=4)
+    cut = [partition([a], 100), cpu(node("act", "tanh"), 1), partition([b], 100, id="q")]
+    whole = held(exact([partition([a, b], 200)]))
+    assert held(exact(cut)).compare(whole, op_tolerance=op_tolerance).verdict == verdict

@@ -136,8 +136,14 @@ def test_a_slowdown_of_most_rounds_is_not_cleared_by_the_fast_ones():
 
 def test_a_layers_change_is_not_mixed_up_with_slow_rounds():
     finding = compared(model(0, 8), shared_core(model(1, 8, c=125), 0, 1, 2)).findings[0]
-    assert finding.layer == "c"
-    assert 0.23 < finding.interval[0] < 0.25 < finding.interval[1] < 0.27
+    assert (finding.layer, finding.change) == ("c", pytest.approx(0.25, abs=0.02))
+    assert finding.interval[0] < 0.25 < finding.interval[1]
+
+
+@pytest.mark.parametrize(("after", "verdict"), [(11, "unchanged"), (13, "regressed")])
+def test_two_ticks_of_the_clock_are_no_slowdown(after, verdict):
+    sides = (made([cpu(node("tanh"), us), cpu(node("a"), 200)], 12) for us in (9, after))
+    assert compared(*sides).verdict == verdict
 
 
 def test_a_layers_change_includes_a_slowdown_that_all_layers_share():

@@ -12,43 +12,34 @@ from pytest_edgeperf.compare.message import explain, headline, total_in_words
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.student import t_quantile
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.compare.turns import Turns, paired_totals
+from pytest_edgeperf.compare.turns import ratio_in_turns
+from pytest_edgeperf.profile.corrections import refill_times
 from pytest_edgeperf.profile.samples import Samples
 from tests.compare.test_judge import compared, model, shared_core
 from tests.support.made import cpu, inner, made, node, partition
 
 
-def turns(times, own=None, cycle=1, alone=True):
-    times = np.array(times, float)
-    return Turns(times, times if own is None else np.array(own, float), 1, cycle, alone)
-
-
 def test_noise_that_both_sides_meet_cancels_out():
-    noise = np.array([[1], [1.7], [1], [2.5], [1.7]])
-    before, after = paired_totals(turns(noise * [300, 100, 101]), turns(noise * [900, 104, 103]))
-    assert after.low / before.low == pytest.approx(1.03)
+    noise = np.array([1, 1.7, 1, 2.5, 1.7])
+    assert np.exp(ratio_in_turns(100 * noise, 103 * noise, 1).estimate) == pytest.approx(1.03)
 
 
-@pytest.mark.parametrize("place", [0, 1])
-def test_a_stall_counts_anywhere_in_a_turn_but_preemption_and_cold_caches_do_not(place):
-    usual = np.array([[150, 100, 100]] * 4, float)
-    stalled = usual.copy()
-    stalled[2, place] += 1200
-    unknown = np.where(stalled > 1000, np.nan, stalled)
-    sides = turns(stalled), turns(stalled, usual), turns(stalled, unknown)
-    assert [paired_totals(turns(usual), side)[1].mean for side in sides] == [200, 100, 100]
+def test_inferences_that_one_side_ran_alone_are_left_out_of_the_ratio():
+    after = np.array([110] * 6 + [900] * 40, float)
+    assert np.exp(ratio_in_turns(np.full(6, 100.0), after, 1).estimate) == pytest.approx(1.1)
 
 
-def test_threads_that_wait_for_each_other_are_slow_and_not_preempted():
-    usual, crowded = [[100] * 3] * 4, [[250] * 3] * 4
-    before, after = paired_totals(turns(usual, alone=False), turns(crowded, usual, alone=False))
-    assert after.low / before.low == pytest.approx(2.5)
+def test_each_set_of_inputs_counts_by_its_time():
+    before, after = (np.tile([slow, 100.0], 4) for slow in (300, 500))
+    assert np.exp(ratio_in_turns(before, after, 2).estimate) == pytest.approx(600 / 400)
 
 
-def test_each_set_of_inputs_counts():
-    before, after = (turns([[slow, 100, slow, 100, slow]] * 4, cycle=2) for slow in (300, 500))
-    old, new = paired_totals(before, after)
-    assert (old.low, new.low) == pytest.approx((200, 300))
+@pytest.mark.parametrize("place", [6, 7])
+def test_a_stall_counts_anywhere_in_a_turn_but_cold_caches_do_not(place):
+    times = np.tile([150.0, 100, 100], 8)
+    times[place] += 1200
+    own = times - refill_times(times, [3] * 8, cycle=1)
+    assert sorted(own) == [100] * 23 + [1300]
 
 
 @given(st.integers(1, 200), st.floats(1e-6, 0.4))
@@ -85,14 +76,15 @@ def test_the_first_line_says_what_decided_and_every_figure_was_measured():
     layer = comparison.findings[0]
     assert (layer.before, layer.after) == comparison.op_times["c:conv"]
     assert comparison.op_changes["c:conv"] == layer.change
-    medians = [np.median(np.median(side.total.rounds, axis=1)) for side in (before, after)]
-    assert [comparison.total.before, comparison.total.after] == pytest.approx(medians)
+    assert comparison.total.after == np.median(after.total.values)
+    assert comparison.total.before == pytest.approx(np.median(before.total.values), rel=0.01)
     assert ": total 1.0" in headline(compared(before, model(1, slowdown=1.3)), "b")
 
 
 def test_a_total_that_is_too_noisy_is_called_unknown():
     comparison = compared(model(0, 8, noise=3), model(1, 8, noise=3, c=160))
-    assert (comparison.decided_by.layer, comparison.decided_by.interval[0] > 0) == ("c", True)
+    assert comparison.decided_by.layer == "c"
+    assert "unlike the other layers" in headline(comparison, "b")
     assert total_in_words(comparison) == "change unknown"
     assert "The change in the total is unknown" in explain(comparison, "b")
 

@@ -1,9 +1,11 @@
 """A test is compared with its own baseline, under its own settings."""
 
 import shutil
+from unittest import mock
 
 import pytest
 
+from pytest_edgeperf.baselines import siblings
 from tests.support.declared import write_model
 from tests.support.server import free_port
 
@@ -47,6 +49,37 @@ def test_shifted_ids_of_options_are_refused_too(declared):
     declared.write(suite.replace("START", "1"))
     write_model(declared.path / "net.times", 300)
     declared.run().stdout.fnmatch_lines(["E*other options*have shifted*"])
+
+
+def test_a_changed_option_has_each_siblings_baseline_read_only_once(declared, monkeypatch):
+    test = """
+        import pytest
+        @pytest.mark.parametrize("index", range(5))
+        def test_net(edgeperf, index):
+            edgeperf.profile("net.times", rounds={}).assert_no_regression()
+    """
+    declared.write(test.format(2))
+    declared.run("--edgeperf-update").assert_outcomes(passed=5)
+    declared.write(test.format(3))
+    reading = mock.Mock(wraps=siblings.read_baseline)
+    monkeypatch.setattr(siblings, "read_baseline", reading)
+    declared.run().assert_outcomes(passed=5)
+    assert reading.call_count == 5
+
+
+def test_the_time_limit_can_be_set_for_a_whole_run(declared):
+    declared.write("""
+        def test_net(edgeperf):
+            edgeperf.profile("net.times").assert_no_regression(tolerance="0.0001%")
+    """)
+    declared.run("--edgeperf-update").assert_outcomes(passed=1)
+    write_model(declared.path / "net.times", retrained=True)
+    declared.run("--edgeperf-time-limit", "1 us")
+    assert (declared.results()[0]["verdict"], declared.results()[0]["rounds"]) == (
+        "inconclusive",
+        1,
+    )
+    declared.run("--edgeperf-time-limit", "30").stderr.fnmatch_lines(["*time_limit*unit*"])
 
 
 def test_a_renamed_model_is_compared_and_gets_a_note(declared):

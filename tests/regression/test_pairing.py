@@ -14,8 +14,9 @@ from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.executors.host import HostExecutor
 from pytest_edgeperf.extend import Artifact, HostPlan, Request
+from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.pairing import pair
-from pytest_edgeperf.schedule.comparison import Question
+from pytest_edgeperf.schedule.body import Body
 from pytest_edgeperf.schedule.sides import Side
 from tests.support.made import cpu, made, node
 from tests.support.native import build
@@ -47,12 +48,14 @@ def use(tmp_path):
 def compare_live(board, reference, candidate, tolerances):
     """Each side is a function that gives a round."""
 
-    def side(run):
+    def executor(run):
         request = Request(runtime="made", model=Artifact.from_bytes("model", b""))
-        return Side(HostExecutor(board, request, HostPlan(lambda _: run())))
+        return HostExecutor(board, request, HostPlan(lambda _: run()))
 
-    captured = RoundStats.of(made([cpu(node("a"), 100)]))
-    return pair(side(reference), captured, side(candidate), Question(tolerances, captured, None))
+    captured = made([cpu(node("a"), 100)])
+    body = Body(executor(candidate), [captured])
+    before = Side(executor(reference))
+    return pair(before, RoundStats.of(captured), Candidate(body), tolerances).comparison
 
 
 def edit(path, change):
@@ -61,7 +64,7 @@ def edit(path, change):
     path.write_text(json.dumps(data))
 
 
-@pytest.mark.parametrize(("noise", "pairs"), [(0.01, LOOKS[0]), (20, LOOKS[-1])])
+@pytest.mark.parametrize(("noise", "pairs"), [(0.01, 6), (20, LOOKS[-1])])
 def test_rounds_alternate_in_balanced_order_until_the_answer_is_clear(make_board, noise, pairs):
     order = []
 
@@ -73,7 +76,7 @@ def test_rounds_alternate_in_balanced_order_until_the_answer_is_clear(make_board
 
         return run
 
-    comparison, _ = compare_live(make_board(), side("R"), side("C"), Tolerances(0.02))
+    comparison = compare_live(make_board(), side("R"), side("C"), Tolerances(0.02))
     assert comparison.rounds == pairs == len(order) / 2
     assert {"".join(order[at : at + 4]) for at in range(0, len(order), 4)} <= {"RCCR", "CRRC"}
 
@@ -84,7 +87,7 @@ def test_an_incident_before_the_first_look_is_still_noted_after_the_last(make_bo
         return iter([replace(rounds[0], incidents=("It was hot.",)), *rounds[1:]]).__next__
 
     sides = side(range(100)), side(range(100, 200))
-    comparison, _ = compare_live(make_board(), *sides, Tolerances(0.02))
+    comparison = compare_live(make_board(), *sides, Tolerances(0.02))
     assert comparison.rounds > LOOKS[0]
     assert comparison.notes[1:] == ("It was hot.",)
 
@@ -195,7 +198,7 @@ def test_other_hardware_can_be_paired_but_its_stored_figures_are_refused(
 ):
     def elsewhere(baseline):
         baseline["hardware"]["cpu"] = "Cortex-A72"
-        baseline["total"]["low"] = [time / 10 for time in baseline["total"]["low"]]
+        baseline["total"]["usual"] /= 10
 
     edit(record(COSTS, delegate=npu(20)), elsewhere)
     comparison = make_profiler().profile(COSTS, delegate=npu(20), rounds=1).compare(**LENIENT)

@@ -82,13 +82,13 @@ def test_a_result_with_no_comparison_shows_the_captures_metrics(show):
             *("decode rate", "21.5 tokens/s"),
             *("energy", "3 uJ"),
         ]
-        assert page.get_by_text("Other metrics and outputs from the capture").is_visible()
+        assert page.get_by_text("Other metrics").is_visible()
 
 
-def test_a_metric_that_the_baseline_lacks_is_marked_as_the_captures(show):
+def test_a_metric_that_the_baseline_lacks_is_marked_as_not_compared(show):
     memory = {PEAK_MEMORY: 64e6}
     with show(result_with(memory | {ENERGY: 3e-6}, before=memory)) as page:
-        assert metric_cells(page) == ["peak memory", "64 MB", "energy", "3 uJ from the capture"]
+        assert metric_cells(page) == ["peak memory", "64 MB", "energy", "3 uJ not compared"]
 
 
 def test_a_profile_and_a_history_give_microjoules_as_text():

@@ -1,6 +1,7 @@
 """Pairs that take turns, and rounds that are forked."""
 
 import itertools
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import sys
 import pytest
 
 from pytest_edgeperf import CheckFailed, RunnerError
-from pytest_edgeperf.agent import machine, turns
+from pytest_edgeperf.agent import machine, rounds
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.schedule.comparison import LOOKS_BY_STYLE
 from pytest_edgeperf.schedule.schedules import Style
@@ -73,12 +74,14 @@ def test_models_that_cannot_share_a_board_run_in_whole_rounds(spin, tmp_path, de
     assert (comparison.verdict, comparison.paired, comparison.turns) == ("regressed", True, False)
     assert "whole rounds, not in turns" in comparison.notes[0]
     assert why in comparison.notes[0]
-    assert len(after.total.samples) == len(after.health) == 2
+    assert len(after.total.samples) == len(after.health) == 2 + comparison.rounds
 
 
 def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
     class Side:
-        def start_loading(self, timed_start):
+        job = {"identify": False}  # noqa: RUF012
+
+        def start_loading(self, timed_start, order):
             started.append(self)
 
         def await_load(self):
@@ -86,8 +89,10 @@ def test_a_board_with_room_for_one_model_loads_no_second(monkeypatch):
 
     started = []
     monkeypatch.setattr(machine, "_read", lambda path: "MemFree: 1 kB\nMemAvailable:  800000 kB")
-    with pytest.raises(turns.NoTurns, match="too little memory"):
-        turns.load_one_by_one([Side(), Side()], timed_start=False, forced=False)
+    task = {"workload": None, "forced": False}
+    plan = {"timed_start": False, "untraced": None}
+    with pytest.raises(rounds.NoTurns, match="too little memory"):
+        rounds._load([Side(), Side()], task, plan, is_first=True, peak_kb=None)
     assert len(started) == 1
 
 
@@ -110,6 +115,21 @@ def test_a_stall_in_every_fortieth_inference_is_found_with_its_layer(spin):
         profile("new", stalls="b").assert_no_regression(profile("old"), tolerance="20%")
 
 
+def test_every_second_inference_being_slow_is_a_regression(spin):
+    profile = spin()
+    layers = {"a": 6000, "b": 6000}
+    comparison = profile("new", **layers, period=[1, 3]).compare(profile("old", **layers))
+    assert comparison.verdict == "regressed"
+
+
+@pytest.mark.parametrize("us", [100, 10_000], ids=["quick", "20 ms"])
+def test_a_crash_in_the_fortieth_inference_is_an_error(spin, us):
+    profile = spin()
+    old = profile("old", a=us, b=us)
+    with pytest.raises(RunnerError, match="SIGABRT"):
+        profile("new", a=us, b=us, crashes_at=40).compare(old)
+
+
 def test_a_forked_round_has_the_memory_of_a_new_process_and_no_more_page_faults(spin):
     forked, anew = (spin(turns=way)("net", {"rounds": 3}) for way in (None, False))
     assert forked.peak_memory.median.mb == pytest.approx(anew.peak_memory.median.mb, rel=0.05)
@@ -122,8 +142,10 @@ def test_each_forked_round_has_its_own_deadline(spin):
     assert len(spin()("net", arguments, a=220_000).total.samples) == 8
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path, threads):
+@pytest.mark.parametrize(("threads", "ending"), [(1, signal.SIGTERM), (2, signal.SIGINT)])
+def test_an_interrupt_says_what_is_known_writes_reports_and_leaves_no_process(
+    project, tmp_path, threads, ending
+):
     log, python = tmp_path / "log", tmp_path / "marked"
     python.write_text(f'#!/bin/sh\nexec {sys.executable} -X marked={python} "$@"\n')
     python.chmod(0o755)
@@ -133,32 +155,38 @@ def test_an_interrupt_says_what_is_known_and_leaves_no_process(project, tmp_path
         model(project.path, name, log=log)
     project.write(f"""
         def test_it(edgeperf):
-            old, new = (edgeperf.profile(f"{{n}}.spin", threads={threads}) for n in ("old", "new"))
-            import pytest_edgeperf.schedule.comparison
-            pytest_edgeperf.schedule.comparison.ALLOWANCE = 900
-            new.compare(old, tolerance="0.00001%")
+            old = edgeperf.profile("old.spin", threads={threads}, rounds=1)
+            new = edgeperf.profile("new.spin", threads={threads}, rounds=1)
+            new.compare(old, tolerance="0.00001%", time_limit="15 min")
     """)
     argv = [sys.executable, "-m", "pytest", "-p", "tests.support.spinning", f"-opythonpath={ROOT}"]
+    argv.append("--edgeperf-report=report.json")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(argv, cwd=project.path, preexec_fn=hear_interrupts, **pipes) as client:
         try:
-            eventually(lambda: len(set(log.read_text().splitlines())) > 28, "pair 9 runs", 200)
-            client.send_signal(signal.SIGINT)
+            eventually(lambda: len(set(log.read_text().splitlines())) > 18, "pair 9 runs", 200)
+            client.send_signal(ending)
             output = client.communicate(timeout=200)[0]
         finally:
             client.kill()
+    assert client.returncode == pytest.ExitCode.INTERRUPTED
     assert "interrupted. This is no verdict yet" in output
     assert "paired rounds" in output
+    assert {result["test"].partition("[")[0] for result in project.results()} == {
+        "test_it.py::test_it"
+    }
     eventually(lambda: not processes_with(f"marked={python}"), "no process is left")
 
 
-def test_progress_shows_the_estimate_so_far(spin, monkeypatch):
+def test_progress_says_what_is_open_and_how_long_it_may_take(spin, monkeypatch):
     seen, doing = [], Progress.doing
     monkeypatch.setattr(Progress, "doing", lambda own, text: seen.append(text) or doing(own, text))
-    monkeypatch.setitem(LOOKS_BY_STYLE, Style.TURNS, (2, 4, 6))
+    monkeypatch.setitem(LOOKS_BY_STYLE, Style.TURNS, (8, 9))
     profile = spin()
-    profile("new").compare(profile("old"), tolerance="0.00001%")
-    assert any(text.startswith("4 of at most 6 pairs done, total so far") for text in seen)
+    profile("new").compare(profile("old"), tolerance="0.00001%", time_limit="10 min")
+    assert re.fullmatch(
+        "8 pairs done, total so far .*; still open: the total.*; it stops by 600 s", seen[-1]
+    )
 
 
 def test_an_identical_model_takes_no_pairs_whatever_its_etrecord(record, make_profiler, tmp_path):

@@ -54,13 +54,16 @@ class Session:
 
     def infer(self):
         self.count += 1
+        if self.count == self.model.get("crashes_at"):
+            os.abort()
+        period = self.model.get("period", [1])
         if (
             hot := (heats := self.model.get("heats"))
             and time.monotonic() > self.started + heats["after"]
         ):
             open(heats["flag"], "w").close()
         for name, us in self.model["layers"].items():
-            us *= 3 if hot else 1
+            us *= 3 if hot else period[self.count % len(period)]
             stalls = name == self.model.get("stalls") and self.count % 40 == 0
             start, end = time.perf_counter(), time.thread_time() + (60 if stalls else 1) * us / 1e6
             while time.thread_time() < end:

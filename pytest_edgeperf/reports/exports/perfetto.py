@@ -18,7 +18,7 @@ _NS_PER_US = 1000
 
 
 def as_perfetto(profile: ProfileSummary, changes: Changes) -> str:
-    """Return the trace of a typical inference: each op at its median, end to end."""
+    """Return the trace of a typical inference: each op at its usual time, end to end."""
     if profile.unit != "us":
         raise UsageError("a timeline is in time, and these are cycles: pass --clock, as in 400MHz")
     timeline = _Timeline(profile, changes)

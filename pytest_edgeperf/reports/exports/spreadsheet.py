@@ -14,13 +14,14 @@ _FORMULA_START = re.compile(r"\s*[=+@-]|[\t\r]")
 def as_csv(profile: ProfileSummary, changes: Changes) -> str:
     """Return a table with one row for each op."""
     text = io.StringIO()
-    columns = [*_OP_COLUMNS, "unit", "change", "file", "line"]
+    columns = [*_OP_COLUMNS, "unit", "change", "file", "line", "usual"]
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for op in profile.ops:
         row = {column: getattr(op, column) for column in _OP_COLUMNS}
         row["unit"] = profile.unit
         row["change"] = change_of(op, changes)
+        row["usual"] = op.usual
         if op.source:
             row["file"] = op.source.file
             row["line"] = op.source.line

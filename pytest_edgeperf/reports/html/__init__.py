@@ -20,7 +20,7 @@ from markupsafe import Markup
 from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import Finding
-from pytest_edgeperf.compare.message import happened, metric_in_words
+from pytest_edgeperf.compare.message import comparison_notes, happened, metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.summary import ProfileSummary
@@ -93,6 +93,7 @@ def _environment() -> jinja2.Environment:
         causes_in_words=causes_in_words,
         change_in_words=change_in_words,
         charts=charts,
+        comparison_notes=comparison_notes,
         happened=happened,
         headroom_in_words=headroom_in_words,
         health=health,

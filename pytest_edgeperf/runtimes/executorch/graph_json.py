@@ -16,6 +16,7 @@ from pytest_edgeperf.formats.xnnpack import Step
 from pytest_edgeperf.formats.xnnpack_labels import conv_anchor, plain_name
 from pytest_edgeperf.runtimes.executorch.graph import Graph, Partition, has_weights
 
+_PLAIN_VALUES = ("as_int", "as_ints", "as_float", "as_bool", "as_string")
 _MATRIX_PRODUCT_ANCHORS = {"linear": "dense", "addmm": "dense", "mm": "dense", "bmm": "bmm"}
 # By torch.export's ScalarType, which is numbered differently from a program's.
 _DTYPES = {
@@ -152,6 +153,7 @@ class _ScopeReader:
             shapes=shapes,
             weights=weights,
             dtype=dtype,
+            attributes=_settings(node["inputs"]),
         )
         return Step(described, anchor, producers)
 
@@ -165,6 +167,17 @@ def _tensor_names(arguments: list[Any]) -> list[str]:
         elif "as_tensor" in argument:
             names.append(argument["as_tensor"]["name"])
     return names
+
+
+def _settings(inputs: list[Any]) -> tuple[tuple[str, str], ...]:
+    """Return the arguments that are plain values, but for those that only repeat a shape."""
+    settings = []
+    for named in inputs:
+        for kind, value in named["arg"].items():
+            if kind in _PLAIN_VALUES and named["name"] not in ("size", "shape"):
+                values = value if isinstance(value, list) else [value]
+                settings.append((named["name"], ",".join(map(str, values))))
+    return tuple(settings)
 
 
 def _weights_name(op: str, inputs: list[str]) -> str:

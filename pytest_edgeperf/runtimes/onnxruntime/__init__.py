@@ -23,9 +23,10 @@ from pytest_edgeperf.extend import (
 from pytest_edgeperf.formats.onnx import Graph, external_data, read_graph
 from pytest_edgeperf.formats.text import documents
 from pytest_edgeperf.runtimes.onnxruntime import decoder, driver, session
+from pytest_edgeperf.runtimes.onnxruntime.driver_trace import DriverTraces
 from pytest_edgeperf.runtimes.onnxruntime.events import EventSlimmer, model_runs
 from pytest_edgeperf.runtimes.onnxruntime.language_model import configuration_beside, recognise
-from pytest_edgeperf.runtimes.onnxruntime.reader import read_driver_trace, read_events
+from pytest_edgeperf.runtimes.onnxruntime.reader import read_events
 from pytest_edgeperf.runtimes.onnxruntime.session import CPU
 
 #: The releases that have a package onnxruntime-webgpu.
@@ -73,10 +74,12 @@ class OnnxRuntime:
         if request.generation:
             language_model, cache = recognise(request, graph)
 
+        traces = DriverTraces(graph)
+
         def read(
             data: bytes, method: str | None = None, calls: Sequence[int] | None = None
         ) -> Profile:
-            profile = read_driver_trace(data, graph, calls)
+            profile = traces.read(data, calls)
             if provider != CPU and not any(op.kind == DELEGATE_CALL for op in profile.ops):
                 raise RunnerError(f"the provider {provider} took none of {request.model.name}")
             return profile

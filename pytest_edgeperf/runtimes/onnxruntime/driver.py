@@ -38,11 +38,15 @@ def preload(job: Job) -> None:
 class Driver:
     """Loads the job's model."""
 
+    outlives_its_trace = True
+
     def __init__(self, job: Job) -> None:
         import onnxruntime
 
         need_version("onnxruntime", onnxruntime.__version__, OLDEST)
         onnxruntime.disable_telemetry_events()
+        # A model that draws random numbers, as a voice does, then does the same work each time.
+        onnxruntime.set_seed(0)
         self.version = str(onnxruntime.__version__)
         self._onnxruntime = onnxruntime
         self._job = job

@@ -8,6 +8,8 @@ from pytest_edgeperf.formats.onnx import Graph
 
 #: For each node, the names of the nodes next to it in one direction.
 Links = Mapping[str, Sequence[str]]
+# A module that is more nodes away than this says nothing of where a node belongs.
+_FURTHEST = 200
 
 
 def readers_of(graph: Graph) -> Links:
@@ -29,6 +31,8 @@ def _nearest_placed(graph: Graph, links: Links, start: str) -> list[Node]:
     waiting = [start]
     seen = {start}
     while waiting:
+        if len(seen) > _FURTHEST:
+            return []
         for name in links[waiting.pop()]:
             if name in seen or name in graph.constant:
                 continue

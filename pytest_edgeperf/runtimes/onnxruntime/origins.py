@@ -4,7 +4,9 @@ Most rows keep a name that leads back to a node. One that does not can only be a
 row, and whose inputs had been made and whose outputs had not been used when the row ran.
 """
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -20,6 +22,9 @@ _ADDED_TO_NAME = re.compile(r"^fused |(/\w+Fusion\w*/?|/duplicated|_quant|_token
 _DISTANCE_TO_GEMM = {"gemm_input_reshape": 1, "gemm_output_reshape": -1}
 # A shape may be known before its tensor is, so these need not wait for their input.
 _READS_ONLY_SHAPE = ("Shape", "Size")
+# These keep the search short in a long graph. So many candidates would say nothing anyway.
+_MOST_CANDIDATES = 500
+_MOST_PASSES = 20
 
 
 class Row(NamedTuple):
@@ -53,6 +58,41 @@ class _Window:
     before: int
 
 
+class _OpenNodes:
+    """The nodes whose windows hold a row, as that row moves on from the first to the last."""
+
+    def __init__(self, graph: Graph, windows: Mapping[str, _Window]) -> None:
+        self._graph = graph
+        self._windows = windows
+        self._place_in_model = {name: place for place, name in enumerate(windows)}
+        # In both lists, the last is the next.
+        self._to_open = sorted(windows, key=lambda name: -windows[name].after)
+        self._to_close = sorted(windows, key=lambda name: -windows[name].before)
+        self._names_by_type: defaultdict[str, set[str]] = defaultdict(set)
+
+    def move_to(self, row: int) -> None:
+        while self._to_open and self._windows[self._to_open[-1]].after < row:
+            name = self._to_open.pop()
+            if self._windows[name].before > row:
+                self._names_by_type[self._graph.nodes[name].op].add(name)
+        while self._to_close and self._windows[self._to_close[-1]].before <= row:
+            self.close(self._to_close.pop())
+
+    def close(self, name: str) -> None:
+        self._names_by_type[self._graph.nodes[name].op].discard(name)
+
+    def of_types(self, op_types: Iterable[str]) -> list[Node]:
+        """List the open nodes of these types in the model's order, or none if they are many."""
+        groups = [self._names_by_type[op_type] for op_type in op_types]
+        if sum(map(len, groups)) > _MOST_CANDIDATES:
+            return []
+        names = sorted(itertools.chain(*groups), key=self._place_in_model.__getitem__)
+        return [self._graph.nodes[name] for name in names]
+
+    def of_any_type(self) -> list[Node]:
+        return self.of_types(list(self._names_by_type))
+
+
 def find_origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) -> list[Origin]:
     """Return each row's origin.
 
@@ -62,8 +102,9 @@ def find_origins(graph: Graph, rows: Sequence[Row], delegated: Iterable[str]) ->
     search = _Search(graph, rows, delegated)
     search.place_by_name()
     # Each row that is placed narrows down the others.
-    while search.place_by_order():
-        pass
+    for _ in range(_MOST_PASSES):
+        if not search.place_by_order():
+            break
     search.add_fused_nodes()
     search.add_neighbours_of_unplaced_nodes()
     search.place_gemm_reshapes()
@@ -100,12 +141,10 @@ class _Search:
         for name in self._skipped:
             windows.pop(name, None)
         placed_before = len(self._row_of_node)
+        open_nodes = _OpenNodes(self._graph, windows)
         for index in nameless:
-            possible = []
-            for name, window in windows.items():
-                if window.after < index < window.before and name not in self._row_of_node:
-                    possible.append(self._graph.nodes[name])
-            self._choose_among(index, possible)
+            open_nodes.move_to(index)
+            self._choose_among(index, open_nodes)
         return len(self._row_of_node) > placed_before
 
     def add_fused_nodes(self) -> None:
@@ -152,24 +191,25 @@ class _Search:
                 indices.append(index)
         return indices
 
-    def _choose_among(self, index: int, possible: list[Node]) -> None:
+    def _choose_among(self, index: int, possible: _OpenNodes) -> None:
         """Place a row if just one possible node is of a type to match. Else note its candidates."""
         row = self._rows[index]
         matching_types = {row.op.removeprefix("QLinear"), *fused_from(row.op)}
-        matching = [node for node in possible if node.op in matching_types]
+        matching = possible.of_types(matching_types)
         if categorise(row.op) == "layout":
             # The optimiser adds these as freely as it merges them.
             self.origins[index].candidates = matching
             return
         if len(matching) == 1:
             self._place(index, Origin(matching, inferred=True))
+            possible.close(matching[0].id)
             return
         # A cast that the optimiser adds is named after the tensor that it converts.
         writer = self._graph.writers.get(row.name.removeprefix("InsertedPrecisionFreeCast_"))
         if writer:
             self.origins[index].candidates = [self._graph.nodes[writer]]
         else:
-            self.origins[index].candidates = matching or possible
+            self.origins[index].candidates = matching or possible.of_any_type()
 
 
 def _distance_to_gemm(row: Row) -> int | None:

@@ -1,26 +1,24 @@
 """A Profile from the JSON that ONNX Runtime's profiler writes."""
 
 import bisect
-import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pytest_edgeperf.extend import DELEGATE_CALL, Op, Profile, Samples, TraceError
+from pytest_edgeperf.extend import DELEGATE_CALL, Op, Profile, Samples
 from pytest_edgeperf.formats.call_times import CallTimes
 from pytest_edgeperf.formats.onnx import Graph
 from pytest_edgeperf.runtimes.onnxruntime.device import QUEUEING_PROVIDERS, Work, device_work
 from pytest_edgeperf.runtimes.onnxruntime.events import (
     KERNEL_TIME,
     Event,
-    EventSlimmer,
     model_runs,
     node_name,
 )
 from pytest_edgeperf.runtimes.onnxruntime.ops import ops_of_run
-from pytest_edgeperf.runtimes.onnxruntime.session import CPU, Partition, TraceFacts
+from pytest_edgeperf.runtimes.onnxruntime.session import CPU, Partition
 
 _DIRECTML = "DmlExecutionProvider"
 _ON_DEVICE = "A node on the GPU has the time of its kernels there. A copy may have no time."
@@ -30,26 +28,8 @@ _ONLY_QUEUED = (
 )
 _TIMED_ON_CPU = "DirectML's nodes are timed on the CPU, which may be done long before the GPU."
 
-
-def read_driver_trace(data: bytes, graph: Graph, calls: Sequence[int] | None = None) -> Profile:
-    """Read what `Session.take_trace` gave. For `calls`, see `read_events`."""
-    first_line, _, profile_text = data.partition(b"\n")
-    facts: TraceFacts = json.loads(first_line)
-    hook = EventSlimmer().slim if calls else None
-    try:
-        events = json.loads(profile_text, object_hook=hook)
-    except ValueError as error:
-        raise TraceError(
-            f"ONNX Runtime wrote a profile that is not JSON ({error}). Older releases do so when "
-            "a node has a quote in its name: rename the node, or upgrade."
-        ) from error
-    recorded = len(model_runs(events))
-    if recorded != facts["runs"]:
-        raise TraceError(
-            f"ONNX Runtime's profiler reached its cap on events and recorded {recorded} of "
-            f"{facts['runs']} inferences: lower iterations= and raise rounds="
-        )
-    return read_events(events, graph, facts["warmup"], facts["partitions"], calls)
+#: The ops that a model's runs have had, by the run's place and the names of its nodes in order.
+KnownOps = dict[tuple[int, tuple[str, ...]], dict[int, Op]]
 
 
 def read_events(
@@ -58,11 +38,15 @@ def read_events(
     warmup: int,
     partitions: Sequence[Partition] = (),
     calls: Sequence[int] | None = None,
+    known_ops: KnownOps | None = None,
 ) -> Profile:
     """Return the profile of the inferences after the first `warmup`.
 
     With `calls`, it holds only the inferences at those places, counted from the warm-up's end.
+    `known_ops` has those of earlier traces of the same model and inputs, and is added to.
     """
+    if known_ops is None:
+        known_ops = {}
     all_runs = model_runs(events)
     if calls is None:
         kept = list(range(warmup, len(all_runs)))
@@ -79,12 +63,16 @@ def read_events(
         names = [event["name"] for event in first_run]
         # A row for each run, and a column for each event.
         times = np.array([_durations(node_events[index]) for index in alike], float)
-        for column, op in ops_of_run(first_run, graph, partitions).items():
+        course = (kept[alike[0]] - warmup, tuple(names))
+        if course not in known_ops:
+            known_ops[course] = ops_of_run(first_run, graph, partitions)
+        calls_by_name = Counter(names)
+        for column, op in known_ops[course].items():
             if op.delegate not in QUEUEING_PROVIDERS:
                 call_times.add(op, alike, times[:, column])
             elif all_work:
                 work = [all_work[kept[index]].get(names[column]) for index in alike]
-                gpu_times = _gpu_times(op, work, calls=names.count(names[column]))
+                gpu_times = _gpu_times(op, work, calls=calls_by_name[names[column]])
                 call_times.add(_with_kernels(op, work[0]), alike, gpu_times)
             else:
                 call_times.add(_with_kernels(op, None), alike, np.full(len(alike), np.nan))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     Array = NDArray[Any]
 
 CPU = "CPUExecutionProvider"
+# The profiler writes a line for each event as it ends, so this is the last of an inference.
+_END_OF_RUN = b'"name" :"model_run"'
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -94,6 +96,9 @@ class Session:
         with open(path, "rb") as file:
             profile = file.read()
         os.remove(path)
+        # A GPU's events are not in the order of the runs.
+        if self._session.get_providers() == [CPU]:
+            profile = _without_warmup(profile, facts)
         return json.dumps(facts).encode() + b"\n" + profile
 
     def _partitions(self) -> list[Partition]:
@@ -106,6 +111,21 @@ class Session:
                 names = [node.name for node in subgraph.get_nodes()]
                 partitions.append(Partition(provider=subgraph.ep_name, nodes=names))
         return partitions
+
+
+def _without_warmup(profile: bytes, facts: TraceFacts) -> bytes:
+    """Cut off the lines up to the end of the warm-up, and take those runs out of `facts`."""
+    end = 0
+    for _ in range(facts["warmup"]):
+        start = profile.find(_END_OF_RUN, end)
+        if start < 0:
+            return profile
+        end = profile.index(b"\n", start)
+    if end == 0:
+        return profile
+    facts["runs"] -= facts["warmup"]
+    facts["warmup"] = 0
+    return b"[" + profile[end:]
 
 
 def _input_spec(argument: Any) -> InputSpec:

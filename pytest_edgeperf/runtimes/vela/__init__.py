@@ -38,7 +38,7 @@ class Vela:
 
     def plan(self, request: Request) -> HostPlan:
         request.refuse("vela", "threads", "warmup", "iterations", "samples", "shapes")
-        if request.rounds != 1:
+        if request.rounds not in (None, 1):
             request.refuse("vela", "rounds")
         if not isinstance(request.delegate, str):
             raise UsageError('for vela, delegate= names the NPU, such as "ethos-u55-128"')

@@ -27,7 +27,7 @@ typedef struct { Delegate *delegate; IntArray *nodes; } Partition;
 
 static double now_us(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
 }
 

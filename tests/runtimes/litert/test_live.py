@@ -100,7 +100,8 @@ def test_an_external_delegate_gets_its_options_and_is_one_opaque_row(profiler, n
         list("abcd"),
         list("ef"),
     ]
-    assert fastest(first) >= 22 * 200
+    # Scaling the ops to the untraced total can take a little off.
+    assert first.samples.statistic("median") >= 0.8 * 22 * 200
     assert [op.layer for op in profile.select("OPERATOR_CALL")] == ["lrn"]
     with pytest.raises(CheckFailed, match=r"hidden in a TestNpu partition.*dissect=True"):
         profile.select(layer="b").assert_budget(median="1 s")

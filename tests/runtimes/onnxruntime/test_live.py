@@ -10,9 +10,12 @@ from uv import find_uv_bin
 from pytest_edgeperf import CheckFailed, RunnerError, TraceError
 from pytest_edgeperf.extend import Artifact
 from pytest_edgeperf.formats.onnx import Graph, read_graph
-from pytest_edgeperf.runtimes.onnxruntime.reader import read_driver_trace, read_events
+from pytest_edgeperf.runtimes.onnxruntime.driver_trace import DriverTraces
+from pytest_edgeperf.runtimes.onnxruntime.origins import Row, find_origins
+from pytest_edgeperf.runtimes.onnxruntime.reader import read_events
 from tests.support.made import held
 from tests.support.native import build
+from tests.support.onnx_chain import write_chain
 from tests.support.tools import DATA, MODELS
 
 FOLDER = DATA / "onnx"
@@ -67,7 +70,7 @@ def test_a_trace_that_hit_the_event_cap_is_refused():
     facts = json.dumps({"runs": 3, "warmup": 0, "partitions": []})
     events = json.dumps([{"name": "model_run", "ts": 0, "dur": 1}])
     with pytest.raises(TraceError, match="cap on events and recorded 1 of 3"):
-        read_driver_trace(f"{facts}\n{events}".encode(), Graph())
+        DriverTraces(Graph()).read(f"{facts}\n{events}".encode())
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="OpenVINO's wheel is for x86-64")
@@ -176,3 +179,21 @@ def test_the_reshapes_around_a_product_that_became_a_gemm_get_its_layer():
     )
     layers = [op.layer for op in profile.select(op="Reshape")]
     assert layers == ["/narrow/fc/MatMul", "/narrow/fc/MatMul", None]
+
+
+def test_a_model_of_20000_ops_works_with_the_defaults(profiler, tmp_path):
+    profile = profiler.profile(write_chain(tmp_path / "chain.onnx", 20_000, "n"))
+    assert [op.layer for op in profile.ops] == [f"n{index}" for index in range(20_000)]
+
+
+def test_rows_that_could_be_any_of_thousands_of_nodes_get_no_candidates(tmp_path):
+    model = Artifact.from_path(write_chain(tmp_path / "chain.onnx", 3000, "n"))
+    nameless = [Row(f"other{index}", "Sin", on_cpu=True) for index in range(3000)]
+    origins = find_origins(read_graph(model, TraceError), nameless, delegated=())
+    assert not any(origin.nodes or origin.candidates for origin in origins)
+
+
+def test_a_nodes_attributes_are_read():
+    graph = read_graph(Artifact.from_path(MODELS / "cnn.onnx"), TraceError)
+    convolution = next(node for node in graph.nodes.values() if node.op == "Conv")
+    assert dict(convolution.attributes)["pads"] == "1,1,1,1"

@@ -1,0 +1,130 @@
+"""Leads one set of loaded workers through their turns, so that all meet the same noise."""
+
+from __future__ import annotations
+
+import math
+import random
+from typing import TYPE_CHECKING, Protocol, Sequence
+
+from .effort import count_for, warmup_for
+from .machine import best_core
+
+if TYPE_CHECKING:
+    from .channel import Message
+    from .messages import Effort, SetPlan
+    from .orders import Loaded, Order, Ran, Warm
+
+# A turn has about as many iterations as fit in this time, within these bounds.
+_TURN_US = 2000
+_SHORTEST_TURN = 3
+_LONGEST_TURN = 30
+# So many more are added at random, so that no period of the model keeps step with the turns.
+_MOST_ADDED = 2
+# Past this time, refilling the caches is lost in an iteration, so a turn has only one.
+_LONG_US = 10_000
+# If iterations turn out this many times as quick as was expected, their number is chosen again.
+_TOO_SLOW_A_GUESS = 2
+
+
+class Player(Protocol):
+    """A worker that has loaded its model."""
+
+    loaded: Loaded
+    is_paused_when_idle: bool
+
+    def ask(self, order: Order) -> Message: ...
+
+    def pause(self) -> None: ...
+
+
+class Conductor:
+    def __init__(self, players: Sequence[Player], known_iteration_us: float | None = None) -> None:
+        """The last of `players` is the one that a plan may have watched."""
+        self._players = players
+        self._cycle = max(player.loaded["cycle"] for player in players)
+        self._known_iteration_us = known_iteration_us or math.inf
+        self._iteration_us = 1.0
+        self._last_players_us = 1.0
+        self._core: list[int] | None = None
+
+    def conduct(self, plan: SetPlan) -> None:
+        self._warm_up()
+        traces_first = self._players[0].loaded["is_traced"]
+        self._give_turns(plan, traced=traces_first)
+        if plan["untraced"]:
+            for player in self._players:
+                player.ask({"action": "switch tracing"})
+            self._give_turns(plan, traced=not traces_first)
+
+    def _warm_up(self) -> None:
+        """Give all as many iterations, so that models with a period stay in step."""
+        count = warmup_for(max(player.loaded["first_us"] for player in self._players))
+        is_shared = len(self._players) > 1
+        answers: list[Warm] = []
+        for player in self._players:
+            answers.append(player.ask({"action": "warm up", "count": count}).facts)
+            player.is_paused_when_idle = is_shared and not answers[-1]["single_threaded"]
+            player.pause()
+        self._iteration_us = max(answer["fastest_us"] for answer in answers)
+        self._last_players_us = answers[-1]["fastest_us"]
+        if is_shared and all(answer["single_threaded"] for answer in answers):
+            self._core = best_core()
+
+    def _give_turns(self, plan: SetPlan, traced: bool) -> None:
+        effort = plan["traced"] if traced else plan["untraced"]
+        assert effort
+        count = self._count(effort, self._iteration_us, traced)
+        for player in self._players:
+            player.ask({"action": "pin", "cpus": self._core})
+        times_us = self._run_in_turns(count)
+        if max(times_us) < self._iteration_us / _TOO_SLOW_A_GUESS:
+            # The first iteration was all that we knew, and it did more, such as compiling.
+            self._iteration_us = max(times_us)
+            self._last_players_us = times_us[-1]
+            missing = self._count(effort, self._iteration_us, traced) - count
+            if missing > 0:
+                self._run_in_turns(missing)
+                count += missing
+
+        gives_the_total = not traced or not plan["untraced"]
+        if plan["watch"] and gives_the_total:
+            missing = self._count(plan["watch"], self._last_players_us, traced) - count
+            if missing > 0:
+                self._players[-1].ask({"action": "run", "count": missing})
+
+    def _run_in_turns(self, count: int) -> list[float]:
+        """Have each player run so many iterations. Returns the mean time of each one's."""
+        spent_us = [0.0] * len(self._players)
+        order = list(range(len(self._players)))
+        for index, length in enumerate(self._turn_lengths(count)):
+            # Each order is followed by its reverse, so that no side is early more often.
+            order = order[::-1] if index % 2 else random.sample(order, len(order))
+            for place in order:
+                ran: Ran = self._players[place].ask({"action": "run", "count": length}).facts
+                spent_us[place] += ran["own_us"]
+        return [time / count for time in spent_us]
+
+    def _count(self, effort: Effort, iteration_us: float, traced: bool) -> int:
+        if traced:
+            limit = min(player.loaded["most_traced"] for player in self._players)
+            most = min(effort["most"], limit)
+            effort = {**effort, "fewest": min(effort["fewest"], most), "most": most}
+        return count_for(effort, iteration_us, self._cycle)
+
+    def _turn_lengths(self, count: int) -> list[int]:
+        """Split a number of iterations into turns."""
+        if len(self._players) == 1:
+            return [count]
+        # Tracing and cold caches can make a quick model seem slow here.
+        iteration_us = min(self._iteration_us, self._known_iteration_us)
+        if iteration_us >= _LONG_US:
+            return [1] * count
+        usual_length = max(_SHORTEST_TURN, min(_LONGEST_TURN, int(_TURN_US / iteration_us)))
+        lengths = []
+        while count > 0:
+            length = usual_length + random.randint(0, _MOST_ADDED)
+            if count - length < _SHORTEST_TURN:
+                length = count
+            lengths.append(length)
+            count -= length
+        return lengths

@@ -1,0 +1,33 @@
+"""How many iterations to run. The host uses these rules too, for the tools that it drives."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .messages import Effort
+
+_MOST_WARMUP = 5
+_WARMUP_US = 60_000
+# An iteration that takes longer than this has warmed itself up by its end.
+_SELF_WARMING_US = 250_000
+
+
+def count_for(effort: Effort, iteration_us: float, cycle: int = 1) -> int:
+    """Return as many iterations as fit in the effort's time, as a whole number of cycles."""
+    fitting = int(effort["microseconds"] / max(iteration_us, 1e-3))
+    count = max(effort["fewest"], min(effort["most"], fitting))
+    return math.ceil(count / cycle) * cycle
+
+
+def warmup_for(iteration_us: float) -> int:
+    """Return how many iterations to leave out after the first."""
+    if iteration_us > _SELF_WARMING_US:
+        return 0
+    return count_for({"fewest": 1, "most": _MOST_WARMUP, "microseconds": _WARMUP_US}, iteration_us)
+
+
+def has_time_for_another(rounds: int, spent_us: float, allowed_us: float) -> bool:
+    """Tell whether one more round like those so far would end within the allowed time."""
+    return spent_us + spent_us / rounds <= allowed_us

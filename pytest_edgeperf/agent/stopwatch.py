@@ -1,0 +1,105 @@
+"""Times some work, and tells how much of that time other processes took from it."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import resource
+from time import perf_counter_ns, process_time_ns
+from typing import NamedTuple
+
+# A schedstat file has three numbers: the time on a core, the time spent waiting, and the runs.
+_WAITED = 1
+_RUNS = 2
+_LONGEST_LINE = 80
+
+
+class Lap(NamedTuple):
+    """A stretch of work, in microseconds."""
+
+    wall: float
+    #: The part of it in which other processes had the core.
+    lost: float
+
+    @property
+    def own(self) -> float:
+        return self.wall - self.lost
+
+
+class _Counters(NamedTuple):
+    #: The nanoseconds that the threads waited for a core, and those that they had one.
+    waited: int
+    busy: int
+    #: How often they gave a core up by themselves, and how often they lost one.
+    yields: int
+    preemptions: int
+
+
+class Start(NamedTuple):
+    counters: _Counters
+    wall: int
+
+
+class Stopwatch:
+    def __init__(self, schedstat_paths: list[str]) -> None:
+        """Watch the threads whose files these are."""
+        self._files = []
+        for path in schedstat_paths:
+            with contextlib.suppress(OSError):
+                self._files.append(os.open(path, os.O_RDONLY))
+        # A kernel that keeps no such record has no file, or has zeros in it.
+        self._knows_waits = bool(self._files) and _field(self._files[0], _RUNS) > 0
+        self._is_one_thread = len(schedstat_paths) == 1
+        self._most_cores = max(min(len(schedstat_paths), _allowed_cores()), 1)
+
+    @classmethod
+    def of_this_thread(cls) -> Stopwatch:
+        return cls(["/proc/thread-self/schedstat"])
+
+    @classmethod
+    def of_all_threads(cls) -> Stopwatch:
+        return cls(glob.glob("/proc/self/task/*/schedstat"))
+
+    def start(self) -> Start:
+        counters = self._read()
+        return Start(counters, perf_counter_ns())
+
+    def stop(self, start: Start) -> Lap:
+        wall = max(perf_counter_ns() - start.wall, 1)
+        before = start.counters
+        after = self._read()
+        if self._knows_waits:
+            lost = after.waited - before.waited
+        else:
+            never_slept = after.yields == before.yields
+            was_preempted = after.preemptions > before.preemptions
+            lost = wall if self._is_one_thread and never_slept and was_preempted else 0
+        # The work cannot have been quicker than if it had kept every core busy. That also keeps
+        # the time in which its own threads waited for each other.
+        least_own = (after.busy - before.busy) // self._most_cores
+        own = min(wall, max(wall - lost, least_own, 1))
+        return Lap(wall / 1000, (wall - own) / 1000)
+
+    def _read(self) -> _Counters:
+        if not self._knows_waits:
+            usage = resource.getrusage(resource.RUSAGE_SELF)
+            return _Counters(0, process_time_ns(), usage.ru_nvcsw, usage.ru_nivcsw)
+        # Reading the time on a core can end a time slice, so it comes before the waits.
+        busy = process_time_ns()
+        waited = 0
+        for file in self._files:
+            # The file of a thread that has ended cannot be read.
+            with contextlib.suppress(OSError):
+                waited += _field(file, _WAITED)
+        return _Counters(waited, busy, 0, 0)
+
+
+def _allowed_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _field(file: int, index: int) -> int:
+    return int(os.pread(file, _LONGEST_LINE, 0).split()[index])
