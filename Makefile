@@ -47,10 +47,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes two hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
+# Takes four hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
 # have a log in build/ go on from where it ends.
 benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
-		$(foreach folder,models public decoders trained,build/$(folder)/exported)
+		$(foreach folder,models public decoders trained shipped,build/$(folder)/exported)
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
 	$(BIN)/python -m benchmarks.capture
@@ -68,7 +68,9 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
 	$(BIN)/python -m benchmarks.bisection build/bisection.jsonl
 	$(BIN)/python -m benchmarks.faults build/faults.jsonl
 	$(BIN)/python -m benchmarks.speed build/speed.jsonl
-	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 3
+	$(BIN)/python -m benchmarks.quick_answers
+	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
 
 build/models/exported: benchmarks/models/export.py build/peers/installed
 	mkdir -p build/models
@@ -86,6 +88,13 @@ build/public/exported: build/peers/installed
 	done
 	$(TENSORFLOW) benchmarks/models/export_public.py litert build/public
 	$(TENSORFLOW) benchmarks/models/export_transformer.py litert build/widened
+	touch $@
+
+build/shipped/exported: benchmarks/models/export_shipped.py build/peers/installed
+	$(TORCH) $< torch $(@D)
+	$(UV_RUN) --with onnx --with huggingface_hub python $< hub $(@D)
+	build/peers/genai/bin/python $< genai $(@D)
+	$(TENSORFLOW) $< litert $(@D)
 	touch $@
 
 build/decoders/exported: benchmarks/models/export_decoders.py | .venv/installed

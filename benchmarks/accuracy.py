@@ -7,43 +7,55 @@ import tempfile
 import time
 
 import numpy as np
-from scipy import stats
 
-from benchmarks.rig import ROOT, capturing
-from benchmarks.rules import print_row
+from benchmarks.rig import ROOT, capturing, one_round
+from benchmarks.rules import median_ratio, print_row
+from benchmarks.shipped import SHIPPED
 from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.install.runtimes import install
+from pytest_edgeperf.profile.corrections import as_live
 from tests.support.native import build
 from tests.support.tools import DATA, MODELS
 
-# TVM takes two seconds to import.
-PAIRS = {"mv2_xnnpack.pte": 80, "mobilenet.tflite": 80, "cnn.onnx": 120, "cnn.so": 24}
+RESNET = SHIPPED / "resnet50" / "base"
+# For each model, its pairs. TVM takes two seconds to import.
+PAIRS = {
+    MODELS / "mv2_xnnpack.pte": 20,
+    MODELS / "mobilenet.tflite": 20,
+    MODELS / "cnn.onnx": 20,
+    MODELS / "cnn.so": 8,
+    RESNET / "model.pte": 9,
+    RESNET / "model.tflite": 9,
+    RESNET / "model.onnx": 9,
+}
 
 
 def totals(capture):
-    print_row("Runtime", "Pairs", "Total / plain loop", "95% interval", "Traced / untraced")
+    print_row("Model", "Pairs", "Total / plain loop", "Outside any op", "The same, in the trace")
     quiet = {"ORT_DISABLE_TELEMETRY": "1", "TVM_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    for name, pairs in PAIRS.items():
-        executor, _ = capture(MODELS / name, rounds=1)
+    for model, pairs in PAIRS.items():
+        body = capture(model, rounds=1)
+        executor = body.executor
         runtime = Registry().runtimes[executor.request.runtime]
         site = install(executor.board, runtime, executor.request.managed)
-        loop = [sys.executable, "-S", ROOT / "benchmarks" / "plain_loop.py", MODELS / name]
+        loop = [sys.executable, "-S", ROOT / "benchmarks" / "plain_loop.py", model]
         env = os.environ | quiet | {"PYTHONPATH": site}
-        ratios, overheads = [], []
-        for pair in range(pairs):
-            before = executor.round(False, None) if pair % 2 else None
-            plain = float(subprocess.run(loop, env=env, capture_output=True, check=True).stdout)
-            profile = before or executor.round(False, None)
-            total = profile.total.statistic("median")
-            ratios.append(total / plain)
-            overheads.append(profile.traced_total.statistic("median") / total)
-        interval = "{:.3f} to {:.3f}".format(*stats.quantile_test(ratios).confidence_interval())
+        ours = []
+        plain = []
+        for _ in range(pairs):
+            plain.append(float(subprocess.check_output(loop, env=env, stderr=subprocess.DEVNULL)))
+            traced = one_round(executor)
+            ours.append(traced.usual.total)
+        usual = as_live(traced).usual
+        in_trace = traced.unaccounted().statistic("median") / traced.traced_total.statistic(
+            "median"
+        )
         print_row(
-            runtime.name,
+            f"{'ResNet-50' if model.parent == RESNET else model.stem}, {runtime.name}",
             pairs,
-            f"{np.median(ratios):.3f}",
-            interval,
-            f"{np.median(overheads):.2f}",
+            median_ratio(ours, plain),
+            f"{usual.outside_ops[None] / usual.total:.1%}",
+            f"{in_trace:.1%}",
         )
 
 
@@ -51,7 +63,7 @@ def known_costs(capture):
     print_row("Test delegate", "True us", "Reported / true")
     with tempfile.TemporaryDirectory() as folder:
         npu = build(DATA / "litert" / "npu.c", folder)
-        _, profile = capture(DATA / "litert" / "costs.tflite", delegate=npu, dissect=True)
+        profile = capture(DATA / "litert" / "costs.tflite", delegate=npu, dissect=True).profile
     for op in profile.ops:
         if op.delegate:
             true = 100 * sum(node.shapes[-1][-1] for node in op.nodes)
@@ -68,9 +80,9 @@ def dissection(capture, models):
 
     print_row("Model", "Conv and dense layers", "Worst error, points", "Seconds")
     for model in models:
-        events = shares(capture(model)[1])
+        events = shares(capture(model).profile)
         start = time.monotonic()
-        estimates = shares(capture(model, dissect=True)[1])
+        estimates = shares(capture(model, dissect=True).profile)
         seconds = time.monotonic() - start
         worst = max(abs(estimates.get(key, np.inf) - share) for key, share in events.items())
         print_row(os.path.basename(model), len(events), f"{worst:.1f}", f"{seconds:.1f}")

@@ -29,7 +29,7 @@ def capture(board_settings, model):
             board.shell.commands, "start", wraps=board.shell.commands.start
         ) as commands:
             request = request_of(project, board, model, {}, ROOT / "benchmarks" / "models")
-            _, profile = project.capture(board, request)
+            profile = project.capture(board, request).profile
         return time.perf_counter() - start, commands.call_count, profile.total.statistic("median")
 
 

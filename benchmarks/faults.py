@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.live import read
+from benchmarks.logs import read
 from benchmarks.rules import print_row
 from tests.support.records import use_lfs
 from tests.support.team import Team

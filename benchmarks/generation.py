@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.neighbours import neighbours
-from benchmarks.rig import ROOT, own_board
+from benchmarks.rig import ROOT, one_round, own_board
 from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.install.runtimes import install
@@ -66,7 +66,7 @@ def rates():
                 site = install(board, project.registry.runtimes[name], version)
             ours, theirs = [], {title: [] for title in loops}
             for _ in range(repeats):
-                ours.append(executor.round(False, 3).metrics[DECODE_RATE].statistic("median"))
+                ours.append(one_round(executor, 3).metrics[DECODE_RATE].statistic("median"))
                 for title, loop in loops.items():
                     theirs[title].append(loop(model, site))
             for title, own in theirs.items():

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from benchmarks.rig import ROOT, own_board
+from benchmarks.rig import ROOT, one_round, own_board
 from benchmarks.rules import median_ratio, print_row
 from pytest_edgeperf.api.profiler import Profiler
 from tests.support.vulkan import software_gpu
@@ -56,7 +56,7 @@ if __name__ == "__main__":
             script = f"import os, sys, time, numpy as np{_LOOPS[delegate]}{_TIMED}"
             ours, theirs = [], []
             for _ in range(REPEATS):
-                ours.append(executor.round(False, ITERATIONS).total.statistic("median"))
+                ours.append(one_round(executor, ITERATIONS).total.statistic("median"))
                 argv = [sys.executable, "-S", "-c", script, model]
                 done = subprocess.run(argv, env=os.environ | env, capture_output=True, check=True)
                 theirs.append(float(done.stdout.split()[-1]))

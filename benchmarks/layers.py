@@ -27,7 +27,7 @@ def main(folder, glob="*"):
             continue
         shapes = {"shapes": SHAPES} if path.name.endswith(("optimum.onnx", "int8.onnx")) else {}
         with capturing() as capture:
-            profile = capture(path, rounds=1, iterations=5, **shapes)[1]
+            profile = capture(path, rounds=1, iterations=5, **shapes).profile
         leaves = [op for op in profile.leaves(profile.children[None]) if op.samples]
         by_depth, rest = Counter(), Counter()
         for op in leaves:

@@ -31,7 +31,8 @@ elif path.endswith(".onnx"):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    infer, arguments = session.run, [None, {"image": np.ones((1, 3, 32, 32), "f4")}]
+    (first,) = session.get_inputs()
+    infer, arguments = session.run, [None, {first.name: np.ones(first.shape, "f4")}]
 else:
     import tvm
 
@@ -39,8 +40,8 @@ else:
     infer, arguments = machine["main"], [tvm.runtime.tensor(np.ones((1, 3, 32, 32), "f4"))]
 
 times = []
-for _ in range(36):
+while len(times) < 36 and (len(times) < 8 or sum(times) < 1e9):
     start = time.perf_counter_ns()
     infer(*arguments)
     times.append(time.perf_counter_ns() - start)
-print(np.median(times[6:]) / 1000)
+print(np.median(times[len(times) // 6 + 1 :]) / 1000)

@@ -5,7 +5,6 @@ the rows' `names`. `slow` differs from `base` in the layer b3.dw.
 """
 
 import functools
-import itertools
 import multiprocessing
 import sys
 
@@ -14,7 +13,7 @@ import numpy as np
 from benchmarks.rules import PEERS, print_row, rate
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.risks import LOOKS
-from pytest_edgeperf.compare.rounds import RoundStats, RunningStats
+from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import Profile
@@ -55,9 +54,8 @@ class Replay:
                 return [self.base[start:][:CAPTURE_ROUNDS] for start in starts]
 
     def paired(self, old, new):
-        sides = (RunningStats(), old), (RunningStats(), new)
-        for start, end in itertools.pairwise((0, *LOOKS)):
-            before, after = (so_far.add([self.profile(own[start:end])]) for so_far, own in sides)
+        for look in LOOKS:
+            before, after = (RoundStats.of(self.profile(rounds[:look])) for rounds in (old, new))
             comparison = judge(before, after, Tolerances(), True)
             if comparison.settled:
                 break

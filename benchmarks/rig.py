@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_edgeperf.executors.lengths import alone_plan
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.request.request import Workload
@@ -30,11 +31,16 @@ def request_of(project, board, model, arguments, folder=ROOT):
 
 @contextlib.contextmanager
 def capturing():
-    """Yields a function from a model and arguments of profile() to an executor and its profile."""
+    """Yields a function from a model and arguments of profile() to the body of its capture."""
     with own_board() as (project, board):
         yield lambda model, **arguments: project.capture(
             board, request_of(project, board, model, arguments)
         )
+
+
+def one_round(executor, iterations=None):
+    """Run one more process of a capture."""
+    return executor.round(False, alone_plan(executor.request, iterations))
 
 
 def over(board, keys):

@@ -1,6 +1,8 @@
 """Large traces, suites, histories and models, as whole processes: python -m benchmarks.scale"""
 
+import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -15,6 +17,7 @@ from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.store import Store
 from tests.support.browser import chromium, showing
 from tests.support.etdump import write_kernels
+from tests.support.onnx_chain import write_chain
 from tests.support.records import record
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "edgeperf"]
@@ -40,6 +43,33 @@ def suite(folder, tests):
     )
     cost([*PYTEST, folder, "--edgeperf-update"])
     return [*PYTEST, folder, f"--edgeperf-report={folder}/report.html", "--edgeperf-no-history"]
+
+
+def renamed_traces(folder, ops):
+    """Compares two traces of ONNX Runtime in which no node has kept its name."""
+    for name in ("before", "after"):
+        events = []
+        for run in range(2):
+            start = run * 10 * ops
+            events.append({"cat": "Session", "name": "model_run", "ts": start, "dur": 7 * ops})
+            for index in range(ops):
+                event = {"cat": "Node", "name": f"{name}{index}_kernel_time", "dur": 5}
+                arguments = {"op_name": "Relu", "provider": "CPUExecutionProvider"}
+                events.append(event | {"ts": start + 6 * index, "args": arguments})
+        (folder / f"{name}.json").write_text(json.dumps(events))
+    return [EDGEPERF, "compare", folder / "before.json", folder / "after.json"]
+
+
+def live_chain(folder, ops):
+    """A whole test of a real ONNX model, against a baseline in which the nodes had other names."""
+    shutil.copy(ROOT / "example_suite" / "pyproject.toml", folder)
+    (folder / "test_chain.py").write_text(
+        "def test_chain(edgeperf):\n    edgeperf.profile('chain.onnx').compare()\n"
+    )
+    write_chain(folder / "chain.onnx", ops, "old")
+    cost([*PYTEST, folder, "--edgeperf-update"])
+    write_chain(folder / "chain.onnx", ops, "new")
+    return [*PYTEST, folder]
 
 
 def history(folder, records):
@@ -104,6 +134,8 @@ def main():
     print_row("Ten times the", "Smaller", "Larger", "Times the time", "Times the memory")
     tenfold("ops: 500, 5,000 by 1,000 iterations", traces, (500, 1000), (5000, 1000), 1)
     tenfold("iterations: 100, 1,000 of 5,000 ops", traces, (5000, 100), (5000, 1000), 1)
+    tenfold("ops, all renamed: 4,000, 40,000", renamed_traces, [4000], [40_000])
+    tenfold("ops of a live model, all renamed: 2,000, 20,000", live_chain, [2000], [20_000])
     tenfold("tests: 50, 500", suite, [50], [500])
     tenfold("history records: 300, 3,000", history, [300], [3000])
     for measure in (report_opens, large_model):

@@ -1,136 +1,169 @@
-"""A whole test, against the first release: python -m benchmarks.speed LOG [TRIALS]
+"""Whole runs of pytest on public models, against the last release: python -m benchmarks.speed LOG
 
-Each trial is a new run of pytest beside the noisy neighbours, and the two versions alternate.
+In each trial both versions record a baseline, and then test the same model, a retrained one and one
+with a slower layer. This version runs first, so it pays for putting each model on the board.
 """
 
+import argparse
 import contextlib
-import itertools
-import json
-import os
-import random
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from scipy import stats
+from scipy.stats import gmean
 
-from benchmarks.live import MODELS, read
+from benchmarks import logs
 from benchmarks.neighbours import neighbours
 from benchmarks.rig import ROOT
 from benchmarks.rules import print_row
+from benchmarks.shipped import MODELS, SMALL_MODELS, Suite
+from tests.support.arithmetic import faults_in_text
 from tests.support.sshd import Sshd
 from tests.support.wire import Wire
 
-RELEASE = "2c1c1eb"
-# The model, its suffix, the board and the threads. The last four get fewer trials.
+RELEASE = "bbc39b1"
+# For each step, the variant of the model and the options of pytest.
+STEPS = {
+    "record": ("base", ["--edgeperf-update"]),
+    "untouched": ("base", []),
+    "retrained": ("retrained", []),
+    "slow layer": ("slow", []),
+}
+
+
+class Case(NamedTuple):
+    model: str
+    setup: str = "local"
+
+
 CASES = [
-    *(("small", suffix, board, 1) for board in ("local", "ssh") for suffix in (".pte", ".tflite")),
-    ("large", ".pte", "local", 1),
-    ("small", ".tflite", "local", 2),
-    ("small", ".onnx", "local", 1),
-    ("small", ".so", "local", 1),
+    *map(Case, SMALL_MODELS),
+    *map(Case, MODELS),
+    Case("MiniLM", "two threads"),
+    Case("MiniLM", "SSH"),
+    Case("ResNet-50, ONNX Runtime", "two threads"),
+    Case("ResNet-50, ONNX Runtime", "SSH"),
 ]
-TEST = """
-import json, pathlib, time
-
-def test_it(edgeperf):
-    start = time.perf_counter()
-    profile = edgeperf.profile("model{}", threads={})
-    captured = time.perf_counter()
-    profile.compare()
-    pathlib.Path("seconds").write_text(json.dumps([captured - start, time.perf_counter() - start]))
-"""
 
 
-def run(folder, source, model, *options):
-    """The seconds of the capture, and of the whole test."""
-    for file in model, model.with_suffix(".etrecord"):
-        if file.exists() and (file is model or model.suffix == ".pte"):
-            shutil.copy(file, folder / f"model{file.suffix}")
-    argv = [sys.executable, "-m", "pytest", "-p", "no:labgrid", "-p", "no:benchmark", *options]
-    env = os.environ | {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
-    done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stdout + done.stderr)
-    return json.loads((folder / "seconds").read_text())
-
-
-def prepare(top, case, boards, sources):
-    name, suffix, board, threads = case
-    (folder := top / "-".join(map(str, case))).mkdir()
-    keys = "".join(f"{key} = {json.dumps(str(value))}\n" for key, value in boards[board].items())
-    settings = (ROOT / "example_suite/pyproject.toml").read_text()
-    settings += f'board = "b"\nhistory = false\n[tool.edgeperf.boards.b]\n{keys}'
-    (folder / "pyproject.toml").write_text(settings)
-    (folder / "test_it.py").write_text(TEST.format(suffix, threads))
-    # This also puts the models and each version's agent on the board.
-    run(folder, sources["today"], MODELS / f"{name}_retrained{suffix}", "--edgeperf-update")
-    run(folder, sources["release"], MODELS / f"{name}{suffix}", "--edgeperf-update")
-    return folder
-
-
-def trial(folder, case, sources):
-    retrained, same = (MODELS / f"{case[0]}{end}{case[1]}" for end in ("_retrained", ""))
-    versions = random.sample(sorted(sources), 2)
-    seconds = {version: run(folder, sources[version], retrained) for version in versions}
-    return {"case": list(case), "identical": run(folder, sources["today"], same), **seconds}
-
-
-def ratio(pairs):
-    """The geometric mean, with its 95% interval."""
-    logs = np.log([first / second for first, second in pairs])
-    low, high = np.exp(stats.t.interval(0.95, len(logs) - 1, logs.mean(), stats.sem(logs)))
-    return f"{np.exp(logs.mean()):.2f} ({low:.2f} to {high:.2f})"
+def trial(case, boards, sources, patience):
+    """Return for each step what each version's run gave."""
+    model = (MODELS | SMALL_MODELS)[case.model]
+    board = boards["SSH" if case.setup == "SSH" else "local"]
+    arguments = {"threads": 2} if case.setup == "two threads" else {}
+    steps = {}
+    with tempfile.TemporaryDirectory() as folder:
+        today = Suite(Path(folder, "today"), sources["today"], model, board, **arguments)
+        release = Suite(Path(folder, "release"), sources["release"], model, board, **arguments)
+        for step, (variant, options) in STEPS.items():
+            today.use(variant)
+            release.use(variant)
+            ours = today.run(*options)
+            # The later steps need the baseline, so a recording is never cut short.
+            may_stop = patience and step != "record"
+            theirs = release.run(*options, seconds=patience * ours.seconds if may_stop else None)
+            steps[step] = {
+                "today": ours.seconds,
+                "release": theirs.seconds,
+                "verdicts": [ours.verdict, theirs.verdict],
+                "floor": today.floor(),
+                "faults": faults_in_text(ours.output),
+            }
+    return steps
 
 
 def summarise(results):
-    columns = (
-        "Release",
-        "Today",
-        "Times as fast",
-        "Capture, of the release's",
-        "Identical, in captures",
-    )
-    print_row("Model", "Board", "Trials", *columns)
-    print_row(*["---"] * 8)
-    for case in CASES:
-        if len(own := [result for result in results if result["case"] == list(case)]) > 1:
-            print_row(
-                f"{case[0]}{case[1]}" + ", 2 threads" * (case[3] - 1),
-                case[2],
-                len(own),
-                *(f"{np.median([r[key][1] for r in own]):.1f} s" for key in ("release", "today")),
-                ratio((r["release"][1], r["today"][1]) for r in own),
-                ratio((r["today"][0], r["release"][0]) for r in own),
-                ratio(r["identical"][::-1] for r in own),
-            )
+    for condition in dict.fromkeys(result["condition"] for result in results):
+        print(f"\n{condition}: this version's seconds, and how many times as fast it is\n")
+        print_row("Model", *STEPS, "Retrained, in floors")
+        print_row(*["---"] * (len(STEPS) + 2))
+        ratios = {step: [] for step in STEPS}
+        for case in CASES:
+            trials = [
+                result["steps"]
+                for result in results
+                if (result["condition"], *result["case"]) == (condition, *case)
+            ]
+            if trials:
+                ratios_of_case = summarise_case(case, trials)
+                for step in STEPS if case.model in MODELS and case.setup == "local" else ():
+                    ratios[step].append(ratios_of_case[step])
+        print_row("Geometric mean", *(f"{gmean(ratios[step]):.1f}x" for step in STEPS), "")
+    print("\nA > marks a ratio in which a run of the release was stopped.")
+    for result in results:
+        for step, run in result["steps"].items():
+            expected = {"record": "recorded", "slow layer": "regressed"}.get(step, "unchanged")
+            if run["faults"] or run["verdicts"][0] != expected:
+                print("Unexpected:", result["condition"], result["case"], step, run)
 
 
-def main(log, trials=8):
-    log = Path(log)
+def summarise_case(case, trials):
+    """Print a row, and return its ratio for each step."""
+    ratios = {}
+    cells = []
+    for step in STEPS:
+        runs = [steps[step] for steps in trials]
+        ratios[step] = gmean([run["release"] / run["today"] for run in runs])
+        mark = ">" if any(run["verdicts"][1] == "stopped" for run in runs) else ""
+        cells.append(f"{gmean([run['today'] for run in runs]):.1f} s, {mark}{ratios[step]:.1f}x")
+    floors = gmean([steps["retrained"]["today"] / steps["retrained"]["floor"] for steps in trials])
+    title = case.model if case.setup == "local" else f"{case.model}, {case.setup}"
+    print_row(title, *cells, f"{floors:.1f}" if case.model in MODELS else "-")
+    return ratios
+
+
+@contextlib.contextmanager
+def boards_and_sources():
+    """Yield the keys of each board, and the folder that holds each version's package."""
     with contextlib.ExitStack() as stack:
         top = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         archive = subprocess.check_output(["git", "archive", RELEASE, "pytest_edgeperf"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=top, check=True)
         server = stack.enter_context(Sshd(top / "server"))
         wire = stack.enter_context(contextlib.closing(Wire(server.port, delay=0.025)))
-        common = {"python": sys.executable, "workdir": Path.home() / ".cache/edgeperf"}
-        common["lock"] = top / "lock"
-        boards = {"local": common | {"url": "local://"}, "ssh": common | wire.through(server)}
+        common = {
+            "python": sys.executable,
+            "workdir": Path.home() / ".cache/edgeperf",
+            "lock": top / "lock",
+        }
+        boards = {"local": common | {"url": "local://"}, "SSH": common | wire.through(server)}
         sources = {"release": top, "today": ROOT}
-        folders = {}
-        stack.enter_context(neighbours())
-        for turn, case in itertools.product(range(int(trials)), CASES):
-            wanted = turn + 1 if case in CASES[:4] else turn // 4 + 1
-            if sum(result["case"] == list(case) for result in read(log)) < wanted:
-                folders[case] = folders.get(case) or prepare(top, case, boards, sources)
-                with log.open("a") as file:
-                    print(json.dumps(trial(folders[case], case, sources)), file=file)
-    summarise(read(log))
+        for version, source in sources.items():
+            Suite.warm_up(top / f"warm-{version}", source, boards["local"])
+        yield boards, sources
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path, help="trials that it lacks are run and added")
+    parser.add_argument("--trials", type=int, default=1)
+    parser.add_argument("--conditions", nargs="*", default=["idle", "noisy"])
+    parser.add_argument("--models", default="", help="only those with this in their name")
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=7,
+        help="stop the release at so many times this version's seconds; with 0, never",
+    )
+    given = parser.parse_args()
+    with boards_and_sources() as (boards, sources):
+        for condition in given.conditions:
+            with neighbours() if condition == "noisy" else contextlib.nullcontext():
+                run_missing(given, condition, boards, sources)
+    summarise(logs.read(given.log))
+
+
+def run_missing(given, condition, boards, sources):
+    for index in range(given.trials):
+        for case in CASES:
+            key = {"condition": condition, "case": list(case), "index": index}
+            is_done = any(key.items() <= result.items() for result in logs.read(given.log))
+            if given.models in case.model and not is_done:
+                steps = trial(case, boards, sources, given.patience)
+                logs.append(given.log, key | {"steps": steps})
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -19,9 +19,6 @@ STACKS = {
     "small_one_wider": (1, [11] * 11 + [13] + [11] * 8, (20, 28)),
     "small_four_wider": (1, [11, 11, 13, 11, 11] * 4, (20, 28)),
     "small_longer": (1, [11] * 22, (20, 28)),
-    "large": (0, [7] * 20, (120, 184)),
-    "large_retrained": (1, [7] * 20, (120, 184)),
-    "large_longer": (1, [7] * 22, (120, 184)),
 }
 # Dense layers read each weight once, so their speed is that of the cache that holds them.
 DENSE = {
