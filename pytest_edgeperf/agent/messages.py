@@ -120,7 +120,7 @@ class RoundsTask(Task):
     most_microseconds: float | None
     #: The time of an untraced iteration, if the last side has had the board to itself before.
     known_iteration_us: float | None
-    #: The peak memory of one side's process, if the sides are known to load beside each other.
+    #: The most memory that one side's process is expected to need, if anything is known of that.
     known_peak_kb: int | None
     #: Whether to go on where forking or memory would speak against turns.
     forced: bool

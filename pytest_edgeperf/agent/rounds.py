@@ -116,19 +116,23 @@ def _load(
     has_room = peak_kb is not None and available_kb() > _ROOM_FOR_ALL * peak_kb * len(sides)
     all_at_once = has_room and not plan["timed_start"]
     start = time.monotonic()
-    for side in sides:
-        is_another = side is not sides[0] and not all_at_once
-        if is_another and not task["forced"]:
-            _check_room_for_another(sides[0])
+
+    def start_loading(side: Side) -> None:
         order = _load_order(plan, side.job["identify"] and is_first, are_alike)
         side.start_loading(plan["timed_start"], order)
-        if is_another:
-            side.await_load(_PATIENCE_SECONDS + _PATIENCE_FACTOR * (time.monotonic() - start))
-        elif not all_at_once:
-            side.await_load()
-    if all_at_once:
-        for side in sides:
-            side.await_load()
+
+    for side in sides if all_at_once else sides[:1]:
+        start_loading(side)
+    first = Side.first_to_answer(sides) if all_at_once else sides[0]
+    first.await_load()
+    for side in sides:
+        if side is first:
+            continue
+        if not all_at_once:
+            if not task["forced"]:
+                _check_room_for_another(first)
+            start_loading(side)
+        side.await_load(_PATIENCE_SECONDS + _PATIENCE_FACTOR * (time.monotonic() - start))
 
 
 def _check_room_for_another(loaded_side: Side) -> None:

@@ -66,6 +66,13 @@ class Side:
         self._worker_pid = started["pid"]
         self._tell(order)
 
+    @staticmethod
+    def first_to_answer(sides: list[Side]) -> Side:
+        """Wait until one of these sides has an answer to be read, and return it."""
+        by_descriptor = {side._answers.descriptor: side for side in sides}
+        readable, _, _ = select.select(list(by_descriptor), [], [])
+        return by_descriptor[readable[0]]
+
     def await_load(self, patience: float | None = None) -> None:
         """Wait until the worker has loaded, for at most `patience` seconds if that is given."""
         if patience:

@@ -66,8 +66,9 @@ class Recovery:
             self._failures.append(str(error))
 
     def _in_store(self) -> Iterator[Path]:
-        if self._store.fetch(self._wanted.sha256, self._copy):
-            yield self._copy
+        path = self._store.readable_in_place(self._wanted.sha256)
+        if path or self._store.fetch(self._wanted.sha256, self._copy):
+            yield path or self._copy
             # The search only goes on if that was not the file.
             raise StoreError("the store's copy is damaged; an update of that model replaces it")
 

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import functools
 import hashlib
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -72,6 +73,13 @@ class Store:
         if not self._has_sound_copy(name, artifact, verify):
             self.put(name, artifact)
             self._verified.add(name)
+
+    def readable_in_place(self, sha256: str) -> Path | None:
+        """Return the path of a reference's file, if the store is a folder that has it."""
+        if "://" in self._url:
+            return None
+        path = Path(self._url, REFERENCES, sha256)
+        return path if os.access(path, os.R_OK) else None
 
     def fetch(self, sha256: str, target: Path) -> bool:
         """Copy a reference's file to `target`, and return whether the store has it."""

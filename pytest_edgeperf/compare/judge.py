@@ -36,7 +36,12 @@ class _Decision(NamedTuple):
 
 
 def judge(
-    before: RoundStats, after: RoundStats, tolerances: Tolerances, paired: bool, turns: bool = False
+    before: RoundStats,
+    after: RoundStats,
+    tolerances: Tolerances,
+    paired: bool,
+    turns: bool = False,
+    foreseen: frozenset[str] = frozenset(),
 ) -> Comparison:
     """Compare two sides, and give the verdict.
 
@@ -46,6 +51,7 @@ def judge(
         tolerances: How much worse each figure may get.
         paired: Whether the rounds were run in pairs. If not, the board may have drifted.
         turns: Whether the sides took turns within each pair.
+        foreseen: The ids of the ops that earlier captures of both sides showed to have more work.
     """
     check_comparable(before, after)
     metric_limits = tolerances.metric_limits(before, after)
@@ -55,6 +61,7 @@ def judge(
         turns=turns,
         drift=tolerances.drift,
         exact=before.exact and after.exact,
+        foreseen=foreseen,
     )
     if not sitting.exact and not tolerances.total:
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")

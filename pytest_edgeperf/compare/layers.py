@@ -119,7 +119,9 @@ def op_changes(
         finding = shown[row].finding(before.usual.ops[old_op.id], after.usual.ops[new_op.id])
         finding = with_causes(finding.about(new_op), old_op, new_op)
         figures_agree = _figures_show(finding, bool(slower[row]), tolerance, twins.tick)
-        if figures_agree and sitting.can_confirm(has_cause=bool(finding.cause)):
+        # The captures of both sides count as one more pair.
+        is_foreseen = sitting.turns and bool(slower[row]) and new_op.id in sitting.foreseen
+        if figures_agree and (is_foreseen or sitting.can_confirm(has_cause=bool(finding.cause))):
             findings[new_op.id] = finding
             suspect[row] = False
 

@@ -19,6 +19,8 @@ class Sitting:
     drift: float = risks.DRIFT
     #: Whether the figures of both sides have no noise.
     exact: bool = False
+    #: The ids of the ops that each side's own capture has shown to be slower, and why.
+    foreseen: frozenset[str] = frozenset()
 
     def prior(self, scatter: Floats | float) -> Prior:
         """Weigh the scatter that is expected of a pair. It fades as the pairs show their own."""

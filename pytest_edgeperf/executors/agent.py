@@ -79,6 +79,7 @@ class AgentExecutor(Executor):
         self._has_generated_inputs = request.workload.is_one_call and not request.samples
         self._may_fork = board.settings.turns is not False
         self.iteration_us: float | None = None
+        self.peak_kb: int | None = None
         self._check_shapes()
 
     def round(self, first: bool, plan: SetPlan) -> Profile:
@@ -192,6 +193,7 @@ class AgentExecutor(Executor):
             )
         assert profiles[-1].total
         self.iteration_us = profiles[-1].total.statistic("median")
+        self.peak_kb = replies[-1].facts["process"]["peak_kb"]
         return profiles
 
     def _time_prefixes(self, cutting: Cutting) -> PrefixTimes:

@@ -22,6 +22,8 @@ class TakesTurns(Protocol):
 
     #: The median time of an untraced iteration in its last round alone, if it has had one.
     iteration_us: float | None
+    #: The peak memory of that round's process.
+    peak_kb: int | None
 
     @property
     def deployment(self) -> Deployment: ...

@@ -12,8 +12,8 @@ CAPTURE_US = 750_000
 _UNTRACED = Effort(fewest=2, most=30, microseconds=300_000)
 # It takes two inferences to tell in which op another process had the core. A generation calls
 # each op many times, so one will do.
-_TRACED = Effort(fewest=2, most=30, microseconds=150_000)
-_TRACED_GENERATION = Effort(fewest=1, most=30, microseconds=150_000)
+_TRACED = Effort(fewest=2, most=10, microseconds=150_000)
+_TRACED_GENERATION = Effort(fewest=1, most=10, microseconds=150_000)
 # What a tool runs first, while nobody knows how long its model takes.
 _FIRST_ITERATIONS = 5
 _FEWEST_OF_A_TOOL = 3

@@ -13,6 +13,8 @@ from pytest_edgeperf.executors.scripts import KILLED, RoundTimeout, ScriptRunner
 from pytest_edgeperf.profile.profile import Profile
 
 _LONGEST_REASON = 300
+# A float model beside its int4 twin needs up to so many times the memory.
+_MOST_TIMES_AS_LARGE = 8
 
 
 class NoTurns(Exception):
@@ -86,6 +88,10 @@ class TurnTaking:
         first_line = why.strip().partition("\n")[0]
         return NoTurns(first_line[:_LONGEST_REASON].rstrip("."))
 
+    def _guess_peak_kb(self) -> int | None:
+        alone = self._sides[-1].peak_kb
+        return None if alone is None else _MOST_TIMES_AS_LARGE * alone
+
     def _deploy(self) -> None:
         file_sets: list[list[Artifact]] = []
         trees: list[str] = []
@@ -112,7 +118,7 @@ class TurnTaking:
             "sets": list(plans),
             "most_microseconds": None,
             "known_iteration_us": self._sides[-1].iteration_us,
-            "known_peak_kb": self._peak_kb,
+            "known_peak_kb": self._peak_kb or self._guess_peak_kb(),
             "forced": bool(self._board.settings.turns),
         }
         # If each side gets its own environment, none may be in that of the conductor.

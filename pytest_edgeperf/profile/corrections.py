@@ -16,6 +16,7 @@ TimesByPhase = Mapping[str | None, Floats]
 # Tracing is taken to be at most this part of the cheapest op.
 _MOST_OF_CHEAPEST = 0.9
 _FEWEST_TURNS_FOR_REFILL = 3
+_NOISE_OF_FEW_INFERENCES = 0.08
 
 
 def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
@@ -72,8 +73,8 @@ def tracing_cost(profile: Profile) -> float:
     if profile.total is None:
         return bound
     measured = profile.traced_total.statistic("min") / profile.total.statistic("min") - 1
-    # That also shows a tracer that changes how the model runs, but it is noisy, so half counts.
-    return max(bound, measured / 2)
+    # That also shows a tracer that changes how the model runs.
+    return max(bound, measured - _NOISE_OF_FEW_INFERENCES)
 
 
 def as_live(profile: Profile) -> Profile:

@@ -3,11 +3,11 @@
 import functools
 from dataclasses import replace
 
-from pytest_edgeperf.compare.align import align
 from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import Comparison
-from pytest_edgeperf.compare.findings import structural_findings, uses_delegate, with_estimates
-from pytest_edgeperf.compare.judge import fails_a_comparison, judge
+from pytest_edgeperf.compare.findings import with_estimates
+from pytest_edgeperf.compare.foresight import foresee
+from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.ledger import at_level_of
 from pytest_edgeperf.compare.metrics import metric_changes
 from pytest_edgeperf.compare.rounds import RoundStats
@@ -32,8 +32,8 @@ def pair(
     """
     after = candidate.side
     captured = RoundStats.of(candidate.profile)
-    is_decided = _has_lost_placement(captured_before, captured, tolerances)
-    question = Question(tolerances, candidate.profile, captured, is_decided)
+    foresight = foresee(captured_before, captured, tolerances)
+    question = Question(tolerances, candidate.profile, captured, foresight)
     paired = _by_exact_firmware(before, captured_before, after, question)
     if paired is None:
         paired = pursue(
@@ -57,13 +57,6 @@ def with_other_metrics(comparison: Comparison, before: RoundStats, after: RoundS
     metrics = {**metric_changes(before, after, Sitting(), {}), **comparison.metrics}
     in_order = {name: metrics[name] for name in sorted(metrics, key=report_order)}
     return replace(comparison, metrics=in_order)
-
-
-def _has_lost_placement(before: RoundStats, after: RoundStats, tolerances: Tolerances) -> bool:
-    if tolerances.op is None or not uses_delegate(before):
-        return False
-    findings = structural_findings(before, after, align(before.ops, after.ops))
-    return any(map(fails_a_comparison, findings))
 
 
 def _by_exact_firmware(

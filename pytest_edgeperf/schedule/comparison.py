@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
+from pytest_edgeperf.compare.foresight import Foresight
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import change_in_words, explain
 from pytest_edgeperf.compare.risks import LOOKS, LOOKS_IN_TURNS, PAIRS_TO_CONFIRM
@@ -40,8 +41,8 @@ class Question:
     #: The new side's profile so far, and its figures.
     known: Profile
     captured: RoundStats
-    #: Whether that shows a failure already, such as a fallback, which pairs only put figures to.
-    is_decided: bool = False
+    #: What that shows already, beside the old side's own capture.
+    foresight: Foresight
 
     def judges_metric_of(self, moment: str) -> bool:
         """Tell whether a metric that is measured at this moment can fail the comparison."""
@@ -83,11 +84,17 @@ class Verdict:
         self._time_limit = question.tolerances.time_limit or default_limit
         self._start = time.monotonic()
 
-        fewest_pairs = 1 if question.is_decided else self._planner.fewest_pairs
+        foresight = question.foresight
+        fewest_pairs = 1 if foresight.has_lost_placement else self._planner.fewest_pairs
+        # A model that is about to fail need not be watched for stalls, unless it then passes.
+        expects_failure = foresight.has_lost_placement or bool(foresight.ops_with_more_work)
+        self._watched_pair = 1 if expects_failure else 0
         self._looks = [look for look in LOOKS_BY_STYLE[schedule.style] if look >= fewest_pairs]
         totals = question.captured.total.low
         is_uneven = totals.max() > _UNEVEN * totals.min()
-        self._pairs_to_pass = _PAIRS_IF_UNEVEN if self._in_turns and is_uneven else 0
+        self._pairs_to_pass = self._watched_pair + 1
+        if self._in_turns and is_uneven:
+            self._pairs_to_pass = _PAIRS_IF_UNEVEN
 
     @property
     def _pairs(self) -> int:
@@ -145,10 +152,12 @@ class Verdict:
         return min(look for look in self._looks if look > self._pairs)
 
     def _plan_of_pair(self, index: int) -> SetPlan:
-        if self._question.is_decided and index == 0:
+        if self._question.foresight.has_lost_placement and index == 0:
             return self._planner.shortest()
         suspects_stalls = self._latest is not None and self._latest.comparison.stalls_suspected
-        return self._planner.plan(index, self._traces_all, suspects_stalls)
+        return self._planner.plan(
+            index, self._traces_all, suspects_stalls, watched=index == self._watched_pair
+        )
 
     def _judge(self) -> Comparison:
         before, after = (
@@ -159,7 +168,14 @@ class Verdict:
             old, new = stats_in_turns(before, after)
         else:
             old, new = RoundStats.of(before), RoundStats.of(after)
-        comparison = judge(old, new, self._question.tolerances, paired=True, turns=self._in_turns)
+        comparison = judge(
+            old,
+            new,
+            self._question.tolerances,
+            paired=True,
+            turns=self._in_turns,
+            foreseen=self._question.foresight.ops_with_more_work,
+        )
         notes = dict.fromkeys([*self._schedule.notes, *before.incidents, *after.incidents])
         comparison = replace(comparison, notes=(*comparison.notes, *notes))
         self._latest = Paired(comparison, old, (self._before, self._after))

@@ -95,8 +95,8 @@ class PairPlanner:
         effort = Effort(fewest=2, most=30, microseconds=200_000)
         return SetPlan(untraced=effort, traced=exactly(2), watch=None, timed_start=False)
 
-    def plan(self, index: int, traced_only: bool, suspects_stalls: bool) -> SetPlan:
-        """Plan the pair that has this many before it."""
+    def plan(self, index: int, traced_only: bool, suspects_stalls: bool, watched: bool) -> SetPlan:
+        """Plan the pair that has this many before it. In a `watched` one, stalls get a chance."""
         # A verdict that is still open after the early pairs needs more precise ones.
         is_late = index >= (12 if self.is_quick else 3)
         plan = self._plan(2 if is_late else 1, traced_only)
@@ -112,7 +112,7 @@ class PairPlanner:
             count = count_for(reach, self._iteration_us)
             plan["traced"] = self._within_event_limit(_at_least(plan["traced"], count))
             plan["untraced"] = _at_least(plan["untraced"], count) if plan["untraced"] else None
-        elif index == 0:
+        elif watched:
             plan["watch"] = reach
         return plan
 
@@ -123,7 +123,7 @@ class PairPlanner:
         else:
             for_total = self._effort_for_total(length)
             for_ops = Effort(
-                fewest=length * self._fewest_traced, most=length * 18, microseconds=length * 15_000
+                fewest=length * self._fewest_traced, most=length * 18, microseconds=length * 10_000
             )
             for_ops = self._within_event_limit(for_ops)
         if traced_only:
@@ -146,7 +146,7 @@ class PairPlanner:
         if not self.in_turns:
             return Effort(fewest=fewest, most=30, microseconds=400_000)
         # Beside a long load or a long trace, more inferences cost next to nothing.
-        time_us = max(50_000, self._overhead_us / 8)
+        time_us = max(20_000, self._overhead_us / 8)
         return Effort(fewest=length * fewest, most=length * 120, microseconds=length * time_us)
 
     def _within_event_limit(self, effort: Effort) -> Effort:

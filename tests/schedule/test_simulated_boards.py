@@ -95,6 +95,18 @@ def test_a_retrained_model_on_a_quiet_board_takes_one_pair_and_says_how_far_it_l
     assert "once in up to 37 inferences" in explain(comparison, "sim")
 
 
+def test_one_pair_confirms_a_layer_that_visibly_has_more_work():
+    after = Model(scaled(LAYERS, 1.7, BY_TIME[:1]), kernels={BY_TIME[0]: "wide"})
+    comparison = compared(Model(LAYERS), after)
+    assert (comparison.verdict, comparison.rounds) == ("regressed", 1)
+    assert comparison.decided_by.layer == BY_TIME[0]
+
+
+def test_a_slowdown_with_no_visible_cause_takes_four_pairs():
+    comparison = compared(Model(LAYERS), Model(scaled(LAYERS, 1.7, BY_TIME[:1])))
+    assert (comparison.verdict, comparison.rounds) == ("regressed", 4)
+
+
 def test_a_quicker_model_is_watched_for_48_inferences():
     layers = network(milliseconds=25)
     assert compared(Model(layers), Model(layers)).longest_period == 48

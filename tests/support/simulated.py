@@ -5,7 +5,7 @@ Its models have known times, so that every figure of the host can be held agains
 
 import contextlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -48,6 +48,8 @@ class Model:
     samples: tuple = (1,)
     #: The factors on an inference, which repeat in each process.
     period: tuple = (1,)
+    #: By name, the layers that do not run with the plain kernel.
+    kernels: dict = field(default_factory=dict)
 
     @property
     def microseconds(self):
@@ -173,8 +175,13 @@ class _Executor(Executor):
         super().__init__(board, request)
         self.turns = self
         self.model = model
-        planned = SimpleNamespace(plan=SimpleNamespace(read=read))
+        planned = SimpleNamespace(plan=SimpleNamespace(read=self._read))
         self.reader = ReplyReader(request.workload, [planned], ())
+
+    def _read(self, trace):
+        profile = read(trace)
+        ops = [replace(op, kernel=self.model.kernels.get(op.id, "plain")) for op in profile.ops]
+        return replace(profile, ops=tuple(ops))
 
     def round(self, first, plan):
         (profile,) = self.board.run_set([self], plan)
