@@ -43,8 +43,6 @@ CASES = [
     *map(Case, MODELS),
     Case("MiniLM", "two threads"),
     Case("MiniLM", "SSH"),
-    Case("ResNet-50, ONNX Runtime", "two threads"),
-    Case("ResNet-50, ONNX Runtime", "SSH"),
 ]
 
 
@@ -144,7 +142,7 @@ def main():
     parser.add_argument(
         "--patience",
         type=float,
-        default=7,
+        default=6.5,
         help="stop the release at so many times this version's seconds; with 0, never",
     )
     given = parser.parse_args()

@@ -83,7 +83,7 @@ class Profiler:
             delegate_options: Options for that delegate.
             threads: Threads for the runtime. The default is 1.
             warmup: Inferences to leave out after the first. The default is 5, or fewer if slow.
-            iterations: Timed inferences in a round. The default is 30, or fewer if slow.
+            iterations: Timed inferences in a round. The default is 20, or fewer if slow.
             rounds: How many processes are measured. By default the checks decide.
             timeout: Seconds that one round may take. The default is 300.
             duration: Makes it one sustained run of this length, such as "10 min".

@@ -9,7 +9,7 @@ from pytest_edgeperf.request.request import Request
 MOST_ROUNDS = 5
 CAPTURE_US = 750_000
 
-_UNTRACED = Effort(fewest=2, most=30, microseconds=300_000)
+_UNTRACED = Effort(fewest=2, most=20, microseconds=300_000)
 # It takes two inferences to tell in which op another process had the core. A generation calls
 # each op many times, so one will do.
 _TRACED = Effort(fewest=2, most=10, microseconds=150_000)

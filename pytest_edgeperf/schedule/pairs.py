@@ -20,7 +20,7 @@ _QUICK_SECONDS = 0.4
 _PAIRS_IF_QUICK = 8
 _SECONDS_OF_FEWEST_PAIRS = 1.5
 # Unless a test judges them, only this many quick pairs measure the start of their processes.
-_TIMED_STARTS = 4
+_TIMED_STARTS = 2
 # What a pair costs besides its loads and its inferences.
 _SECONDS_OF_FORKING = 0.05
 _US_OF_READING_AN_OP = 200

@@ -12,7 +12,7 @@ from pytest_edgeperf.extend import Artifact, Request
 
 @pytest.mark.parametrize(
     ("first", "each", "untraced", "traced", "in_all"),
-    [(0.001, 0.001, 30, 10, 49), (0.07, 0.07, 4, 2, 9), (3, 3, 2, 2, 6)],
+    [(0.001, 0.001, 20, 10, 39), (0.07, 0.07, 4, 2, 9), (3, 3, 2, 2, 6)],
     ids=["quick", "slower", "slow"],
 )
 def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, untraced, traced, in_all):
@@ -24,7 +24,7 @@ def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, untraced
 
 def test_a_model_that_is_compiled_at_its_first_inference_is_not_taken_for_a_slow_one(monkeypatch):
     facts, _ = run_round(monkeypatch, first=10, each=0.001)
-    assert len(facts["untraced"]["total"]["wall"]) == 30
+    assert len(facts["untraced"]["total"]["wall"]) == 20
 
 
 def run_round(monkeypatch, first, each):
