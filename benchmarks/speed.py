@@ -46,7 +46,7 @@ CASES = [
 ]
 
 
-def trial(case, boards, sources, patience):
+def trial(case, boards, sources, wanted_steps, patience):
     """Return for each step what each version's run gave."""
     model = (MODELS | SMALL_MODELS)[case.model]
     board = boards["SSH" if case.setup == "SSH" else "local"]
@@ -56,6 +56,8 @@ def trial(case, boards, sources, patience):
         today = Suite(Path(folder, "today"), sources["today"], model, board, **arguments)
         release = Suite(Path(folder, "release"), sources["release"], model, board, **arguments)
         for step, (variant, options) in STEPS.items():
+            if step not in ("record", *wanted_steps):
+                continue
             today.use(variant)
             release.use(variant)
             ours = today.run(*options)
@@ -102,11 +104,12 @@ def summarise_case(case, trials):
     ratios = {}
     cells = []
     for step in STEPS:
-        runs = [steps[step] for steps in trials]
+        runs = [steps[step] for steps in trials if step in steps]
         ratios[step] = gmean([run["release"] / run["today"] for run in runs])
         mark = ">" if any(run["verdicts"][1] == "stopped" for run in runs) else ""
         cells.append(f"{gmean([run['today'] for run in runs]):.1f} s, {mark}{ratios[step]:.1f}x")
-    floors = gmean([steps["retrained"]["today"] / steps["retrained"]["floor"] for steps in trials])
+    retrained = [steps["retrained"] for steps in trials if "retrained" in steps]
+    floors = gmean([run["today"] / run["floor"] for run in retrained])
     title = case.model if case.setup == "local" else f"{case.model}, {case.setup}"
     print_row(title, *cells, f"{floors:.1f}" if case.model in MODELS else "-")
     return ratios
@@ -138,6 +141,7 @@ def main():
     parser.add_argument("log", type=Path, help="trials that it lacks are run and added")
     parser.add_argument("--trials", type=int, default=1)
     parser.add_argument("--conditions", nargs="*", default=["idle", "noisy"])
+    parser.add_argument("--steps", nargs="*", default=list(STEPS), choices=STEPS)
     parser.add_argument("--models", default="", help="only those with this in their name")
     parser.add_argument(
         "--patience",
@@ -159,7 +163,7 @@ def run_missing(given, condition, boards, sources):
             key = {"condition": condition, "case": list(case), "index": index}
             is_done = any(key.items() <= result.items() for result in logs.read(given.log))
             if given.models in case.model and not is_done:
-                steps = trial(case, boards, sources, given.patience)
+                steps = trial(case, boards, sources, given.steps, given.patience)
                 logs.append(given.log, key | {"steps": steps})
 
 

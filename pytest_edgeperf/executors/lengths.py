@@ -9,11 +9,8 @@ from pytest_edgeperf.request.request import Request
 MOST_ROUNDS = 5
 CAPTURE_US = 750_000
 
-_UNTRACED = Effort(fewest=2, most=20, microseconds=300_000)
-# It takes two inferences to tell in which op another process had the core. A generation calls
-# each op many times, so one will do.
-_TRACED = Effort(fewest=2, most=10, microseconds=150_000)
-_TRACED_GENERATION = Effort(fewest=1, most=10, microseconds=150_000)
+_UNTRACED = Effort(fewest=2, most=20, microseconds=200_000)
+_TRACED = Effort(fewest=1, most=10, microseconds=100_000)
 # What a tool runs first, while nobody knows how long its model takes.
 _FIRST_ITERATIONS = 5
 _FEWEST_OF_A_TOOL = 3
@@ -26,10 +23,9 @@ def exactly(iterations: int) -> Effort:
 def alone_plan(request: Request, iterations: int | None = None) -> SetPlan:
     """Plan a round that measures everything. `iterations` takes the place of the request's."""
     iterations = iterations or request.iterations
-    traced = _TRACED_GENERATION if request.generation else _TRACED
     return SetPlan(
         untraced=exactly(iterations) if iterations else _UNTRACED,
-        traced=exactly(request.iterations) if request.iterations else traced,
+        traced=exactly(request.iterations) if request.iterations else _TRACED,
         watch=None,
         timed_start=True,
     )

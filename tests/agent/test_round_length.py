@@ -12,7 +12,7 @@ from pytest_edgeperf.extend import Artifact, Request
 
 @pytest.mark.parametrize(
     ("first", "each", "untraced", "traced", "in_all"),
-    [(0.001, 0.001, 20, 10, 39), (0.07, 0.07, 4, 2, 9), (3, 3, 2, 2, 6)],
+    [(0.001, 0.001, 20, 10, 39), (0.06, 0.06, 3, 2, 8), (3, 3, 2, 1, 5)],
     ids=["quick", "slower", "slow"],
 )
 def test_a_slower_model_gets_fewer_inferences(monkeypatch, first, each, untraced, traced, in_all):

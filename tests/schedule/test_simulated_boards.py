@@ -134,7 +134,7 @@ def test_a_percentile_asks_for_more_inferences_than_a_median():
     for statistic in ("median", "p90", "p99"):
         profile.total.assert_budget(**{statistic: "1 s"})
         counts.append(sum(map(len, profile.total.samples)))
-    assert counts == [7, 20, 100]
+    assert counts == [4, 20, 100]
 
 
 def test_a_test_that_names_its_rounds_gets_just_those():

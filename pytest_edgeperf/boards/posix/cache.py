@@ -11,6 +11,7 @@ if it proves to be the plugin's: a blob by its file in checked/, a tree by its s
 """
 
 import hashlib
+import os
 import re
 import secrets
 import shlex
@@ -28,6 +29,8 @@ from pytest_edgeperf.progress import Progress
 _FOLDERS = ("blobs", "trees", "checked", "tmp")
 # A line of du, such as "2048<tab>trees/site".
 _USAGE_LINE = re.compile(r"^(?P<kilobytes>\d+)\t(?P<entry>.+)$", re.MULTILINE)
+
+_FEWEST_HASHED_TOGETHER = 4
 
 
 def temporary_name() -> str:
@@ -180,8 +183,7 @@ class Cache:
         for file_set in file_sets:
             for file in file_set.files:
                 blob_sizes[_blob_entry(file.sha256)] = file.size
-                name = shlex.quote(str(PurePosixPath(file.name)))
-                file_steps.append(f"place {file.sha256} {file.size} {file_set.entry} {name}")
+            file_steps += _placing_steps(file_set)
         for entry in [*blob_sizes, *trees]:
             self._needed_in[entry] = self._link.holds
 
@@ -242,3 +244,24 @@ def _blob_entry(sha256: str) -> str:
 
 def _tree_entry(key: str) -> str:
     return f"trees/{key}"
+
+
+def _placing_steps(file_set: _FileSet) -> list[str]:
+    """Write the commands that place a set's files. Many small ones are first hashed in one go."""
+    steps_of_small = []
+    steps_of_large = []
+    names = []
+    listing = hashlib.sha256()
+    for file in file_set.files:
+        name = str(PurePosixPath(file.name))
+        step = f"place {file.sha256} {file.size} {file_set.entry} {shlex.quote(name)}"
+        if file.size > cache_scripts.SMALL_FILE_BYTES:
+            steps_of_large.append(step)
+            continue
+        steps_of_small.append(step)
+        names.append(f"./{name}")
+        listing.update(os.fsencode(f"{file.sha256}  ./{name}\n"))
+    if len(names) < _FEWEST_HASHED_TOGETHER:
+        return steps_of_small + steps_of_large
+    are_whole = f"are_whole {listing.hexdigest()} {file_set.entry} {shlex.join(names)}"
+    return [f"if ! {are_whole}; then {'; '.join(steps_of_small)}; fi", *steps_of_large]

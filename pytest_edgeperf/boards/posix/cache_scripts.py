@@ -62,6 +62,15 @@ is_whole() {
   [ "${digest%% *}" = $1 ]
 }
 
+# are_whole SHA256 SET FILE...: whether the list of these files' hashes has that hash.
+are_whole() (
+  [ -n "$hasher" ] && cd "$2" 2>/dev/null || exit 1
+  wanted=$1
+  shift 2
+  digest=$($hasher "$@" 2>/dev/null | $hasher)
+  [ "${digest%% *}" = $wanted ]
+)
+
 # link_blob SHA256 SET FILE: give a blob a name in a set. A copy is marked, as it takes room.
 link_blob() {
   ln blobs/$1 $part 2>/dev/null || { : >$2/.copy-$1 && cp blobs/$1 $part; } || return
