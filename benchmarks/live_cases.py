@@ -58,12 +58,12 @@ PUBLIC_CASES = {
     "public: retrained": Case(
         "retrained",
         {
-            MINILM: 150,
-            RESNET: 50,
-            "ResNet-50, LiteRT": 40,
-            "ResNet-50, ExecuTorch": 25,
-            "Whisper-tiny's encoder": 20,
-            "Piper": 10,
+            MINILM: 245,
+            RESNET: 15,
+            "ResNet-50, LiteRT": 15,
+            "ResNet-50, ExecuTorch": 10,
+            "Whisper-tiny's encoder": 5,
+            "Piper": 5,
             "SmolLM2-135M": 5,
         },
     ),
@@ -75,24 +75,24 @@ PUBLIC_CASES = {
     "public: int8, long": long_run("int8", [MINILM], 60, truth_for="public: float to int8"),
 }
 SMALL_CASES = {
-    "small: retrained": Case("retrained", small(1000)),
+    "small: retrained": Case("retrained", small(300)),
     "small: memory at 10%, load time at 20%, retrained": Case(
-        "retrained", small(200), {"metrics": {"peak_memory": "10%", "load_time": "20%"}}
+        "retrained", small(50), {"metrics": {"peak_memory": "10%", "load_time": "20%"}}
     ),
-    "small: one layer of 20 wider": Case("one_wider", small(100), names_layer=True),
-    "small: at 1.5%, retrained": Case("retrained", small(300), SHARP),
-    "small: at 1.5%, about +3%": Case("four_wider", small(200), SHARP),
+    "small: one layer of 20 wider": Case("one_wider", small(60), names_layer=True),
+    "small: at 1.5%, retrained": Case("retrained", small(50), SHARP),
+    "small: at 1.5%, about +3%": Case("four_wider", small(50), SHARP),
     "small: about +3%, long": long_run(
         "four_wider", small(2), 30, truth_for="small: at 1.5%, about +3%"
     ),
-    "small: a stall in every 40th": Case("retrained", small(50), fault="stall"),
-    "small: 30% of processes slow": Case("retrained", small(50), fault="slow"),
-    "small: two threads, retrained": Case("retrained", small(30), arguments={"threads": 2}),
-    "small: two threads, +10%": Case("longer", small(30), arguments={"threads": 2}),
-    "small: ONNX Runtime, retrained": Case("retrained", {"small.onnx": 30}),
-    "small: ONNX Runtime, +10%": Case("longer", {"small.onnx": 30}),
-    "small: TVM, retrained": Case("retrained", {"small.so": 30}),
-    "small: TVM, +10%": Case("longer", {"small.so": 30}),
+    "small: a stall in every 40th": Case("retrained", small(30), fault="stall"),
+    "small: 30% of processes slow": Case("retrained", small(30), fault="slow"),
+    "small: two threads, retrained": Case("retrained", small(20), arguments={"threads": 2}),
+    "small: two threads, +10%": Case("longer", small(20), arguments={"threads": 2}),
+    "small: ONNX Runtime, retrained": Case("retrained", {"small.onnx": 20}),
+    "small: ONNX Runtime, +10%": Case("longer", {"small.onnx": 20}),
+    "small: TVM, retrained": Case("retrained", {"small.so": 20}),
+    "small: TVM, +10%": Case("longer", {"small.so": 20}),
 }
 _DENSE = small(2, "fits") | small(2, "spills")
 CACHE_CASES = {

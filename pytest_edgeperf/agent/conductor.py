@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Protocol, Sequence
 
 from .effort import count_for, warmup_for
 from .machine import best_core
+from .tally import Tally
 
 if TYPE_CHECKING:
     from .channel import Message
     from .messages import Effort, SetPlan
-    from .orders import Loaded, Order, Ran, Warm
+    from .orders import Loaded, Order, Warm
 
 # A turn has about as many iterations as fit in this time, within these bounds.
 _TURN_US = 2000
@@ -76,38 +77,55 @@ class Conductor:
         count = self._count(effort, self._iteration_us, traced)
         for player in self._players:
             player.ask({"action": "pin", "cpus": self._core})
-        times_us = self._run_in_turns(count)
+        tally = Tally(len(self._players))
+        self._run_in_turns(count, tally)
+        times_us = [time / count for time in tally.own_us()]
         if max(times_us) < self._iteration_us / _TOO_SLOW_A_GUESS:
             # The first iteration was all that we knew, and it did more, such as compiling.
             self._iteration_us = max(times_us)
             self._last_players_us = times_us[-1]
             missing = self._count(effort, self._iteration_us, traced) - count
             if missing > 0:
-                self._run_in_turns(missing)
+                self._run_in_turns(missing, tally)
                 count += missing
 
         gives_the_total = not traced or not plan["untraced"]
+        wanted_error = plan["wanted_error"]
+        most = self._most_traced if traced else math.inf
+        while wanted_error and self._has_single_turns and self._cycle == 1 and count + 2 <= most:
+            is_total_open = gives_the_total and tally.total_needs_more(wanted_error)
+            if not (is_total_open or (traced and tally.ops_need_more())):
+                break
+            self._run_in_turns(2, tally)
+            count += 2
+
         if plan["watch"] and gives_the_total:
             missing = self._count(plan["watch"], self._last_players_us, traced) - count
             if missing > 0:
                 self._players[-1].ask({"action": "run", "count": missing})
 
-    def _run_in_turns(self, count: int) -> list[float]:
-        """Have each player run so many iterations. Returns the mean time of each one's."""
-        spent_us = [0.0] * len(self._players)
+    def _run_in_turns(self, count: int, tally: Tally) -> None:
+        """Have each player run so many iterations."""
         order = list(range(len(self._players)))
         for index, length in enumerate(self._turn_lengths(count)):
             # Each order is followed by its reverse, so that no side is early more often.
             order = order[::-1] if index % 2 else random.sample(order, len(order))
             for place in order:
-                ran: Ran = self._players[place].ask({"action": "run", "count": length}).facts
-                spent_us[place] += ran["own_us"]
-        return [time / count for time in spent_us]
+                answer = self._players[place].ask({"action": "run", "count": length})
+                tally.turns[place].append(answer.facts)
+
+    @property
+    def _most_traced(self) -> int:
+        return min(player.loaded["most_traced"] for player in self._players)
+
+    @property
+    def _has_single_turns(self) -> bool:
+        # Tracing and cold caches can make a quick model seem slow here.
+        return min(self._iteration_us, self._known_iteration_us) >= _LONG_US
 
     def _count(self, effort: Effort, iteration_us: float, traced: bool) -> int:
         if traced:
-            limit = min(player.loaded["most_traced"] for player in self._players)
-            most = min(effort["most"], limit)
+            most = min(effort["most"], self._most_traced)
             effort = {**effort, "fewest": min(effort["fewest"], most), "most": most}
         return count_for(effort, iteration_us, self._cycle)
 
@@ -115,10 +133,9 @@ class Conductor:
         """Split a number of iterations into turns."""
         if len(self._players) == 1:
             return [count]
-        # Tracing and cold caches can make a quick model seem slow here.
-        iteration_us = min(self._iteration_us, self._known_iteration_us)
-        if iteration_us >= _LONG_US:
+        if self._has_single_turns:
             return [1] * count
+        iteration_us = min(self._iteration_us, self._known_iteration_us)
         usual_length = max(_SHORTEST_TURN, min(_LONGEST_TURN, int(_TURN_US / iteration_us)))
         lengths = []
         while count > 0:

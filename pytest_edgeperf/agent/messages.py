@@ -109,6 +109,8 @@ class SetPlan(TypedDict):
     watch: Effort | None
     #: Whether to measure the load, the first inference and the memory, which takes longer.
     timed_start: bool
+    #: If set, a slow model's turns go on for a while until the ratio has this standard error.
+    wanted_error: float | None
 
 
 class RoundsTask(Task):
@@ -165,6 +167,8 @@ class ProcessFacts(TypedDict):
     output_shapes: list[list[int]]
     #: Whether only a few iterations can be traced in one process.
     trace_is_limited: bool
+    #: These two are there even if the start was not timed, and then are only rough.
+    load_us: float
     peak_kb: int
     software: dict[str, str]
 

@@ -71,6 +71,8 @@ class RunOrder(TypedDict):
 class Ran(TypedDict):
     #: The time of all iterations of the turn.
     own_us: float
+    #: What other processes took besides.
+    lost_us: float
 
 
 class FinishOrder(TypedDict):

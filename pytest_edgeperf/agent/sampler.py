@@ -14,6 +14,7 @@ from .workloads import workload_for
 
 if TYPE_CHECKING:
     from .messages import Laps, RoundFacts, Timings, WorkloadJob
+    from .orders import Ran
 
 # A model counts as single-threaded if its other threads use less than this part of a core.
 _IDLE_SHARE = 0.05
@@ -54,11 +55,12 @@ class Sampler:
         #: Those of the first iteration as .npy files, if they were asked for.
         self._outputs: list[bytes] = []
         self._warmup_count = 0
+        self._load_us = 0.0
 
     def start(self, traced: bool, keep_outputs: bool) -> float:
         """Load the workload and run it once. Returns the time of that first iteration."""
         self.is_traced = traced
-        load_time = self.workload.load(traced)
+        self._load_us = self.workload.load(traced)
         wall_start = time.perf_counter()
         others_start = _seconds_of_other_threads()
         first_time, result = self.workload.run_first()
@@ -72,7 +74,7 @@ class Sampler:
         self._output_shapes = [list(array.shape) for array in outputs]
         if keep_outputs:
             self._outputs = list(map(as_npy, outputs))
-        self.metrics["load_time"] = [load_time]
+        self.metrics["load_time"] = [self._load_us]
         self.metrics["first_inference"] = [first_time]
         return first_time
 
@@ -88,8 +90,8 @@ class Sampler:
         self._end_warm_up()
         return min(times)
 
-    def take_turn(self, count: int) -> float:
-        """Time iterations, and return their sum. The sets of inputs go on from the last turn."""
+    def take_turn(self, count: int) -> Ran:
+        """Time iterations, and return their sums. The sets of inputs go on from the last turn."""
         stint = self._traced if self.is_traced else self._untraced
         stopwatch = self.workload.stopwatch
         if not self.is_traced:
@@ -103,7 +105,8 @@ class Sampler:
         stint.phases += self.workload.phases
         self.workload.phases.clear()
         stint.turns.append(count)
-        return sum(lap.own for lap in stint.totals[-count:])
+        laps = stint.totals[-count:]
+        return {"own_us": sum(lap.own for lap in laps), "lost_us": sum(lap.lost for lap in laps)}
 
     def switch_tracing(self) -> None:
         """Turn tracing off if it is on. Otherwise turn it on, which takes a second load."""
@@ -130,6 +133,7 @@ class Sampler:
                 "inputs": self.workload.inputs,
                 "output_shapes": self._output_shapes,
                 "trace_is_limited": self.workload.most_traced < sys.maxsize,
+                "load_us": self._load_us,
                 "peak_kb": peak_memory() // 1024,
                 "software": self.workload.software() if identify else {},
             },

@@ -13,7 +13,7 @@ from .sampler import Sampler
 if TYPE_CHECKING:
     from .forking import Pages
     from .messages import WorkerTask, WorkloadJob
-    from .orders import Loaded, LoadOrder, Order, Ran, Started, Warm
+    from .orders import Loaded, LoadOrder, Order, Started, Warm
 
 
 def main(task: WorkerTask, _replies: Channel | None = None, pages: Pages | None = None) -> int:
@@ -60,8 +60,7 @@ class Worker:
             facts, blobs = sampler.finish(order["identify"])
             return Message(facts, blobs, None)
         if order["action"] == "run":
-            ran: Ran = {"own_us": sampler.take_turn(order["count"])}
-            return Message(ran, [], None)
+            return Message(sampler.take_turn(order["count"]), [], None)
         if order["action"] == "pin":
             _pin(order["cpus"])
         else:

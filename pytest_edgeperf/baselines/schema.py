@@ -135,6 +135,7 @@ class StoredMetric(Struct, kw_only=True, omit_defaults=True):
     better: Direction = "lower"
     resolution: float = 0.0
     tolerance: str | None = None
+    floor: float = 0.0
     summary: Summary = "median"
     exact: bool = False
     steady: bool = False

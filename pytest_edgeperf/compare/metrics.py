@@ -23,6 +23,7 @@ from pytest_edgeperf.compare.effect import (
 )
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting
+from pytest_edgeperf.compare.tolerances import Limit
 from pytest_edgeperf.profile.metric import Metric, metric_title, report_order, significant
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.profile.units import scale_of
@@ -96,29 +97,32 @@ def _are_one_capture(metric: Metric, old: Floats, new: Floats) -> bool:
     return old.shape == new.shape and np.allclose(old, new, rtol=1e-10, atol=rounding)
 
 
-def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> Comparison:
+def with_metrics_judged(comparison: Comparison, limits: Mapping[str, Limit]) -> Comparison:
     """Hold metrics against their tolerances by the same rules as the total, and set the verdict."""
     worse: list[Finding] = []
     better: list[Finding] = []
     undecided = []
+    suspects = []
     for name, limit in limits.items():
         figures = comparison.metrics[name]
         if figures.change is None:
             # Nothing is a ratio of zero, so any difference that the metric can tell apart counts.
-            if figures.after > 0 and figures.after >= figures.resolution:
+            if figures.after > 0 and figures.after >= limit.floor:
                 is_worse = figures.better == "lower"
                 findings = worse if is_worse else better
                 findings.append(_finding(name, figures, is_worse))
             continue
-        # No tolerance is finer than what the metric can tell apart.
-        limit = max(limit, figures.resolution / figures.before)
+        tolerance = max(limit.fraction, limit.floor / figures.before)
         worsening, least, most = _worsening(figures)
-        if least > 0 and worsening > limit:
+        if least > 0 and worsening > tolerance:
             worse.append(_finding(name, figures, is_worse=True))
-        elif most < 0 and (1 + worsening) * (1 + limit) < 1:
+        elif most < 0 and (1 + worsening) * (1 + tolerance) < 1:
             better.append(_finding(name, figures, is_worse=False))
-        elif worsening > limit or most > 2 * limit:
+        elif limit.is_named and (worsening > tolerance or most > 2 * tolerance):
             undecided.append(name)
+        elif worsening > tolerance:
+            # Like a layer that only looks slower, it gets more pairs, but cannot hold up a verdict.
+            suspects.append(name)
 
     others = [finding for finding in comparison.findings if finding.metric not in limits]
     judged = replace(comparison, findings=(*others, *worse, *better), undecided=tuple(undecided))
@@ -126,8 +130,9 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
         return judged
     if worse:
         return replace(judged, verdict=REGRESSED, decided_by=worse[0], open_questions=())
+    judged = replace(judged, open_questions=(*judged.open_questions, *map(question_on, suspects)))
     if undecided:
-        titles = [f"the {metric_title(name)}" for name in undecided]
+        titles = map(question_on, undecided)
         return replace(
             judged,
             verdict=INCONCLUSIVE,
@@ -138,6 +143,11 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, float]) -> 
     if better and comparison.verdict == UNCHANGED:
         return replace(judged, verdict=IMPROVED, decided_by=better[0])
     return judged
+
+
+def question_on(metric: str) -> str:
+    """Return what stands for a metric among a comparison's open questions."""
+    return f"the {metric_title(metric)}"
 
 
 def _worsening(figures: MetricChange) -> tuple[float, float, float]:

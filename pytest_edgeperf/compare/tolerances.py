@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from pytest_edgeperf.compare import risks
 from pytest_edgeperf.compare.rounds import RoundStats
@@ -11,6 +11,16 @@ from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, Metric
 from pytest_edgeperf.profile.quantity import Quantity
 
 OP_TOLERANCE = 0.10
+
+
+class Limit(NamedTuple):
+    """How much worse one metric may get."""
+
+    fraction: float
+    #: The least difference that fails, in the metric's unit.
+    floor: float
+    #: Whether the test names it. Only then does it have to be ruled out for the test to pass.
+    is_named: bool
 
 
 @dataclass(frozen=True)
@@ -63,21 +73,32 @@ class Tolerances:
                 named.append(known[name])
         return named
 
-    def limits_of(self, stats: RoundStats) -> dict[str, float]:
-        """Return the named or default tolerance of each of a side's metrics that has one."""
+    def limit_of(self, metric: Metric) -> Limit | None:
+        """Return a metric's named or default tolerance, if it has one."""
+        fraction = self.metrics.get(metric.name, metric.default_limit)
+        if fraction is None:
+            return None
+        if metric.name in self.metrics:
+            return Limit(fraction, metric.resolution, is_named=True)
+        return Limit(fraction, max(metric.resolution, metric.floor), is_named=False)
+
+    def limits_of(self, stats: RoundStats) -> dict[str, Limit]:
         limits = {}
         for metric in stats.metrics:
-            limit = self.metrics.get(metric.name, metric.default_limit)
-            if limit is not None:
+            if limit := self.limit_of(metric):
                 limits[metric.name] = limit
         return limits
 
-    def judged(self, stats: RoundStats) -> list[Metric]:
-        """List those of a side's metrics that can fail a comparison."""
-        limits = self.limits_of(stats)
-        return [metric for metric in stats.metrics if metric.name in limits]
+    def asked_for(self, stats: RoundStats) -> list[Metric]:
+        """List those of a side's metrics to which the test or an extension gives a tolerance."""
+        asked = []
+        for metric in stats.metrics:
+            limit = self.limit_of(metric)
+            if limit and (limit.is_named or metric.name not in BUILT_IN_METRICS):
+                asked.append(metric)
+        return asked
 
-    def metric_limits(self, before: RoundStats, after: RoundStats) -> dict[str, float]:
+    def metric_limits(self, before: RoundStats, after: RoundStats) -> dict[str, Limit]:
         """Return the tolerance of each metric to judge. A named one must be on both sides."""
         named = [name for name, limit in self.metrics.items() if limit is not None]
         held = {metric.name: metric for metric in after.metrics}

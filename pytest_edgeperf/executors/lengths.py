@@ -28,6 +28,7 @@ def alone_plan(request: Request, iterations: int | None = None) -> SetPlan:
         traced=exactly(request.iterations) if request.iterations else _TRACED,
         watch=None,
         timed_start=True,
+        wanted_error=None,
     )
 
 

@@ -12,7 +12,13 @@ from pytest_edgeperf.agent.messages import Laps, ProcessFacts, RoundFacts, Susta
 from pytest_edgeperf.executors.deployment import PlannedModel
 from pytest_edgeperf.executors.phases import check_traced, read_phased
 from pytest_edgeperf.profile.corrections import refill_times, tracing_cost, without_lost_time
-from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, SUSTAINED, Metric
+from pytest_edgeperf.profile.metric import (
+    BUILT_IN_METRICS,
+    LOAD_TIME,
+    PEAK_MEMORY,
+    SUSTAINED,
+    Metric,
+)
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.request.request import Workload
@@ -87,6 +93,7 @@ class ReplyReader:
             inputs=tuple(process["inputs"]),
             output_shapes=tuple(map(tuple, process["output_shapes"])),
             software=process["software"],
+            rough_start={LOAD_TIME: process["load_us"], PEAK_MEMORY: 1024 * process["peak_kb"]},
             notes=tuple(notes),
         )
 

@@ -29,6 +29,7 @@ class Metric:
         better: Whether "lower" or "higher" values are better.
         resolution: The smallest difference that means anything. A smaller one fails no test.
         tolerance: A change, such as "10%", that fails every comparison which does not name it.
+        floor: The least difference, in its unit, that fails by that default tolerance.
         collector: A Python file that defines `Collector`, which measures it on the board.
         summary: Whether a round's values count by their "median", their "mean" or their "max".
         exact: Whether the same model always gives the same value.
@@ -42,6 +43,7 @@ class Metric:
     better: Direction = field(default="lower", compare=False, kw_only=True)
     resolution: float = field(default=0.0, compare=False, kw_only=True)
     tolerance: str | None = field(default=None, compare=False, kw_only=True)
+    floor: float = field(default=0.0, compare=False, kw_only=True)
     collector: Path | None = field(default=None, compare=False, kw_only=True)
     summary: Summary = field(default="median", compare=False, kw_only=True)
     exact: bool = field(default=False, compare=False, kw_only=True)
@@ -81,8 +83,9 @@ class Metric:
             return f'better must be "lower" or "higher", not {self.better!r}'
         if self.summary not in get_args(Summary):
             return f'summary must be "median", "mean" or "max", not {self.summary!r}'
-        if not (isinstance(self.resolution, int | float) and 0 <= self.resolution < math.inf):
-            return f"its resolution must be a number in its own unit, not {self.resolution!r}"
+        for title, amount in (("resolution", self.resolution), ("floor", self.floor)):
+            if not (isinstance(amount, int | float) and 0 <= amount < math.inf):
+                return f"its {title} must be a number in its own unit, not {amount!r}"
         try:
             limit = self.default_limit
         except CheckFailed as error:
@@ -121,11 +124,20 @@ def significant(value: float) -> float:
 _TIME_RESOLUTION = 0.01
 
 TOTAL = Metric("total", None)
-LOAD_TIME = Metric("load_time", None, resolution=_TIME_RESOLUTION, measured_in="process start")
+LOAD_TIME = Metric(
+    "load_time",
+    None,
+    resolution=_TIME_RESOLUTION,
+    tolerance="50%",
+    floor=25_000,
+    measured_in="process start",
+)
 FIRST_INFERENCE = Metric(
     "first_inference", None, resolution=_TIME_RESOLUTION, measured_in="process start"
 )
-PEAK_MEMORY = Metric("peak_memory", "bytes", steady=True, measured_in="process start")
+PEAK_MEMORY = Metric(
+    "peak_memory", "bytes", tolerance="50%", floor=20e6, steady=True, measured_in="process start"
+)
 MODEL_SIZE = Metric("model_size", "bytes", exact=True)
 TIME_TO_FIRST_TOKEN = Metric("time_to_first_token", None, phase="prefill")
 PREFILL_RATE = Metric("prefill_rate", "tokens/s", better="higher", phase="prefill")

@@ -55,6 +55,8 @@ class Profile:
     traced_total: Samples | None = field(repr=False)
     #: The other figures of the whole model that were measured, such as its load time.
     metrics: Mapping[Metric, Samples] = field(default_factory=dict, repr=False)
+    #: For one round in the agent: its load time and peak memory, however disturbed they were.
+    rough_start: Mapping[Metric, float] = field(default_factory=dict, repr=False)
     timeline: tuple[Window, ...] = field(default=(), repr=False)
     #: By name, the parts of `total` and of `traced_total`.
     phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)

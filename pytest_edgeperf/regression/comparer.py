@@ -100,7 +100,7 @@ class Comparer:
         executor = self._candidate.executor
         metrics = dict(tolerances.metrics)
         if executor and 2 * (executor.request.duration or 0) > seconds:
-            for metric in tolerances.judged(self._today.stats):
+            for metric in tolerances.asked_for(self._today.stats):
                 if metric.measured_in == "sustained run":
                     metrics[metric.name] = None
         return replace(tolerances, metrics=metrics, time_limit=seconds)
@@ -111,7 +111,7 @@ class Comparer:
 
     def _check_no_metric_is_lost(self, tolerances: Tolerances) -> None:
         """Fail if a metric that was to be judged by default is no longer measured."""
-        for metric in tolerances.judged(self.stored.stats):
+        for metric in tolerances.asked_for(self.stored.stats):
             if metric.name not in tolerances.metrics and metric not in self._today.stats.metrics:
                 raise CheckFailed(
                     f"the baseline holds the {metric.title}, which was not measured today"

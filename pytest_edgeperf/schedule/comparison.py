@@ -10,15 +10,23 @@ from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.foresight import Foresight
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import change_in_words, explain
-from pytest_edgeperf.compare.risks import LOOKS, LOOKS_IN_TURNS, PAIRS_TO_CONFIRM
+from pytest_edgeperf.compare.metrics import question_on
+from pytest_edgeperf.compare.risks import (
+    LOOKS,
+    LOOKS_IN_TURNS,
+    PAIRS_TO_CONFIRM,
+    PAIRS_TO_CONFIRM_A_CAUSE,
+)
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.compare.turns import stats_in_turns
 from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.metric import LOAD_TIME, PEAK_MEMORY
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.schedule.pairs import CHEAP_TRACING, PairPlanner
 from pytest_edgeperf.schedule.schedules import Batch, RoundSet, Schedule, Style
+from pytest_edgeperf.schedule.start import start_looks_worse
 
 #: For each schedule, the numbers of pairs at which the figures are judged.
 LOOKS_BY_STYLE = {Style.TURNS: LOOKS_IN_TURNS, Style.WHOLE_ROUNDS: LOOKS, Style.BLOCKS: (6, 22, 90)}
@@ -45,8 +53,9 @@ class Question:
     foresight: Foresight
 
     def judges_metric_of(self, moment: str) -> bool:
-        """Tell whether a metric that is measured at this moment can fail the comparison."""
-        return any(metric.measured_in == moment for metric in self.tolerances.judged(self.captured))
+        """Tell whether a metric that is measured at this moment was given a tolerance."""
+        metrics = self.tolerances.asked_for(self.captured)
+        return any(metric.measured_in == moment for metric in metrics)
 
 
 class Paired(NamedTuple):
@@ -69,6 +78,7 @@ class Verdict:
             question.known,
             request.iterations,
             self._in_turns,
+            question.tolerances.total,
             judges_start=question.judges_metric_of("process start"),
         )
         self._traces_all = self._in_turns and self._planner.may_trace_all
@@ -125,6 +135,7 @@ class Verdict:
         is_out_of_time = self._elapsed * (1 + 1 / self._pairs) > self._time_limit
         if self._pairs >= look or is_out_of_time:
             comparison = self._judge()
+            self._time_starts_if_suspect(comparison)
             is_last_look = is_out_of_time or self._pairs == self._looks[-1]
             self._is_done = is_last_look or self._is_final(comparison)
 
@@ -147,6 +158,17 @@ class Verdict:
             return "Too few pairs had run to say anything."
         board = self._schedule.sides[1].executor.board.name
         return f"This is no verdict yet:\n{explain(self._judge(), board)}"
+
+    def _time_starts_if_suspect(self, comparison: Comparison) -> None:
+        """Have the further pairs time their start, if the load time or the memory looks worse."""
+        if self._planner.judges_start:
+            return
+        questions = {question_on(metric.name) for metric in (LOAD_TIME, PEAK_MEMORY)}
+        is_open = not questions.isdisjoint(comparison.open_questions)
+        if is_open or start_looks_worse(self._before, self._after, self._question.tolerances):
+            self._planner = replace(self._planner, judges_start=True)
+            self._traces_all = False
+            self._pairs_to_pass = max(self._pairs_to_pass, self._pairs + PAIRS_TO_CONFIRM_A_CAUSE)
 
     def _next_look(self) -> int:
         return min(look for look in self._looks if look > self._pairs)

@@ -28,6 +28,8 @@ _US_OF_READING_AN_OP = 200
 _HEAVY_TRACING = 1.0
 # More events than this in one trace take longer to read than the precision is worth.
 _MOST_EVENTS = 60_000
+# With a standard error of this part of the tolerance, one pair can rule out twice the tolerance.
+_ERROR_IN_TOLERANCES = 0.4
 # From these times on, an inference averages out so much noise that fewer will do.
 _SLOW_US = 250_000
 _VERY_SLOW_US = 1_000_000
@@ -40,6 +42,8 @@ class PairPlanner:
     #: The number of iterations that the test asks for in each round, if it does.
     iterations: int | None
     in_turns: bool
+    #: That of the total, if the pairs are to decide on it.
+    tolerance: float | None = None
     #: Whether the load time, the first inference or the memory can fail the comparison.
     judges_start: bool = False
 
@@ -93,7 +97,7 @@ class PairPlanner:
     def shortest(self) -> SetPlan:
         """Plan a pair that is only to put figures to a verdict which is certain already."""
         effort = Effort(fewest=2, most=30, microseconds=200_000)
-        return SetPlan(untraced=effort, traced=exactly(2), watch=None, timed_start=False)
+        return _plain_plan(effort, exactly(2))
 
     def plan(self, index: int, traced_only: bool, suspects_stalls: bool, watched: bool) -> SetPlan:
         """Plan the pair that has this many before it. In a `watched` one, stalls get a chance."""
@@ -107,6 +111,8 @@ class PairPlanner:
         )
         if self.iterations:
             return plan
+        if self.tolerance:
+            plan["wanted_error"] = _ERROR_IN_TOLERANCES * self.tolerance
         reach = Effort(fewest=1, most=_REACH, microseconds=_REACH_US)
         if suspects_stalls:
             count = count_for(reach, self._iteration_us)
@@ -127,8 +133,8 @@ class PairPlanner:
             )
             for_ops = self._within_event_limit(for_ops)
         if traced_only:
-            return SetPlan(untraced=None, traced=for_total, watch=None, timed_start=False)
-        return SetPlan(untraced=for_total, traced=for_ops, watch=None, timed_start=False)
+            return _plain_plan(None, for_total)
+        return _plain_plan(for_total, for_ops)
 
     @property
     def _fewest_traced(self) -> int:
@@ -152,6 +158,12 @@ class PairPlanner:
     def _within_event_limit(self, effort: Effort) -> Effort:
         most = min(effort["most"], max(int(_MOST_EVENTS / max(self._events, 1)), 2))
         return {**effort, "fewest": min(effort["fewest"], most), "most": most}
+
+
+def _plain_plan(untraced: Effort | None, traced: Effort) -> SetPlan:
+    return SetPlan(
+        untraced=untraced, traced=traced, watch=None, timed_start=False, wanted_error=None
+    )
 
 
 def _at_least(effort: Effort, count: int) -> Effort:

@@ -30,6 +30,7 @@ _PLAN = SetPlan(
     traced=exactly(2),
     watch=None,
     timed_start=False,
+    wanted_error=None,
 )
 
 

@@ -165,6 +165,8 @@ class _Process:
             "inputs": ["float32[1]"] * len(self._model.samples),
             "output_shapes": [],
             "trace_is_limited": False,
+            "load_us": _LOAD_US,
+            "peak_kb": 100_000,
             "software": {},
         }
         return facts
