@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, Sequence
 
 from .effort import count_for, warmup_for
 from .machine import best_core
-from .tally import Tally
+from .tally import IF_DISTURBED, Tally
 
 if TYPE_CHECKING:
     from .channel import Message
@@ -99,10 +99,16 @@ class Conductor:
             self._run_in_turns(2, tally)
             count += 2
 
+        is_alone = len(self._players) == 1
         if plan["watch"] and gives_the_total:
-            missing = self._count(plan["watch"], self._last_players_us, traced) - count
-            if missing > 0:
-                self._players[-1].ask({"action": "run", "count": missing})
+            self._go_on_alone(plan["watch"], count, traced)
+        elif is_alone and traced and effort["fewest"] < effort["most"] and tally.has_lost_much():
+            self._go_on_alone(IF_DISTURBED, count, traced)
+
+    def _go_on_alone(self, effort: Effort, count_so_far: int, traced: bool) -> None:
+        missing = self._count(effort, self._last_players_us, traced) - count_so_far
+        if missing > 0:
+            self._players[-1].ask({"action": "run", "count": missing})
 
     def _run_in_turns(self, count: int, tally: Tally) -> None:
         """Have each player run so many iterations."""

@@ -28,7 +28,8 @@ def warmup_for(iteration_us: float) -> int:
     """Return how many iterations to leave out after the first."""
     if iteration_us > _SELF_WARMING_US:
         return 0
-    return count_for({"fewest": 1, "most": _MOST_WARMUP, "microseconds": _WARMUP_US}, iteration_us)
+    fitting = int(_WARMUP_US / max(iteration_us, 1e-3))
+    return max(1, min(_MOST_WARMUP, fitting))
 
 
 def has_time_for_another(rounds: int, spent_us: float, allowed_us: float) -> bool:

@@ -8,7 +8,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from .ratio import ratio_of
+
 if TYPE_CHECKING:
+    from .messages import Effort
     from .orders import Ran
 
 # A noisy stint goes on to at most this many turns, and for this much of a side's own time.
@@ -18,8 +21,10 @@ _MOST_US = 3_000_000
 _PLAIN = 6
 # If other processes take this part of the time, an op may be hit in each of a few iterations.
 _MUCH_LOST = 0.15
-_TURNS_IF_MUCH_LOST = 7
-_MOST_US_IF_MUCH_LOST = 1_000_000
+# The same holds unless the two fastest iterations are this close.
+_QUIET = 0.03
+#: How far such a traced stint goes on.
+IF_DISTURBED: Effort = {"fewest": 1, "most": 7, "microseconds": 1_000_000}
 
 
 class Tally:
@@ -33,21 +38,29 @@ class Tally:
 
     def total_needs_more(self, wanted_error: float) -> bool:
         """Tell whether the ratio of the last player to the first is still too uncertain."""
-        ratios = []
-        for old, new in zip(self.turns[0], self.turns[-1]):
-            ratios.append(math.log(max(new["own_us"], 1) / max(old["own_us"], 1)))
-        count = len(ratios)
-        if not 1 < count < _MOST_TURNS or max(self.own_us()) > _MOST_US:
+        if len(self.turns[0]) >= _MOST_TURNS or max(self.own_us()) > _MOST_US:
             return False
-        mean = sum(ratios) / count
-        variance = sum((ratio - mean) ** 2 for ratio in ratios) / (count - 1)
-        error = math.sqrt(variance / count)
-        return error > wanted_error and abs(mean) < _PLAIN * error
+        old, new = (_logs_of(self.turns[place]) for place in (0, -1))
+        estimate, error = ratio_of(old, new)
+        return error > wanted_error and abs(estimate) < _PLAIN * error
 
     def ops_need_more(self) -> bool:
-        """Tell whether too few iterations were traced to tell in which ops time was lost."""
-        own_us = self.own_us()
-        if len(self.turns[0]) >= _TURNS_IF_MUCH_LOST or max(own_us) > _MOST_US_IF_MUCH_LOST:
+        """Tell whether noise may have hit one op in each of the few traced iterations."""
+        if len(self.turns[0]) >= IF_DISTURBED["most"]:
             return False
+        if max(self.own_us()) > IF_DISTURBED["microseconds"]:
+            return False
+        return self.has_lost_much() or not all(map(_had_two_quiet, self.turns))
+
+    def has_lost_much(self) -> bool:
         lost_us = sum(turn["lost_us"] for turns in self.turns for turn in turns)
-        return lost_us > _MUCH_LOST * sum(own_us)
+        return lost_us > _MUCH_LOST * sum(self.own_us())
+
+
+def _had_two_quiet(turns: list[Ran]) -> bool:
+    fastest = sorted(_logs_of(turns))[:2]
+    return fastest[-1] - fastest[0] < _QUIET
+
+
+def _logs_of(turns: list[Ran]) -> list[float]:
+    return [math.log(max(turn["own_us"], 1)) for turn in turns]

@@ -11,19 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pytest_edgeperf.agent.ratio import DEVIATIONS_PER_MAD, TRIM
 from pytest_edgeperf.compare.comparison import Finding
 from pytest_edgeperf.compare.student import t_quantile
 from pytest_edgeperf.profile.samples import Flags, Floats
 
-# The part of the pairs that a trimmed mean drops at each end.
-_TRIM = 0.2
 # Zero has no logarithm and divides nothing, so times and ratios count as at least these.
 _LEAST_TIME = 1e-3
 _LEAST_RATIO = 1e-9
 # A baseline keeps two decimals, so it is off by up to half of the second.
 _STORED_ROUNDING = 0.0051
-# In normal noise, the standard deviation is this many median absolute deviations.
-DEVIATIONS_PER_MAD = 1.4826
 
 
 class Prior(NamedTuple):
@@ -145,7 +142,7 @@ def _shortest_rare_streak(rounds: int, alpha: float) -> int | None:
 def trimmed_mean(values: Floats) -> Floats:
     """Average each row without its highest and its lowest fifth."""
     count = values.shape[-1]
-    trimmed = int(_TRIM * count)
+    trimmed = int(TRIM * count)
     means: Floats = np.sort(values)[..., trimmed : count - trimmed].mean(axis=-1)
     return means
 
@@ -159,7 +156,7 @@ def paired_effect(
     widen the interval. The pairs' own variance is averaged with the prior's.
     """
     pairs = ratios.shape[-1]
-    trimmed = int(_TRIM * pairs)
+    trimmed = int(TRIM * pairs)
     kept = pairs - 2 * trimmed
     middle = np.sort(ratios)[..., trimmed : pairs - trimmed]
     estimate = middle.mean(axis=-1)

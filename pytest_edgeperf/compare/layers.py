@@ -202,7 +202,7 @@ def _noisy_effects(twins: _Twins, typical: Flags, sitting: Sitting) -> _Effects:
         return unpaired_effect(old, new, risks.FALSE_ALARMS / len(old), lasting_error)
 
     alone = effect(twins.old_logs, twins.new_logs, alpha, sitting.drift)
-    shown = effect(twins.old_logs, twins.new_logs, risks.ALPHA_CLEARING, sitting.drift)
+    shown = effect(twins.old_logs, twins.new_logs, risks.ALPHA_SHOWN_OP, sitting.drift)
     if typical.sum() < _FEWEST_TYPICAL:
         return _Effects(alone, alone, shown)
 

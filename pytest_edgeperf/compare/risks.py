@@ -21,6 +21,8 @@ ALPHA_METRIC = 0.5 * FALSE_ALARMS / len(LOOKS)
 #: The chance at one look of wrongly ruling out twice the tolerance. A wrong `unchanged` needs the
 #: estimate to be off by the whole tolerance as well.
 ALPHA_CLEARING = 0.005
+#: That of each end of the interval that is shown for an op, which was picked for looking slow.
+ALPHA_SHOWN_OP = 0.001
 
 # A few pairs cannot show their own scatter, so one is assumed besides what their inferences show.
 #: That of the total of a pair in turns, and of one in whole rounds.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pytest_edgeperf.compare.effect import DEVIATIONS_PER_MAD, log_times
+from pytest_edgeperf.agent.ratio import DEVIATIONS_PER_MAD
+from pytest_edgeperf.compare.effect import log_times
 from pytest_edgeperf.compare.rounds import RoundStats
 
 # A set is named if its change is this many times the noise of a set's change, and if the rounds

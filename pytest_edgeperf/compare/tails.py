@@ -64,10 +64,12 @@ class _Statistic:
             return mean_effect(self.before, self.after, alpha)
         return paired_effect(log_times(self.after) - log_times(self.before), alpha)
 
-    @property
-    def plain_shift(self) -> float:
-        """The log ratio of its means over the rounds, for when those are too few for a test."""
-        return float(log_times(self.after.mean()) - log_times(self.before.mean()))
+    def shift_beyond_noise(self, noise_of_mean: float) -> float:
+        """Return its log ratio less what the old side shows of noise, where no test can be made."""
+        new = log_times(self.after.mean())
+        if self.name == "mean":
+            return float(new - log_times(self.before.mean())) - noise_of_mean
+        return float(new - log_times(self.before.max()))
 
 
 def tail_change(
@@ -86,7 +88,8 @@ def tail_change(
             limit += usual_shift
             least_hint += usual_shift
         if after.rounds < risks.PAIRS_TO_CONFIRM:
-            may_be_slower = may_be_slower or statistic.plain_shift > least_hint
+            shift = statistic.shift_beyond_noise(_noise_of_mean(before, after))
+            may_be_slower = may_be_slower or shift > least_hint
             continue
         effect = statistic.effect(risks.ALPHA_TAIL)
         if effect.surely_over(limit):
@@ -96,6 +99,18 @@ def tail_change(
         if statistic.effect(alpha_hint).surely_over(least_hint):
             may_be_slower = True
     return TailChange(may_be_slower=may_be_slower)
+
+
+def _noise_of_mean(before: RoundStats, after: RoundStats) -> float:
+    """Return the standard error of the means' ratio, if both sides scatter as the old one does."""
+    if before.total_samples is None or after.total_samples is None:
+        return 0.0
+    if before.times_of_samples is not None:
+        # The sets of inputs differ, which is no noise.
+        return 0.0
+    old = before.total_samples.present
+    scatter = float(old.std() / max(old.mean(), 1e-9))
+    return scatter * math.sqrt(1 / len(old) + 1 / len(after.total_samples.present))
 
 
 def _finding_on_all_inferences(

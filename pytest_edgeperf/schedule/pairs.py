@@ -116,7 +116,9 @@ class PairPlanner:
         reach = Effort(fewest=1, most=_REACH, microseconds=_REACH_US)
         if suspects_stalls:
             count = count_for(reach, self._iteration_us)
-            plan["traced"] = self._within_event_limit(_at_least(plan["traced"], count))
+            # Traced stalls tell which op has them, which can wait until a second pair agrees.
+            if index > 1 or not plan["untraced"]:
+                plan["traced"] = self._within_event_limit(_at_least(plan["traced"], count))
             plan["untraced"] = _at_least(plan["untraced"], count) if plan["untraced"] else None
         elif watched:
             plan["watch"] = reach

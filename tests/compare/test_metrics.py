@@ -112,5 +112,8 @@ def test_where_more_is_better_a_fall_is_the_regression(after, verdict, kind):
     ],
 )
 def test_a_difference_under_the_resolution_is_none_but_noise_clears_nothing(before, after, verdict):
-    comparison = judged(Metric("faults", "faults", resolution=1, tolerance="10%"), before, after)
-    assert comparison.verdict == verdict
+    faults = Metric("faults", "faults", resolution=1, tolerance="10%")
+    sides = holding(faults, before), holding(faults, after, 1)
+    assert judge(*sides, Tolerances(metrics={"faults": 0.1}), True).verdict == verdict
+    unnamed = judge(*sides, Tolerances(), True)
+    assert unnamed.verdict == ("unchanged" if verdict == "inconclusive" else verdict)

@@ -12,8 +12,10 @@ from pytest_edgeperf.compare.message import explain, headline, total_in_words
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.student import t_quantile
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.compare.turns import ratio_in_turns
+from pytest_edgeperf.compare.turns import ratio_in_turns, stats_in_turns
 from pytest_edgeperf.profile.corrections import refill_times
+from pytest_edgeperf.profile.joining import join_rounds
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from tests.compare.test_judge import compared, model, shared_core
 from tests.support.made import cpu, inner, made, node, partition
@@ -106,3 +108,31 @@ def test_a_new_layer_on_the_cpu_says_so():
     rows = [partition([node("a")], 100), inner(node("a"), 100)]
     sides = made(rows, 8), made([*rows, cpu(node("new", "cumsum"), 100)], 8)
     assert "added, and runs on the CPU" in explain(compared(*sides), "b")
+
+
+def test_bursts_that_hit_half_of_the_neighbours_leave_the_ratio_sharp():
+    before = np.array([71, 116, 70, 119, 71, 72, 108, 95, 71, 70.0])
+    after = 1.1 * np.array([71, 71, 70, 71, 99, 72, 70, 128, 122, 71.0])
+    ratio = ratio_in_turns(before, after, 1)
+    assert np.exp(ratio.estimate) == pytest.approx(1.1, abs=0.01)
+    assert ratio.error < 0.015
+
+
+def test_slow_inferences_that_only_the_new_side_has_are_not_taken_for_bursts():
+    after = np.tile([100.0, 200.0], 6)
+    assert np.exp(ratio_in_turns(np.full(12, 100.0), after, 1).estimate) > 1.3
+
+
+def test_pairs_whose_bursts_are_as_long_as_a_turn_are_judged_by_their_fastest_inferences():
+    random = np.random.default_rng(3)
+
+    def side(factor):
+        rounds = []
+        for _ in range(8):
+            turns = random.permutation([100.0, 160, 160, random.choice([100, 160])])
+            times = Samples.of(factor * np.repeat(turns, 4) * random.normal(1, 0.005, 16))
+            rounds.append(Profile(runtime="", ops=(), total=times, traced_total=None))
+        return join_rounds(rounds)
+
+    old, new = stats_in_turns(side(1), side(1.03))
+    assert new.total.low / old.total.low == pytest.approx(np.full(8, 1.03), abs=0.01)
