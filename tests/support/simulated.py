@@ -5,13 +5,16 @@ Its models have known times, so that every figure of the host can be held agains
 
 import contextlib
 import json
+import random
+import sys
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
 
-from pytest_edgeperf.agent.effort import count_for
+from pytest_edgeperf.agent import conductor
+from pytest_edgeperf.agent.channel import Message
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.measurement import Measurement
 from pytest_edgeperf.executors.base import Executor
@@ -67,6 +70,7 @@ class SimulatedBoard:
         self.inferences = 0
         self.random = np.random.default_rng(seed)
         self.noise = noise
+        self._dice = random.Random(seed)
         self._seconds = self.random.uniform(0, 100)
         self._is_busy = False
         self._spell_ends = 0.0
@@ -91,20 +95,11 @@ class SimulatedBoard:
             yield self
 
     def run_set(self, executors, plan):
-        processes = [_Process(self, executor.model) for executor in executors]
+        traces_only = plan["untraced"] is None
+        processes = [_Process(self, executor.model, traces_only) for executor in executors]
         self._seconds += len(processes) * _LOAD_US / 1e6
-        slowest = max(executor.model.microseconds for executor in executors)
-        cycle = len(executors[0].model.samples)
-        for stint in ("untraced", "traced"):
-            if plan[stint] is None:
-                continue
-            count = count_for(plan[stint], slowest, cycle)
-            for _ in range(count):
-                for index in self.random.permutation(len(processes)):
-                    processes[index].infer(stint)
-            if plan["watch"] and (stint == "untraced" or plan["untraced"] is None):
-                for _ in range(count_for(plan["watch"], slowest, cycle) - count):
-                    processes[-1].infer(stint)
+        with mock.patch.multiple(conductor, random=self._dice, best_core=lambda: None):
+            conductor.Conductor(processes).conduct(plan)
         return [
             executor.reader.read_round(process.facts(plan["timed_start"]), [process.trace()])
             for executor, process in zip(executors, processes, strict=True)
@@ -128,7 +123,17 @@ class SimulatedBoard:
 
 
 class _Process:
-    def __init__(self, board, model):
+    """Stands in for a worker, and follows the real conductor."""
+
+    def __init__(self, board, model, is_traced):
+        self.loaded = {
+            "first_us": model.microseconds,
+            "is_traced": is_traced,
+            "cycle": len(model.samples),
+            "most_traced": sys.maxsize,
+        }
+        self._stint = "traced" if is_traced else "untraced"
+        self._turns = {"untraced": [], "traced": []}
         self._board = board
         self._model = model
         luck = board.noise.luck * board.random.standard_normal(len(model.layers))
@@ -137,7 +142,25 @@ class _Process:
         self._op_times = []
         self._count = 0
 
-    def infer(self, stint):
+    def pause(self):
+        pass
+
+    def ask(self, order):
+        facts = {"fastest_us": self._model.microseconds, "single_threaded": True}
+        if order["action"] == "switch tracing":
+            self._stint = "traced"
+        elif order["action"] == "run":
+            facts = self._take_turn(order["count"])
+        return Message(facts, [], None)
+
+    def _take_turn(self, count):
+        for _ in range(count):
+            self._infer(self._stint)
+        self._turns[self._stint].append(count)
+        wall, lost = (sum(times[-count:]) for times in self._laps[self._stint].values())
+        return {"own_us": wall - lost, "lost_us": lost}
+
+    def _infer(self, stint):
         model = self._model
         laps = self._laps[stint]
         factor = model.samples[len(laps["wall"]) % len(model.samples)]
@@ -157,7 +180,7 @@ class _Process:
     def facts(self, timed_start):
         facts = {}
         for stint, laps in self._laps.items():
-            turns = [1] * len(laps["wall"])
+            turns = self._turns[stint]
             facts[stint] = {"total": laps, "phases": {}, "turns": turns} if turns else None
         facts["process"] = {
             "metrics": {"load_time": [_LOAD_US]} if timed_start else {},
