@@ -54,7 +54,8 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.tensor import Tensor
 from pytest_edgeperf.request.argument import Argument
-from pytest_edgeperf.request.request import DEFAULT, Request, local_name
+from pytest_edgeperf.request.request import Request, local_name
+from pytest_edgeperf.request.texts import DEFAULT
 
 __all__ = [
     "DEFAULT",

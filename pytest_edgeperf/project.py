@@ -12,12 +12,15 @@ from pytest_edgeperf.baselines.git import Checkout, Git
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.ownership import origin_of
 from pytest_edgeperf.baselines.recovery import Recovery
+from pytest_edgeperf.baselines.review import Review
 from pytest_edgeperf.baselines.schema import File, Origin
 from pytest_edgeperf.baselines.siblings import Siblings
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.defaults import ACCEPTANCES
+from pytest_edgeperf.disclosure import Disclosure
 from pytest_edgeperf.errors import EdgeperfError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.executors.choice import executor_for
@@ -37,8 +40,9 @@ class Project:
         self.store = Store(settings.store, settings.root)
         self.history = History(self.store, settings.root)
         self.siblings = Siblings()
+        self.review = Review(Git(settings.root))
         #: From each secret that was given so far to its name.
-        self.secrets = settings.secrets_in_environment()
+        self.secrets = Disclosure(listed=settings.secrets).listed_variables()
         self._progress = progress
         self._boards: dict[str, Board] = {}
         self._captures: list[Body] = []
@@ -48,7 +52,8 @@ class Project:
     def checkout(self) -> Checkout:
         """The commit that is checked out. The plugin's own files do not make it dirty."""
         root = self.settings.root
-        return Checkout.at(root, [root / self.settings.baselines, root / self.settings.store])
+        own_folders = (self.settings.baselines, self.settings.store, ACCEPTANCES)
+        return Checkout.at(root, [root / folder for folder in own_folders])
 
     @functools.cached_property
     def origin(self) -> Origin:
@@ -70,9 +75,12 @@ class Project:
             self._boards[settings.name] = board
         return self._boards[settings.name]
 
-    def requests(self, board: BoardSettings, folder: Path) -> RequestBuilder:
+    def requests(
+        self, board: BoardSettings, folder: Path, test_file: Path | None = None
+    ) -> RequestBuilder:
         """Return what builds requests for a board, with relative paths starting at `folder`."""
-        return RequestBuilder(self.registry, board, folder, self.settings.secrets)
+        disclosure = Disclosure.of(self.settings.root, self.settings.secrets, test_file)
+        return RequestBuilder(self.registry, board, folder, disclosure)
 
     def capture(self, board: Board, request: Request) -> Body:
         """Profile a request, unless an identical one has been captured already."""
@@ -94,7 +102,7 @@ class Project:
 
     def find_file(self, file: File, today: Executor) -> Artifact:
         """Find a file by its hash, first among those of today's request. Raises CannotPair."""
-        at_hand = today.request.artifacts()
+        at_hand = [*today.request.artifacts(), *today.imports.files]
         for request in today.request.models:
             # Of these, `artifacts` has only the reduced form.
             for value in request.added_arguments.values():

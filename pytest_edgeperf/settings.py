@@ -1,7 +1,6 @@
 """The [tool.edgeperf] table, checked before any board is touched."""
 
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -12,9 +11,11 @@ from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.compare.tolerances import read_time_limit
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES, LOCAL, STORE
 from pytest_edgeperf.errors import CheckFailed, UsageError, suggest
-from pytest_edgeperf.masking import is_listed
 from pytest_edgeperf.pyproject import table_in
 from pytest_edgeperf.tables import checked
+
+# An empty value is a variable that was not set, and never a wish for the default.
+_NEVER_EMPTY = ("board", "baselines", "store", "against", "report", "time_limit", "reason")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,15 +38,24 @@ class Settings:
     history: bool = True
     benchmark_layers: bool = False
     junit_properties: bool = True
-    #: Globs for the names of options and variables whose values are never stored or shown.
+    #: Globs for the names of credentials, which are never stored or shown, and may change.
     secrets: Sequence[str] = ()
-    #: These two have no twin in pyproject.toml: a baseline is written only when someone asks.
+    #: These four have no twin in pyproject.toml: a change is accepted only when someone asks.
     update: bool = False
     update_new: bool = False
+    accept: bool = False
+    reason: str | None = None
     #: Extensions that have no entry point, such as a conftest.py.
     plugins: Sequence[object] = ()
 
     def __post_init__(self) -> None:
+        for name in _NEVER_EMPTY:
+            value = getattr(self, name)
+            if not all(map(str.strip, [value] if isinstance(value, str) else value or ())):
+                raise UsageError(
+                    f"the setting or option {name} is empty. If it comes from a variable, check "
+                    "that this job sets it."
+                )
         try:
             read_time_limit(self.time_limit)
         except CheckFailed as error:
@@ -56,9 +66,9 @@ class Settings:
         """The kinds of board that are installed. They are loaded when they are first needed."""
         return BoardKinds(self.plugins)
 
-    def secrets_in_environment(self) -> dict[str, str]:
-        """Return the host's variables that `secrets` names, as a map from value to name."""
-        return {value: name for name, value in os.environ.items() if is_listed(name, self.secrets)}
+    def allows(self, doubt: str) -> bool:
+        """Tell whether "inconclusive" or "drift" may pass. A strict run allows neither."""
+        return doubt in self.allow and not self.strict
 
     def choose(self, choices: Iterable[str]) -> list[BoardSettings]:
         """Return the boards that names, NAME=URL pairs and URLs stand for, sorted by name.
@@ -111,7 +121,7 @@ class Settings:
 
 
 # The fields of Settings that the table cannot set.
-_NOT_KEYS = ("root", "update", "update_new", "plugins")
+_NOT_KEYS = ("root", "update", "update_new", "accept", "reason", "plugins")
 #: The type of each key of the table.
 KEYS: dict[str, Any] = {key.name: key.type for key in fields(Settings) if key.name not in _NOT_KEYS}
 KEYS["boards"] = Mapping[str, Mapping[str, Any]]

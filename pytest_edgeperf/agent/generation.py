@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -26,7 +27,8 @@ class Generation(Phased):
         self.inputs = [f"{len(self._prompt)} prompt tokens and {self._new_tokens} new ones"]
 
     def outputs(self, result: Any) -> list[Array]:
-        return [np.array(result, np.int64)]
+        are_tokens = all(map(math.isfinite, result))
+        return [np.array(result, np.int64 if are_tokens else np.float64)]
 
     def _load(self, traced: bool) -> None:
         driver = cast("GeneratingDriver", self._drivers[0])
@@ -38,15 +40,23 @@ class Generation(Phased):
     def _loaded_models(self) -> list[Decoder]:
         return [self._decoder]
 
-    def _iterate(self) -> list[int]:
+    def _iterate(self) -> list[float]:
         self._enter_phase("prefill")
-        tokens = [int(self._decoder.prefill(self._prompt).argmax())]
+        token, output = _choose(self._decoder.prefill(self._prompt))
+        outputs = [output]
         self._leave_phase()
         if self._new_tokens > 1:
             self._enter_phase("decode")
             first_position = len(self._prompt)
             for position in range(first_position, first_position + self._new_tokens - 1):
-                logits = self._decoder.decode(tokens[-1], position)
-                tokens.append(int(logits.argmax()))
+                token, output = _choose(self._decoder.decode(token, position))
+                outputs.append(output)
             self._leave_phase()
-        return tokens
+        return outputs
+
+
+def _choose(logits: Array) -> tuple[int, float]:
+    """Return the likeliest token, and what stands for it in the output: itself, or else NaN."""
+    # Where there is a NaN, argmax gives its place.
+    token = int(logits.argmax())
+    return token, token if math.isfinite(logits.flat[token]) else math.nan

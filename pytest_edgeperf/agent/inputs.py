@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import io
 import math
-from typing import IO, TYPE_CHECKING, Mapping, Sequence, cast
+from typing import IO, TYPE_CHECKING, Any, Mapping, Sequence, cast
 
 import numpy as np
 
 from .protocol import Refusal
+from .roles import length_of, role_of
 
 if TYPE_CHECKING:
     from .job import InputSpec
@@ -32,7 +33,7 @@ def input_sets(
     if samples:
         return [_read_sample(specs, sample) for sample in samples]
     shapes = shapes_of(specs, sizes)
-    return [[_seeded(spec, shape) for spec, shape in zip(specs, shapes)]]
+    return [[_generated(index, specs, shapes) for index in range(len(specs))]]
 
 
 def describe(array: Array) -> str:
@@ -151,11 +152,25 @@ def _read_sample(specs: Sequence[InputSpec], sample: str | IO[bytes]) -> list[Ar
     return arrays
 
 
-def _seeded(spec: InputSpec, shape: list[int]) -> Array:
-    """Make an input that is the same in every process and on every board."""
+def _generated(index: int, specs: Sequence[InputSpec], shapes: Sequence[list[int]]) -> Array:
+    """Make an input. One that describes a sequence says that all of that is in use."""
+    spec = specs[index]
+    shape = shapes[index]
     dtype = np.dtype(cast("str", spec["dtype"]))
     if "scalar" in spec:
         return np.array(spec["scalar"], dtype)
+    role = role_of(spec, specs)
+    if role == "length":
+        return np.full(shape, length_of(spec, specs, shapes), dtype)
+    if role == "position" and shape and shape[-1] > 1:
+        return np.broadcast_to(np.arange(shape[-1], dtype=dtype), shape).copy()
+    if role:
+        return np.ones(shape, dtype)
+    return _seeded(shape, dtype)
+
+
+def _seeded(shape: list[int], dtype: np.dtype[Any]) -> Array:
+    """Make an array that is the same in every process and on every board."""
     # Each element is a hash of its position, of 16 bits. That is the same on every numpy, and
     # numpy.random is slow to import.
     state = np.arange(1, math.prod(shape) + 1, dtype=np.uint32) * np.uint32(2654435761)
@@ -165,5 +180,5 @@ def _seeded(spec: InputSpec, shape: list[int]) -> Array:
         return np.asarray(noise / 2**16, dtype)
     if dtype.kind in "iu" and dtype.itemsize <= 2:
         return np.asarray(noise).astype(dtype)
-    # Wide integers are indices, lengths or masks, and 1 is valid for nearly all of them.
+    # Wide integers are mostly indices, and 1 is valid for nearly all of them.
     return np.ones(shape, dtype)

@@ -73,6 +73,13 @@ class EvaluateTask(WorkloadTask):
     with_inputs: bool
 
 
+class ImportsTask(WorkloadTask):
+    #: Folders within the work folder whose modules count as imports all the same.
+    pinned_folders: list[str]
+    #: The paths that the test gives in `env`. What the script reads at or under them counts too.
+    named_paths: list[str]
+
+
 class Cutting(TypedDict):
     """Which prefixes of a graph to time. A cut is a number of nodes."""
 
@@ -165,6 +172,8 @@ class ProcessFacts(TypedDict):
     inputs: list[str]
     #: The shapes of what the first iteration returned.
     output_shapes: list[list[int]]
+    #: Whether a set of inputs other than the first gave NaN or infinity.
+    later_outputs_are_broken: bool
     #: Whether only a few iterations can be traced in one process.
     trace_is_limited: bool
     #: These two are there even if the start was not timed, and then are only rough.
@@ -215,6 +224,15 @@ class Evaluation(TypedDict):
     """Its blobs are this many inputs, and then the outputs."""
 
     input_count: int
+
+
+class Imported(TypedDict):
+    """Its blobs are the contents of `files`."""
+
+    #: By name, the version of each distribution that is as an index published it.
+    distributions: dict[str, str]
+    #: Each by its path from a folder of sys.path.
+    files: list[str]
 
 
 class PrefixTimes(TypedDict):

@@ -6,6 +6,8 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .collectors import Collectors
 from .inputs import as_npy
 from .process import peak_memory
@@ -54,6 +56,8 @@ class Sampler:
         self._output_shapes: list[list[int]] = []
         #: Those of the first iteration as .npy files, if they were asked for.
         self._outputs: list[bytes] = []
+        self._checks_outputs = False
+        self._later_outputs_are_broken = False
         self._warmup_count = 0
         self._load_us = 0.0
 
@@ -72,6 +76,7 @@ class Sampler:
 
         outputs = self.workload.outputs(result)
         self._output_shapes = [list(array.shape) for array in outputs]
+        self._checks_outputs = keep_outputs
         if keep_outputs:
             self._outputs = list(map(as_npy, outputs))
         self.metrics["load_time"] = [self._load_us]
@@ -98,8 +103,13 @@ class Sampler:
             self.collectors.start()
         for iterate in self.workload.calls(count, start=len(stint.totals)):
             start = stopwatch.start()
-            iterate()
+            result = iterate()
             stint.totals.append(stopwatch.stop(start))
+            is_new_set = 1 < len(stint.totals) <= self.workload.cycle
+            if self._checks_outputs and self.is_traced and is_new_set:
+                self._note_broken_outputs(result)
+            # Its buffers are free again before the next iteration, as they are in a plain loop.
+            del result
         if not self.is_traced:
             self.collectors.stop(count)
         stint.phases += self.workload.phases
@@ -132,6 +142,7 @@ class Sampler:
                 "unmeasured": self.collectors.unmeasured,
                 "inputs": self.workload.inputs,
                 "output_shapes": self._output_shapes,
+                "later_outputs_are_broken": self._later_outputs_are_broken,
                 "trace_is_limited": self.workload.most_traced < sys.maxsize,
                 "load_us": self._load_us,
                 "peak_kb": peak_memory() // 1024,
@@ -141,6 +152,11 @@ class Sampler:
             "traced": self._traced.timings(),
         }
         return facts, [trace, *self._outputs]
+
+    def _note_broken_outputs(self, result: object) -> None:
+        for array in self.workload.outputs(result):
+            if array.dtype.kind in "fc" and not np.isfinite(array).all():
+                self._later_outputs_are_broken = True
 
     def _end_warm_up(self) -> None:
         """Run each further shape of input once, as a runtime may prepare for each, and reset."""

@@ -128,7 +128,10 @@ class Side:
         os.set_inheritable(task["orders"], True)
         os.set_inheritable(task["answers"], True)
         if self.job["command"]:
-            hand_over(task, ["sh", "-c", self.job["command"]])
+            # The command may hold secrets, and anyone can read a command line.
+            os.environ["EDGEPERF_COMMAND"] = self.job["command"]
+            run_it = 'command=$EDGEPERF_COMMAND; unset EDGEPERF_COMMAND; eval "$command"'
+            hand_over(task, ["sh", "-c", run_it])
         # Not at the top: it takes numpy, which a process that only conducts need not have.
         from . import server
 

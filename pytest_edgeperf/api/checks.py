@@ -42,6 +42,7 @@ class Checks:
         name: str | None = None,
         baseline: BaselineEntry | None = None,
         strict: bool = False,
+        allows_inconclusive: bool = False,
         time_limit: str | None = None,
         added_metrics: Sequence[Metric] = (),
     ) -> None:
@@ -50,8 +51,9 @@ class Checks:
         self.name = name
         #: None outside a test.
         self.baseline = baseline
-        #: Whether an inconclusive comparison fails.
+        #: Whether every inconclusive comparison fails, and whether even a paired one passes.
         self.strict = strict
+        self.allows_inconclusive = allows_inconclusive
         #: That of the settings, for a check that names none.
         self.time_limit = time_limit
         #: Those that extensions add, whether or not this profile holds them.
@@ -98,8 +100,9 @@ class Checks:
             return
         profile = self._caught_up_with = self.profile
         self.comparisons = [at_level_of(comparison, profile) for comparison in self.comparisons]
-        if self.baseline and self.baseline.recorded is not None:
-            self.baseline.recorded = at_level_of(self.baseline.recorded, profile)
+        update = self.baseline.update if self.baseline else None
+        if update and update.recorded is not None:
+            update.recorded = at_level_of(update.recorded, profile)
         for index, earlier in enumerate(self._budgets):
             with self._keeping_misses():
                 if earlier.miss and earlier.miss not in (self._misses or ()):

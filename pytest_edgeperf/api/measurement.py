@@ -8,6 +8,7 @@ from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.figures import Figures
 from pytest_edgeperf.api.placement import check_delegated
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison
+from pytest_edgeperf.compare.doubt import is_no_verdict
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.tolerances import Tolerances
@@ -98,7 +99,7 @@ class Measurement(Figures):
         metrics: Mapping[str, str | None] | None = None,
         time_limit: str | None = None,
     ) -> None:
-        """Fail if the model has regressed. If that is unclear, warn, or fail in a strict run.
+        """Fail if the model has regressed, or if that could not be decided.
 
         Args:
             against: The profile to compare with. By default it is this test's baseline.
@@ -121,12 +122,15 @@ class Measurement(Figures):
                 metrics=metrics,
                 time_limit=time_limit,
             )
-            if comparison.verdict == REGRESSED:
+            has_drifted = comparison.verdict == INCONCLUSIVE and comparison.has_drifted
+            if comparison.verdict == REGRESSED or has_drifted:
                 advice = checks.baseline.advice if checks.baseline and against is None else ""
                 raise CheckFailed(explain(comparison, checks.board, advice))
             if comparison.verdict == INCONCLUSIVE:
                 text = explain(comparison, checks.board)
-                if checks.strict:
+                tolerances = Tolerances.parse(tolerance, op_tolerance, drift, metrics)
+                fails = is_no_verdict(comparison, tolerances) and not checks.allows_inconclusive
+                if fails or checks.strict:
                     raise CheckFailed(text)
                 warnings.warn(text, EdgeperfWarning, stacklevel=2)
 
@@ -154,20 +158,16 @@ class Measurement(Figures):
             outputs_of(self._candidate.executor)
             if against is not None:
                 other = candidate_of(against)
-                self._check_outputs(OtherModel.of(other), limits, [str(described(other))])
+                errors = measure_errors(self._candidate, OtherModel.of(other), limits)
+                self._checks.output_errors += errors
+                check_errors(errors, self._checks.board, [str(described(other))])
                 return
             baseline = self._own_baseline()
-            if baseline.updating:
-                baseline.stage(Tolerances())
-                baseline.warn_of_nan()
-            elif stored := baseline.model_for_outputs():
-                model, description = stored
-                self._check_outputs(model, limits, [description, baseline.advice])
-
-    def _check_outputs(self, other: OtherModel, limits: Closeness, ending: list[str]) -> None:
-        errors = measure_errors(self._candidate, other, limits)
-        self._checks.output_errors += errors
-        check_errors(errors, self._checks.board, ending)
+            errors, are_accepted = baseline.compare_outputs(limits)
+            self._checks.output_errors += errors
+            if errors and not are_accepted:
+                ending = [str(baseline.subject.stored.described), baseline.advice]
+                check_errors(errors, self._checks.board, ending)
 
     def _own_baseline(self) -> BaselineEntry:
         baseline = self._checks.baseline

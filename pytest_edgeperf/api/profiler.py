@@ -1,5 +1,6 @@
 """The `edgeperf` fixture: one test's way to profiles on one board."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,10 +17,15 @@ from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
-from pytest_edgeperf.regression.entry import BaselineEntry, BaselineFiles
+from pytest_edgeperf.regression.case import Case
+from pytest_edgeperf.regression.entry import BaselineEntry
+from pytest_edgeperf.regression.files import BaselineFiles
 from pytest_edgeperf.regression.ranking import TIE, rank
+from pytest_edgeperf.regression.subject import Subject
+from pytest_edgeperf.request.building import RequestBuilder
 from pytest_edgeperf.request.kinds import PathLike
-from pytest_edgeperf.request.request import DEFAULT, Request, Workload
+from pytest_edgeperf.request.request import Request, Workload
+from pytest_edgeperf.request.texts import DEFAULT
 from pytest_edgeperf.request.tokens import read_tokens
 from pytest_edgeperf.request.workloads import Generation
 
@@ -27,11 +33,14 @@ from pytest_edgeperf.request.workloads import Generation
 class Profiler:
     """Profiles models on one board for one test. Relative paths start at the test's folder."""
 
-    def __init__(self, project: Project, board: Board, test: str, folder: Path) -> None:
+    def __init__(
+        self, project: Project, board: Board, test: str, folder: Path, case: Case | None = None
+    ) -> None:
         self._project = project
         self._board = board
         self._test = test
         self._folder = folder
+        self._case = case or Case()
         #: What was checked of each profile so far.
         self.checks: list[Checks] = []
         self.baselines = BaselineFiles()
@@ -89,7 +98,8 @@ class Profiler:
             duration: Makes it one sustained run of this length, such as "10 min".
             method: The method, signature or function to run.
             inputs: The arguments of one inference: an array, a .npy or .npz file, or a list or a
-                dict of them. By default they are generated.
+                dict of them. By default they are generated, which "generated" accepts even for a
+                model whose work depends on their values.
             samples: A list of such sets of inputs, which are used in turn.
             shapes: Sizes for generated inputs, as in {"image": [1, 3, 96, 96]} or {"batch": 4}.
             files: More files to put beside the model.
@@ -124,8 +134,7 @@ class Profiler:
         }
         if delegate != DEFAULT:
             arguments["delegate"] = delegate
-        requests = self._project.requests(self._board.settings, self._folder)
-        request = requests.for_model(model, _given(arguments), Workload())
+        request = self._requests.for_model(model, _given(arguments), Workload())
         return self._captured(request, model, name, clock)
 
     def generate(
@@ -152,8 +161,8 @@ class Profiler:
         if prompt is None and prompt_tokens is None:
             prompt_tokens = PROMPT_TOKENS
         workload = Generation(read_tokens(prompt, prompt_tokens, new_tokens))
-        requests = self._project.requests(self._board.settings, self._folder)
-        return self._captured(requests.for_model(model, _given(arguments), workload), model, name)
+        request = self._requests.for_model(model, _given(arguments), workload)
+        return self._captured(request, model, name)
 
     def scenario(
         self,
@@ -172,10 +181,8 @@ class Profiler:
             **arguments: Those of `profile()` that apply. They count for each of the models.
         """
         _refuse_clock("scenario()", arguments)
-        requests = self._project.requests(self._board.settings, self._folder)
-        return self._captured(
-            requests.for_scenario(script, models, _given(arguments)), script, name
-        )
+        request = self._requests.for_scenario(script, models, _given(arguments))
+        return self._captured(request, script, name)
 
     def rank(
         self, variants: Mapping[str, Measurement | PathLike], *, tolerance: str = TIE
@@ -242,12 +249,17 @@ class Profiler:
         first_trace = trace if isinstance(trace, str | os.PathLike) else trace[0]
         return self._measurement(candidate, model or first_trace, name)
 
+    @functools.cached_property
+    def _requests(self) -> RequestBuilder:
+        return self._project.requests(self._board.settings, self._folder, self._case.file)
+
     def _captured(
         self, request: Request, file: PathLike, name: str | None, clock: str | None = None
     ) -> Measurement:
+        self._case.check_names_hold_no_secret(request, name)
         body = self._project.capture(self._board, request)
         self.executors.append(body.executor)
-        return self._measurement(Candidate(body, clock), file, name)
+        return self._measurement(Candidate(body, clock, request), file, name)
 
     def _measurement(self, candidate: Candidate, file: PathLike, name: str | None) -> Measurement:
         """Tie a profile to its baseline, and note it for the test's results."""
@@ -255,14 +267,14 @@ class Profiler:
             raise UsageError(f"name must be a string, not {name!r}")
         project = self._project
         key = Key(self._test, self._board.name, name)
+        subject = Subject(project, key, self._case, candidate, self._stored_name(file))
         checks = Checks(
             candidate,
             self._board.name,
             name=name,
-            baseline=BaselineEntry(
-                project, key, self.baselines, candidate, self._stored_name(file)
-            ),
+            baseline=BaselineEntry(subject, self.baselines),
             strict=project.settings.strict,
+            allows_inconclusive=project.settings.allows("inconclusive"),
             time_limit=project.settings.time_limit,
             added_metrics=list(project.registry.metrics.values()),
         )

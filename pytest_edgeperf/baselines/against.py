@@ -9,7 +9,7 @@ from pytest_edgeperf.baselines.git import Checkout, Git, GitError
 from pytest_edgeperf.baselines.history import History, Record, by_commit
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.store import StoreError
-from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED
+from pytest_edgeperf.compare.comparison import INCONCLUSIVE
 
 _HASH = re.compile("[0-9a-f]{7,64}")
 _FETCH = "Fetch the whole history: fetch-depth: 0 in GitHub Actions, GIT_DEPTH: 0 in GitLab."
@@ -59,7 +59,7 @@ class Against:
         return any(self._nearest_run(names) for names in self._history.series())
 
     def runs_beside(self, record: Record) -> list[Record]:
-        """Return every test's first clean run of the same commit as `record`."""
+        """Return every test's newest usable run of the same commit as `record`."""
         commit = _short_commit(record.checkout)
         if commit not in self._runs_by_commit:
             self._runs_by_commit[commit] = self._read_runs_of(commit)
@@ -69,9 +69,9 @@ class Against:
         runs = []
         for names in self._history.series():
             records = self._history.read(by_commit(names).get(commit, []))
-            clean = [record for record in records if not record.checkout.dirty]
-            if clean:
-                runs.append(clean[0])
+            usable = [record for record in records if record.may_be_reference]
+            if usable:
+                runs.append(usable[-1])
         return runs
 
     @functools.cached_property
@@ -115,7 +115,7 @@ class Against:
         untried = by_commit(names)
         tip = self._tip[:SHORT]
         while commit := self._ancestry.nearest(tip, untried):
-            record = self._first_usable(untried.pop(commit))
+            record = self._chosen_of(untried.pop(commit))
             if record is None:
                 continue
             if commit == tip:
@@ -129,7 +129,7 @@ class Against:
         for commit, names_of_commit in by_commit(names).items():
             if commit.startswith(self._ref[:SHORT]):
                 matching += names_of_commit
-        record = self._first_usable(matching)
+        record = self._chosen_of(matching)
         if record is None:
             return None
         return EarlierRun(record, self._ref)
@@ -137,48 +137,65 @@ class Against:
     def _newest_run_of_branch(self, names: list[str]) -> EarlierRun | None:
         """Find the run of the branch's newest commit, from the records alone."""
         branch = self._ref
-        names_by_commit = by_commit(names)
-        first_runs = []
-        for names_of_commit in names_by_commit.values():
-            if record := self._first_usable(names_of_commit, branch):
-                first_runs.append(record)
-        newest = max(
-            first_runs, key=lambda run: (run.checkout.committed or 0, run.time), default=None
-        )
-        if newest and not newest.checkout.commit:
-            # Without commits, runs have no order but that of their times.
-            newest_first = names_by_commit[_NO_COMMIT][::-1]
-            newest = self._first_usable(newest_first, branch)
+        runs = []
+        for names_of_commit in by_commit(names).values():
+            if record := self._chosen_of(names_of_commit, branch):
+                runs.append(record)
+        newest = max(runs, key=lambda run: (run.checkout.committed or 0, run.time), default=None)
         if newest is None:
             return None
         relation = f"the newest commit of {branch} in the store, as this is no git checkout"
         return EarlierRun(newest, relation)
 
-    def _first_usable(self, names: list[str], branch: str | None = None) -> Record | None:
-        """Return the first record that can be compared with. Raise StoreError if it may be lost."""
-        readable = 0
-        for record in self._history.read(names):
-            readable += 1
-            if branch and record.checkout.branch != branch.removeprefix("origin/"):
-                continue
-            if record.checkout.dirty or self._is_earlier_attempt(record):
-                continue
-            return record
-        if readable < len(names):
-            # An older commit's run would be the wrong one to compare with.
-            why = "it was just removed"
-            if self._history.damage:
-                why = self._history.damage.pop()
+    def _chosen_of(self, names: list[str], branch: str | None = None) -> Record | None:
+        """Choose among runs: the newest update, or else the first that passed.
+
+        Raises StoreError if the right one may be lost.
+        """
+        records = dict(self._history.read_named(names))
+        lost = [place for place, name in enumerate(names) if name not in records]
+        usable = []
+        # A lost record may be an update, which outranks every run before it.
+        for name in names[lost[-1] + 1 :] if lost else names:
+            record = records[name]
+            is_of_branch = not branch or record.checkout.branch == branch.removeprefix("origin/")
+            if is_of_branch and record.may_be_reference and not self._is_own_work(record):
+                usable.append(record)
+        if lost and not usable:
+            why = self._history.damage.pop() if self._history.damage else "it was just removed"
             raise StoreError(
                 f"the run to compare with is lost: {why}. Run pytest on that commit again."
             )
-        return None
+        if not usable:
+            return None
+        # A branch that starts at this commit may have run another model before its own first one.
+        branches = [record.checkout.branch for record in usable]
+        owner = self._branch if self._branch in branches else branches[0]
+        usable = [record for record in usable if record.checkout.branch == owner]
+        updates = [record for record in usable if record.is_update]
+        if updates:
+            return updates[-1]
+        # Without commits, runs have no order but that of their times.
+        return usable[0] if usable[0].checkout.commit else usable[-1]
 
-    def _is_earlier_attempt(self, record: Record) -> bool:
-        """Tell whether this same job made the record: a retry has to repeat its comparison."""
+    @functools.cached_property
+    def _branch(self) -> str | None:
+        """The branch that the ref names, if it names one."""
+        name = self._ref.partition("...")[0].removeprefix("origin/")
+        is_branch = self._commit_of(f"refs/heads/{name}") or self._commit_of(
+            f"refs/remotes/origin/{name}"
+        )
+        return name if is_branch else None
+
+    def _is_own_work(self, record: Record) -> bool:
+        """Tell whether the branch under test made the record, or an earlier attempt of this job."""
+        own_branch = self._checkout.branch
+        is_against_another = own_branch and self._branch not in (None, own_branch)
+        if is_against_another and record.checkout.branch == own_branch:
+            return True
         if self._checkout.dirty or record.checkout.commit != self._checkout.commit:
             return False
-        return record.against == self._ref or record.verdict in (REGRESSED, INCONCLUSIVE)
+        return record.against == self._ref or record.verdict == INCONCLUSIVE
 
 
 def _short_commit(checkout: Checkout) -> str:

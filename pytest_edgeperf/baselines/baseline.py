@@ -1,25 +1,36 @@
-"""Baseline files: JSON with one line to an op, to commit and review."""
+"""Baseline files: JSON, to commit and review."""
 
 import contextlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
+from msgspec import Struct, structs
 
 from pytest_edgeperf.artifact import refuse_lfs_pointer
 from pytest_edgeperf.baselines import figures
 from pytest_edgeperf.baselines.key import Key
+from pytest_edgeperf.baselines.layout import laid_out
 from pytest_edgeperf.baselines.migrations import NewerFormat, upgrade_baseline
-from pytest_edgeperf.baselines.schema import BASELINE_FORMAT, DAMAGE, Reference, StoredBaseline
+from pytest_edgeperf.baselines.schema import (
+    BASELINE_FORMAT,
+    DAMAGE,
+    Accepted,
+    Creep,
+    Reference,
+    StoredBaseline,
+)
 from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.compare.placement import Placement
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import UsageError
 
 _START_OF_BASELINE = re.compile(rb'"format":\s*\d+,\s*"test":')
+_CONFLICT_MARK = re.compile(rb"^<{7} ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,14 @@ class Baseline:
     commit: str | None = None
     #: Whether a tracked file differed from that commit.
     dirty: bool = False
+    #: The rest are as StoredBaseline describes them.
+    parameters: str | None = None
+    accepted: Accepted | None = None
+    creep: Creep | None = None
+    placement: Placement | None = None
+    details: str | None = None
+    #: Whether its file has an earlier format.
+    is_outdated: bool = False
 
     def to_stored(self, root: Path) -> StoredBaseline:
         """Convert to the stored form, in which source files are named from `root`."""
@@ -49,6 +68,11 @@ class Baseline:
             test=self.key.test,
             board=self.key.board,
             name=self.key.name,
+            accepted=self.accepted,
+            creep=self.creep,
+            parameters=self.parameters,
+            placement=self.placement,
+            details=self.details,
             file=self.file,
             folder_known=self.folder_known,
             commit=self.commit,
@@ -75,15 +99,8 @@ class Baseline:
         )
 
     def to_text(self, root: Path) -> str:
-        """Write the file's text, with a line for each key, each op and each node."""
-        lines = []
-        for key, value in msgspec.to_builtins(self.to_stored(root)).items():
-            if key in ("ops", "nodes"):
-                rows = ",".join(f"\n    {json.dumps(row)}" for row in value)
-                lines.append(f'  "{key}": [{rows}\n  ]')
-            else:
-                lines.append(f'  "{key}": {json.dumps(value)}')
-        return "{\n" + ",\n".join(lines) + "\n}\n"
+        """Write the file's text, which leaves out what has its default."""
+        return laid_out(msgspec.to_builtins(_without_defaults(self.to_stored(root))))
 
     @classmethod
     def from_stored(cls, stored: StoredBaseline) -> Self:
@@ -99,7 +116,33 @@ class Baseline:
             folder_known=stored.folder_known,
             commit=stored.commit,
             dirty=stored.dirty,
+            parameters=stored.parameters,
+            accepted=stored.accepted,
+            creep=stored.creep,
+            placement=stored.placement,
+            details=stored.details,
         )
+
+
+def _without_defaults(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_defaults(item) for key, item in value.items()}
+    if not isinstance(value, Struct):
+        return value
+    kept = {}
+    for field in structs.fields(value):
+        item = getattr(value, field.name)
+        has_factory = field.default_factory is not msgspec.NODEFAULT
+        if item != (field.default_factory() if has_factory else field.default):
+            kept[field.name] = _without_defaults(item)
+    return kept
+
+
+def parse_baseline(content: bytes) -> Baseline:
+    """Read a baseline of this or any earlier format. Raises one of DAMAGE."""
+    data = json.loads(content)
+    baseline = Baseline.from_stored(msgspec.convert(upgrade_baseline(data), StoredBaseline))
+    return replace(baseline, is_outdated=data["format"] < BASELINE_FORMAT)
 
 
 def is_baseline(path: Path) -> bool:
@@ -114,8 +157,12 @@ def read_baseline(path: Path) -> Baseline:
     try:
         content = path.read_bytes()
         refuse_lfs_pointer(path, content)
-        data = upgrade_baseline(json.loads(content))
-        return Baseline.from_stored(msgspec.convert(data, StoredBaseline))
+        if _CONFLICT_MARK.search(content):
+            raise UsageError(
+                f"the baseline {path} has a merge conflict. Take the file of the branch that you "
+                "merge into, and run this test with --edgeperf-update."
+            )
+        return parse_baseline(content)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except NewerFormat as error:

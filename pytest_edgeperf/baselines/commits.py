@@ -1,9 +1,9 @@
-"""A model as each commit has or builds it, taken from a worktree of its own."""
+"""A model and its files as each commit has or builds them, taken from a worktree of its own."""
 
+import glob
 import os
-import re
-import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_edgeperf.baselines.git import Git, GitError, top_of
@@ -11,8 +11,6 @@ from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.formats.text import without_colour
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-#: How the name of a model's configuration ends.
-_CONFIGURATION = "config.json"
 _LONGEST_LOG_LINE = 200
 
 
@@ -25,32 +23,39 @@ class Commits:
 
     Args:
         model: Where the model is, or where the build puts it.
+        others: The other files that the command names. Those outside the repository are left out.
         build: A shell command that makes the model. With None, the model is committed.
-        scratch: A folder for the worktree and for each commit's copy of the model.
+        scratch: A folder for the worktree.
     """
 
-    def __init__(self, model: Path, build: str | None, scratch: Path) -> None:
+    def __init__(
+        self, model: Path, others: Sequence[Path], build: str | None, scratch: Path
+    ) -> None:
         top = top_of(Path.cwd())
         if top is None:
             raise UsageError("bisect has to be run in a git repository")
-        absolute_model = Path(os.path.abspath(model))
-        if not absolute_model.is_relative_to(top):
+        self._git = Git(top)
+        model_in_repository = self._from_top(model)
+        if model_in_repository is None:
             raise UsageError(
                 f"{model} is outside the repository, so no commit can hold or build it"
             )
-        self._git = Git(top)
         self._build = build
         self._scratch = scratch
         self._worktree = scratch / "worktree"
         self._build_folder = self._worktree / Path.cwd().relative_to(top)
         #: From the top of the repository.
-        self._model = PurePosixPath(absolute_model.relative_to(top).as_posix())
-        self._pathspecs = _pathspecs_of(self._model)
+        self._model = model_in_repository
+        self._others = list(filter(None, map(self._from_top, others)))
+        # Only the model itself tells which of the files beside it hold its weights.
+        self._pathspecs = [f":(literal){path}" for path in (self._model.parent, *self._others)]
+        #: What was put into the worktree for the last commit, where there is no build.
+        self._checked_out: list[str] = []
 
     def between(self, good: str, bad: str) -> list[str]:
         """List the commits from `good` to `bad`, along first parents.
 
-        Without a build, those that leave the model's files alone are left out.
+        Without a build, those that leave the model's folder and the other files alone are left out.
         """
         first = self._resolve(good)
         last = self._resolve(bad)
@@ -73,16 +78,17 @@ class Commits:
         return self._git.run("log", "-1", "--no-show-signature", "--format=%s", commit)
 
     def model_at(self, commit: str) -> Path:
-        """Copy a commit's model, and the files that belong to it, to a folder of their own.
-
-        Return the copy of the model. Raise NoModel if the commit gives none.
-        """
+        """Check out or build a commit, and return its model. Raise NoModel if it gives none."""
         if not self._worktree.exists():
             self._add_worktree(commit)
         model = self._worktree / self._model
         # What an earlier commit left there would pass for this one's.
-        for path in _files_of(model):
-            path.unlink()
+        for path in (*self._checked_out, *map(str, self._others)):
+            if (self._worktree / path).is_file():
+                (self._worktree / path).unlink()
+        for file in model.parent.glob(f"{glob.escape(model.stem)}*"):
+            if file.is_file():
+                file.unlink()
         if self._build:
             self._check_out_everything(commit)
             self._run_build(self._build)
@@ -92,16 +98,31 @@ class Commits:
             self._check_out_model(commit)
             if not model.is_file():
                 raise NoModel(f"it has no {self._model}")
-        folder = self._scratch / commit
-        folder.mkdir()
-        for path in _files_of(model):
-            shutil.copyfile(path, folder / path.name)
-        return folder / model.name
+        return model
+
+    def counterpart(self, path: Path) -> Path | None:
+        """Return what stands for one of the other files in the commit of the last `model_at`.
+
+        That is None if the commit lacks it, and the file itself if git has never had it.
+        """
+        from_top = self._from_top(path)
+        if from_top is None:
+            return path
+        if (self._worktree / from_top).exists():
+            return self._worktree / from_top
+        was_ever_committed = self._git.run("rev-list", "-1", "--all", "--", f":(literal){from_top}")
+        return None if was_ever_committed else path
 
     def close(self) -> None:
         """Remove the worktree, and the repository's note of it."""
         if self._worktree.exists():
             self._git.run("worktree", "remove", "--force", "--force", str(self._worktree))
+
+    def _from_top(self, path: Path) -> PurePosixPath | None:
+        absolute = Path(os.path.abspath(path))
+        if not absolute.is_relative_to(self._git.folder):
+            return None
+        return PurePosixPath(absolute.relative_to(self._git.folder).as_posix())
 
     def _resolve(self, ref: str) -> str:
         commit = self._git.commit_of(ref)
@@ -120,8 +141,9 @@ class Commits:
         git = Git(self._worktree)
         git.run("read-tree", commit)
         listing = git.run("ls-files", "-z", "--", *self._pathspecs)
-        paths = [path for path in listing.split("\0") if path]
-        git.run("checkout-index", "--force", "--", *paths)
+        self._checked_out = [path for path in listing.split("\0") if path]
+        checkout = ["checkout-index", "--force", "-z", "--stdin"]
+        git.save(self._scratch / "checkout.log", *checkout, stdin=os.fsencode(listing))
 
     def _run_build(self, command: str) -> None:
         """Run the build in the worktree. Raise NoModel, with its last line, if it fails."""
@@ -144,26 +166,3 @@ class Commits:
         if last_line:
             message += f" ({last_line[:_LONGEST_LOG_LINE]})"
         raise NoModel(message)
-
-
-def _pathspecs_of(model: PurePosixPath) -> list[str]:
-    """Return git's patterns for the model, its weights, its names and its configuration."""
-    folder = PurePosixPath(_escape_glob(str(model.parent)))
-    names = [f"{_escape_glob(model.stem)}*", f"*{_CONFIGURATION}"]
-    return [f":(glob){folder / name}" for name in names]
-
-
-def _files_of(model: Path) -> list[Path]:
-    """List the model and the files beside it that belong to it, but no script of its name."""
-    files = []
-    for path in model.parent.glob("*"):
-        if not path.is_file() or path.suffix == ".py":
-            continue
-        if path.name.startswith(model.stem) or path.name.endswith(_CONFIGURATION):
-            files.append(path)
-    return files
-
-
-def _escape_glob(name: str) -> str:
-    """Put a backslash before each character that git would take for a wildcard or an escape."""
-    return re.sub(r"[*?\[\\]", r"\\\g<0>", name)

@@ -47,6 +47,15 @@ class Record:
     against: str | None = None
     paired: PairedChange | None = None
     origin: Origin | None = None
+    #: The rest are as StoredRecord describes them.
+    failed: bool = False
+    is_update: bool = False
+    details: str | None = None
+
+    @property
+    def may_be_reference(self) -> bool:
+        """Whether a later run may be compared with it."""
+        return not (self.failed or self.checkout.dirty)
 
     def to_text(self, root: Path) -> str:
         stored = StoredRecord(
@@ -54,6 +63,9 @@ class Record:
             time=self.time,
             **asdict(self.checkout),
             verdict=self.verdict,
+            failed=self.failed,
+            is_update=self.is_update,
+            details=self.details,
             against=self.against,
             paired=self.paired,
             origin=self.origin,
@@ -73,6 +85,9 @@ class Record:
             against=stored.against,
             paired=stored.paired,
             origin=stored.origin,
+            failed=stored.failed,
+            is_update=stored.is_update,
+            details=stored.details,
         )
 
 

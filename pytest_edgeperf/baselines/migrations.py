@@ -4,6 +4,8 @@ All knowledge of earlier formats is here. A step works on plain JSON and uses no
 the package, so that it never has to change. Files are migrated as they are read, never on disk.
 """
 
+import hashlib
+import json
 import re
 import statistics
 from collections.abc import Callable, Mapping
@@ -53,6 +55,8 @@ def _baseline_from_1(baseline: Json) -> Json:
     if not baseline["reference"]:
         return baseline
     reference = _reference_from_1(baseline["reference"])
+    has_wide_integers = re.search(r"int(32|64)\[", " ".join(baseline["inputs"] or ()))
+    reference["had_lengths_of_one"] = bool(has_wide_integers and not reference["inputs_digest"])
     metrics = dict(baseline.get("metrics", {}))
     metrics.setdefault("model_size", [_model_size_in_1(reference)])
     upgraded = baseline | {"reference": reference, "metrics": metrics}
@@ -87,15 +91,40 @@ def _reference_from_1(old: Json) -> Json:
         elif name != "in_scenario" and value is not None and value is not False:
             reference["added_arguments"][name] = value
 
-    # Its earlier form leaves secrets out with no fingerprint.
+    reference |= _withheld_texts_in_1(old)
+    reference["unvetted"] = True
+    reference["inputs_digest"] = _digest_of_inputs_in_1(reference.pop("samples", []), old)
+    reference["models"] = {}
+    for name, model in old.get("models", {}).items():
+        reference["models"][name] = _reference_from_1(model)
+    if reference["models"]:
+        reference["imports"] = None
+    return reference
+
+
+def _withheld_texts_in_1(old: Json) -> Json:
+    """Format 1 has a fingerprint in place of each variable, and null for a secret option."""
     fingerprints = dict(old.get("fingerprints", {}))
-    for name, value in old.get("delegate_options", {}).items():
+    options = dict(old.get("delegate_options", {}))
+    for name, value in options.items():
         if value is None:
+            options[name] = "<withheld>"
+            # Its earlier form leaves secrets out with no fingerprint.
             fingerprints.setdefault(f"delegate_options[{name!r}]", None)
-    if old.get("runner_args", []) is None:
-        fingerprints["runner_args"] = None
-    models = {name: _reference_from_1(model) for name, model in old.get("models", {}).items()}
-    return reference | {"fingerprints": fingerprints, "models": models}
+    variables = {}
+    for name, fingerprint in old.get("env", {}).items():
+        variables[name] = "<withheld>"
+        fingerprints[f"env[{name!r}]"] = fingerprint or None
+    return {"delegate_options": options, "env": variables, "fingerprints": fingerprints}
+
+
+def _digest_of_inputs_in_1(samples: list[Json], old: Json) -> str | None:
+    given = [sample["sha256"] for sample in samples]
+    if old.get("generation"):
+        given += old["generation"].get("prompt") or []
+    if not given:
+        return None
+    return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:16]
 
 
 def _model_size_in_1(reference: Json) -> float:
@@ -113,8 +142,9 @@ def _model_size_in_1(reference: Json) -> float:
 
 
 def _record_from_1(record: Json) -> Json:
-    """Only its run changed. The new number keeps a release that knows format 1 from reading it."""
-    return record
+    """Format 1 tells how a run ended by its verdict alone."""
+    verdict = record["verdict"]
+    return record | {"failed": verdict == "regressed", "is_update": verdict == "recorded"}
 
 
 #: By the number of a format, what turns it into the next.

@@ -63,11 +63,11 @@ def runs_of_tips(git: Git, tips: list[str], history: History, series: list[list[
     wanted: set[str] = set()
     for names in series:
         runs = by_commit(names)
-        with_clean_run: set[str] = set()
-        while unread := nearest_to_points(frozenset(runs)) - with_clean_run:
+        with_usable_run: set[str] = set()
+        while unread := nearest_to_points(frozenset(runs)) - with_usable_run:
             for commit in unread:
-                if any(not record.checkout.dirty for record in history.read(runs[commit])):
-                    with_clean_run.add(commit)
+                if any(record.may_be_reference for record in history.read(runs[commit])):
+                    with_usable_run.add(commit)
                     wanted.update(runs[commit])
                 else:
                     del runs[commit]

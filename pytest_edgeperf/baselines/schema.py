@@ -10,17 +10,20 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from pytest_edgeperf.boards.info import BoardInfo
+from pytest_edgeperf.compare.placement import Placement
 from pytest_edgeperf.profile.metric import Direction, Summary
 from pytest_edgeperf.profile.op import Shape, Shapes
-from pytest_edgeperf.request.request import DEFAULT
+from pytest_edgeperf.request.texts import DEFAULT
 from pytest_edgeperf.request.tokens import Tokens
 
 BASELINE_FORMAT = 2
 RECORD_FORMAT = 2
+WAIVER_FORMAT = 1
 #: What reading a stored file raises if it is not as it was written.
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 _Values = Annotated[list[Annotated[float, Meta(ge=0)]], Meta(min_length=1)]
+_Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 # A path that is neither absolute nor leads out of its folder.
 _RELATIVE_PATH = r"(?s)\A(?!/)(?!(.*/)?\.\.(/|\Z))"
 
@@ -29,15 +32,22 @@ class File(Struct, frozen=True):
     """A file of a reference."""
 
     name: Annotated[str, Meta(pattern=_RELATIVE_PATH)]
-    sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    sha256: _Sha256
     size: int
+
+
+class StoredImports(Struct, frozen=True):
+    """What a scenario's script took from the board's Python. The fields are those of Imports."""
+
+    distributions: dict[str, str] = {}
+    files: tuple[File, ...] = ()
 
 
 class Reference(Struct, kw_only=True, frozen=True):
     """A request as a baseline keeps it, so that it can be run again.
 
     Most fields are those of Request. One that is absent has its default, so that a new argument
-    leaves older files valid. Secrets, and all values from the environment, are only fingerprinted.
+    leaves older files valid. A text that may not be disclosed is only fingerprinted.
     """
 
     model: File
@@ -50,15 +60,14 @@ class Reference(Struct, kw_only=True, frozen=True):
     iterations: int | None = None
     timeout: float = 300.0
     duration: float | None = None
-    samples: tuple[File, ...] = ()
+    #: Identifies the samples or the prompt that the test gave. They are not kept themselves.
+    inputs_digest: str | None = None
     shapes: dict[str, int | list[int]] = {}
     files: tuple[File, ...] = ()
     custom_ops: tuple[File | str, ...] = ()
     delegate: File | str | None = DEFAULT
-    #: None stands for a secret.
-    delegate_options: dict[str, str | None] = {}
-    #: The fingerprint of each variable, or None if even that is not known.
-    env: dict[str, str | None] = {}
+    delegate_options: dict[str, str] = {}
+    env: dict[str, str] = {}
     dissect: bool = False
     native: bool = False
     runner: File | str | None = None
@@ -69,11 +78,53 @@ class Reference(Struct, kw_only=True, frozen=True):
     added_arguments: dict[str, File | str | int | bool] = {}
     #: By an added argument's name, the smaller copy of its file that the store keeps.
     reduced: dict[str, File] = {}
-    #: By its place among the arguments, the fingerprint of each secret, or None if that is unknown.
+    #: By its place, the fingerprint of each text that is withheld, or None if that is unknown.
     fingerprints: dict[str, str | None] = {}
     generation: Tokens | None = None
     #: For a scenario, whose script is `model`: each of its models, by name.
     models: dict[str, "Reference"] = {}
+    #: None if that is not known.
+    imports: StoredImports | None = StoredImports()
+    #: Whether its texts were stored without asking if they may be disclosed.
+    unvetted: bool = False
+    #: Whether its generated inputs had 1 for any length or position.
+    had_lengths_of_one: bool = False
+
+
+class Accepted(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """A change that somebody accepted, for a reviewer to read."""
+
+    #: What the comparison said, or "unknown" if there could be none.
+    verdict: str
+    summary: str
+    #: That of the total: 0.2 is 20% slower.
+    change: float | None = None
+    layer: str | None = None
+    reason: str | None = None
+    #: In words, the outputs that are not close to the old model's.
+    outputs: tuple[str, ...] = ()
+
+
+class Creep(Struct, frozen=True):
+    """What the updates since the last accepted change have added to the total."""
+
+    change: float
+    #: Half the width of its interval.
+    margin: float
+
+
+class StoredWaiver(Struct, kw_only=True, frozen=True):
+    """A change that a branch accepts against a run in the store."""
+
+    format: int
+    test: str
+    board: str
+    name: str | None
+    #: The commit of the run that it was compared with.
+    against: str | None
+    accepted: Accepted
+    #: By what got worse, the most that it may have changed by. None sets no limit.
+    up_to: dict[str, float | None]
 
 
 class Totals(Struct):
@@ -146,6 +197,11 @@ class StoredBaseline(Struct, kw_only=True):
     test: str
     board: str
     name: str | None
+    #: The last change that an update accepted, and what smaller ones have added since.
+    accepted: Accepted | None = None
+    creep: Creep | None = None
+    #: A fingerprint of the test's parameters that pytest only numbered.
+    parameters: str | None = None
     #: The model or the trace, from the root folder, and the commit that it was recorded at.
     file: str | None = None
     #: False if `file` is only a name, which may be that of a file in any folder.
@@ -156,6 +212,9 @@ class StoredBaseline(Struct, kw_only=True):
     software: Mapping[str, str]
     hardware: BoardInfo | None
     reference: Reference | None
+    #: A live model's baseline has these two in place of its ops. `details` is a file's SHA-256.
+    placement: Placement | None = None
+    details: _Sha256 | None = None
     inputs: tuple[str, ...] | None
     unit: str
     exact: bool
@@ -168,8 +227,8 @@ class StoredBaseline(Struct, kw_only=True):
     metrics: Mapping[str, _Values] = {}
     added_metrics: Mapping[str, StoredMetric] = {}
     phases: Mapping[str, Totals] = {}
-    ops: list[StoredOp]
-    nodes: list[StoredNode]
+    ops: list[StoredOp] = []
+    nodes: list[StoredNode] = []
 
 
 class PairedChange(Struct, kw_only=True, frozen=True):
@@ -199,6 +258,11 @@ class StoredRecord(Struct, kw_only=True):
     committed: int | None
     dirty: bool
     verdict: str | None
+    #: Whether its test did not pass, and whether it was an update of its baseline.
+    failed: bool
+    is_update: bool
+    #: The SHA-256 of the details that its update put into the store.
+    details: str | None = None
     against: str | None = None
     paired: PairedChange | None = None
     origin: Origin | None = None

@@ -19,11 +19,22 @@ class Outline:
     #: False if `file` is only a name, which may be that of a file in any folder.
     folder_known: bool
     options: Mapping[str, object]
+    #: Of its model, if it was run live.
+    sha256: str | None
+    #: A fingerprint of the test's parameters that pytest only numbered.
+    parameters: str | None
 
     @classmethod
     def of(cls, baseline: Baseline) -> Self:
-        options = options_of(baseline.reference)
-        return cls(baseline.key, baseline.file, baseline.folder_known, options)
+        reference = baseline.reference
+        return cls(
+            key=baseline.key,
+            file=baseline.file,
+            folder_known=baseline.folder_known,
+            options=options_of(reference),
+            sha256=reference.model.sha256 if reference else None,
+            parameters=baseline.parameters,
+        )
 
     def is_of_same_file(self, other: "Outline") -> bool:
         if self.folder_known and other.folder_known:

@@ -16,6 +16,8 @@ class BoardInfo:
     cpu: str | None
     cores: int | None
     governor: str | None
+    #: A digest that tells this very device from others of its kind.
+    device: str | None = None
 
     @property
     def architecture(self) -> str:

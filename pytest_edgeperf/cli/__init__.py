@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pytest_edgeperf.errors import CheckFailed, EdgeperfError
+from pytest_edgeperf.errors import CheckFailed, EdgeperfError, UsageError
 from pytest_edgeperf.interruption import interrupt_on_sigterm
 
 #: Each is a module of this package, with `add_arguments` and `run`.
@@ -24,6 +24,7 @@ COMMANDS = {
     "export": "write a profile for another tool",
     "history": "show trends, and where they stepped or crept",
     "prune": "remove old records and unused references",
+    "shrink": "take the weights and this machine's paths out of a file that only names layers",
 }
 
 # The exit statuses.
@@ -46,6 +47,13 @@ def build_parser(wanted_command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _refuse_empty_options(given: argparse.Namespace) -> None:
+    """An empty value is a variable that was not set, and never a wish for the default."""
+    for name, value in vars(given).items():
+        if isinstance(value, str) and not value.strip():
+            raise UsageError(f"the value for {name.replace('_', '-')} is empty")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command that the arguments name, and return its exit status."""
     if argv is None:
@@ -55,6 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     restore_sigterm = interrupt_on_sigterm()
     try:
         given = build_parser(argv[0] if argv else None).parse_args(argv)
+        _refuse_empty_options(given)
         status: int = given._run(given)
         sys.stdout.flush()
     except (EdgeperfError, CheckFailed) as error:

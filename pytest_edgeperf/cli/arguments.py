@@ -71,6 +71,7 @@ def refuse_all_but(given: Namespace, usable: Container[str], registry: Registry,
 def in_terms_of_options(message: str, registry: Registry) -> str:
     """Reword a message's advice for the command line: "pass inputs=" becomes "pass --input"."""
     message = _SHAPES_ADVICE.sub(r"--shape \g<input>=SIZE,SIZE,...", message)
+    message = message.replace(' inputs="generated"', " --inputs generated")
     message = message.replace("with generate()", "with edgeperf generate")
     message = message.replace(" delegate=None", " --delegate none")
     for name, argument in all_arguments(registry).items():

@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from pytest_edgeperf.baselines.commits import Commits, NoModel
-from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.cli import FINE, REGRESSION
-from pytest_edgeperf.cli.arguments import profile_arguments
+from pytest_edgeperf.cli import FINE, REGRESSION, TROUBLE
+from pytest_edgeperf.cli.commit_models import ModelsOfCommits
 from pytest_edgeperf.cli.options import (
     add_json,
     add_profile_options,
@@ -19,17 +17,13 @@ from pytest_edgeperf.cli.options import (
     add_tolerances,
 )
 from pytest_edgeperf.cli.output import print_json
-from pytest_edgeperf.cli.project import measure, project_and_board
-from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.cli.project import project_and_board
+from pytest_edgeperf.compare.comparison import INCONCLUSIVE, Comparison
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.errors import RunnerError, TraceError
-from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.table import printable
-from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.bisection import Bisection, Bisector, Step
-from pytest_edgeperf.regression.candidate import Candidate
 
 _SHORT_HASH = 12
 
@@ -47,12 +41,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     tolerances = Tolerances.parse(given.tolerance, given.op_tolerance, time_limit=given.time_limit)
-    with (
-        tempfile.TemporaryDirectory(prefix="edgeperf-") as scratch,
-        contextlib.closing(Commits(Path(given.model), given.build, Path(scratch))) as commits,
-        project_and_board(given.board) as (project, board),
-    ):
-        models = _ModelsOfCommits(project, board, commits, given)
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgeperf-"))
+        project, board = stack.enter_context(project_and_board(given.board))
+        models = ModelsOfCommits(project, board, given, Path(scratch))
+        commits = stack.enter_context(contextlib.closing(models.commits))
         history = commits.between(given.good, given.bad)
         bisection = Bisector(history, models.measure, tolerances, _print_step).run()
         for commit, why in bisection.skipped.items():
@@ -60,43 +53,17 @@ def run(given: Namespace) -> int:
         if bisection.commit:
             subject = commits.subject(bisection.commit)
             headline = f"{bisection.commit} made {given.model} slower: {subject}"
+        elif bisection.end_to_end.verdict == INCONCLUSIVE:
+            headline = "It could not be decided whether the model got slower."
         else:
             headline = "No commit is to blame."
     if given.json:
         _print_as_json(bisection)
     else:
         _print_as_text(bisection, headline, board.name)
+    if bisection.end_to_end.verdict == INCONCLUSIVE:
+        return TROUBLE
     return REGRESSION if bisection.commit else FINE
-
-
-class _ModelsOfCommits:
-    def __init__(self, project: Project, board: Board, commits: Commits, given: Namespace) -> None:
-        self._project = project
-        self._board = board
-        self._commits = commits
-        self._given = given
-        # The pairs decide, so a capture needs only to name the layers.
-        self._arguments = {"rounds": 1} | profile_arguments(given, project.registry)
-        #: That of the good commit, which is the first to be measured.
-        self._good_model: Candidate | None = None
-
-    def measure(self, commit: str) -> Candidate:
-        """Profile a commit's model. Raises NoModel if it has none that can be compared."""
-        with self._board.progress.doing(f"getting the model of {_short(commit)}"):
-            path = self._commits.model_at(commit)
-        try:
-            model = measure(self._project, self._board, path, self._arguments, self._given)
-        except MissingRuntime:
-            # This is no fault of the commit.
-            raise
-        except (RunnerError, TraceError) as error:
-            first_line = str(error).partition("\n")[0]
-            raise NoModel(first_line) from error
-        if self._good_model is None:
-            self._good_model = model
-        if model.profile.inputs != self._good_model.profile.inputs:
-            raise NoModel("its model takes other inputs than that of the good commit")
-        return model
 
 
 def _print_step(step: Step) -> None:

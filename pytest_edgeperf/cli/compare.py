@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_edgeperf.baselines.baseline import Baseline, is_baseline, read_baseline
+from pytest_edgeperf.baselines.details import with_details
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.cli import FINE, REGRESSION
+from pytest_edgeperf.cli import FINE, REGRESSION, TROUBLE
 from pytest_edgeperf.cli.arguments import load_arguments, profile_arguments, refuse_all_but
 from pytest_edgeperf.cli.options import (
     add_json,
@@ -16,10 +17,13 @@ from pytest_edgeperf.cli.options import (
     files_of_a_side,
 )
 from pytest_edgeperf.cli.output import print_json
-from pytest_edgeperf.cli.project import measure, project_and_board
+from pytest_edgeperf.cli.project import chosen_store, measure, nearest_settings, project_and_board
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
+from pytest_edgeperf.compare.doubt import is_no_verdict
+from pytest_edgeperf.compare.findings import with_lost_placement
 from pytest_edgeperf.compare.judge import check_target, judge
 from pytest_edgeperf.compare.message import explain
+from pytest_edgeperf.compare.placement import fallbacks_between, placement_of
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.contract.loading import load_traces, trace_arguments
@@ -74,6 +78,8 @@ def run(given: Namespace) -> int:
         print_json(comparison.to_json())
     else:
         print(explain(comparison, place).replace("drift=", "--drift"))
+    if is_no_verdict(comparison, tolerances):
+        return TROUBLE
     return REGRESSION if comparison.verdict == REGRESSED else FINE
 
 
@@ -135,12 +141,22 @@ def _compare_stored(
     stats_before = _stats_of(stored_before)
     stats_after = _stats_of(stored_after)
     tolerances.check_names([*stats_before.metrics, *stats_after.metrics])
-    return judge(stats_before, stats_after, tolerances, paired=False)
+    comparison = judge(stats_before, stats_after, tolerances, paired=False)
+    lacks_details = not (stats_before.ops and stats_after.ops)
+    if baseline_before and baseline_before.placement and lacks_details:
+        placement = baseline_after.placement if baseline_after else None
+        lost = fallbacks_between(
+            baseline_before.placement, placement or placement_of(stats_after.ops)
+        )
+        return with_lost_placement(comparison, lost)
+    return comparison
 
 
 def _baseline_of(side: _Side) -> Baseline | None:
     path = Path(side.path)
-    return read_baseline(path) if is_baseline(path) else None
+    if not is_baseline(path):
+        return None
+    return with_details(read_baseline(path), chosen_store(None, nearest_settings()))
 
 
 def _trace_of(side: _Side, registry: Registry) -> Profile:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_edgeperf.baselines.baseline import is_baseline, read_baseline
+from pytest_edgeperf.baselines.details import with_details
 from pytest_edgeperf.cli import FINE
 from pytest_edgeperf.cli.arguments import load_arguments, refuse_all_but
 from pytest_edgeperf.cli.options import add_profile_options
 from pytest_edgeperf.cli.output import blaming_file, write
+from pytest_edgeperf.cli.project import chosen_store, nearest_settings
 from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
@@ -41,6 +43,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     export_format = _chosen_format(given)
+    if given.output:
+        _check_output_is_free(Path(given.output), given.source)
     with blaming_file(given.source[0]):
         if document.is_ours(Path(given.source[0])):
             profile, changes = _read_json(given)
@@ -56,6 +60,11 @@ def run(given: Namespace) -> int:
     for note in profile.notes:
         print(f"edgeperf: note: {note}", file=sys.stderr)
     return FINE
+
+
+def _check_output_is_free(output: Path, sources: list[str]) -> None:
+    if is_baseline(output) or output.resolve() in [Path(source).resolve() for source in sources]:
+        raise UsageError(f"{output} is a baseline or a source, so it is left as it is")
 
 
 def _chosen_format(given: Namespace) -> str:
@@ -78,7 +87,11 @@ def _read_traces(given: Namespace) -> _Source:
     path = Path(given.baseline)
     if path.exists() and not is_baseline(path):
         raise UsageError(f"{path} is not a baseline: those are in edgeperf-baselines/")
-    baseline = read_baseline(path)
+    baseline = with_details(read_baseline(path), chosen_store(None, nearest_settings()))
+    if baseline.details and not baseline.stats.ops:
+        raise UsageError(
+            f"the times of the ops of {path} are in a store that is not this project's"
+        )
     comparison = judge(baseline.stats, RoundStats.of(profile), Tolerances(), paired=False)
     return _Source(ProfileSummary.of(profile), comparison.op_changes)
 

@@ -25,7 +25,7 @@ class _Series(NamedTuple):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("test", nargs="?", default="", help="only tests whose id has this text")
+    parser.add_argument("test", nargs="?", help="only tests whose id has this text")
     parser.add_argument("--board", help="only this board")
     parser.add_argument("--branch", help="default: the one with the most runs")
     parser.add_argument("--last", type=int, default=10, metavar="N", help="runs to list")
@@ -64,7 +64,7 @@ def _series_that_fit(history: History, given: Namespace) -> Iterator[_Series]:
         if first_record is None:
             continue
         key = first_record.baseline.key
-        if given.test not in key.test or given.board not in (None, key.board):
+        if (given.test or "") not in key.test or given.board not in (None, key.board):
             continue
         found = trend(itertools.chain([first_record], records), given.branch or BUSIEST)
         if found and given.branch in (None, found.runs[-1].branch):

@@ -1,5 +1,6 @@
 """Measure a model, and write a first test and the settings for it."""
 
+import os
 import re
 import shlex
 import sys
@@ -15,15 +16,20 @@ from pytest_edgeperf.cli import FINE
 from pytest_edgeperf.cli.arguments import profile_arguments, tokens_given
 from pytest_edgeperf.cli.board_table import add_board_table
 from pytest_edgeperf.cli.first_profile import first_profile, tokens_that_fit
+from pytest_edgeperf.cli.large_files import route_large_files
 from pytest_edgeperf.cli.options import add_profile_options, add_token_counts
-from pytest_edgeperf.cli.project import project_and_board
+from pytest_edgeperf.cli.project import project_and_board, request_for
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.masking import SHORTEST_MASKED
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.starter import MOST_MARGIN, Variable, margin, starter
+from pytest_edgeperf.request.request import Request
+from pytest_edgeperf.request.texts import flags
 from pytest_edgeperf.request.tokens import Tokens
 from pytest_edgeperf.settings import Settings
+
+# A flag, or a word as short as fp16.
+_PLAINLY_NO_SECRET = re.compile(r"--?[a-z][a-z_-]*|[\w.-]{0,5}")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,17 +47,22 @@ def run(given: Namespace) -> int:
         arguments = profile_arguments(given, project.registry)
         tokens = tokens_given(given) or tokens_that_fit(project, board, given.model, arguments)
         profile = first_profile(project, board, given.model, tokens, arguments)
+        request = request_for(project, board, given.model, arguments, tokens)
     profile = profile.at_clock(given.clock)
 
-    hider = _SecretHider(project.secrets)
+    hider = _SecretHider(request)
     test_arguments = hider.hide(_arguments_of_test(arguments, tokens, given.clock))
     write_text(path, starter(test_name, given.model, test_arguments, profile, board.name))
     print(f"Wrote {path}.")
     if hider.variables:
         variables = " and ".join(hider.variables)
-        print(f"It holds no secrets: set {variables} in the environment to run it.")
+        print(
+            f"It holds no secrets: set {variables} in the environment to run it. A value that is "
+            "no secret can be written into the test instead."
+        )
     _warn_if_noisy(profile, board.name)
     add_board_table(project.settings, board.settings)
+    route_large_files(request)
     for remark in profile.remarks:
         print(remark)
     _print_next_steps(path, project.settings, board.name)
@@ -72,32 +83,37 @@ def _arguments_of_test(
 
 
 class _SecretHider:
-    """Puts an environment variable in place of each text that holds a secret."""
+    """Puts an environment variable in place of each text that the repository should not get."""
 
-    def __init__(self, secrets: Mapping[str, str]) -> None:
-        """`secrets` maps each secret to the name of its option."""
-        self._secrets = secrets
+    def __init__(self, request: Request) -> None:
+        self._request = request
         #: The names of the variables that were put in.
         self.variables: list[str] = []
 
-    def hide(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.hide(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.hide(item) for item in value]
-        if isinstance(value, str) and (variable := self._variable_for(value)):
-            self.variables.append(variable)
-            return Variable(variable)
-        return value
+    def hide(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        hidden = dict(arguments)
+        for name in hidden.keys() & {"delegate_options"}:
+            hidden[name] = {key: self._hidden(key, text) for key, text in hidden[name].items()}
+        for name in hidden.keys() & {"runner_args"}:
+            words = flags(hidden[name], is_flag=lambda _: True)
+            hidden[name] = [self._hidden(word.flag, word.value, word.start) for word in words]
+        for argument, value in self._request.added_arguments.items():
+            if isinstance(value, str) and argument.name in hidden:
+                hidden[argument.name] = self._hidden(argument.name, value)
+        if "://" in hidden.get("runner", ""):
+            hidden["runner"] = self._hidden("runner", hidden["runner"])
+        return hidden
 
-    def _variable_for(self, text: str) -> str | None:
-        for secret, option_name in self._secrets.items():
-            variable = re.sub(r"\W", "_", option_name).upper()
-            if secret and text == secret:
-                return variable
-            if len(secret) >= SHORTEST_MASKED and secret in text:
-                return f"{variable}_OPTION"
-        return None
+    def _hidden(self, name: str, text: str, start: str = "") -> str | Variable:
+        disclosure = self._request.disclosure
+        is_plain = _PLAINLY_NO_SECRET.fullmatch(text) or os.path.exists(text)
+        if disclosure.allows(name, text) or (is_plain and not disclosure.lists(name, text)):
+            return start + text
+        variable = re.sub(r"\W", "_", name or "argument").upper()
+        while variable in self.variables:
+            variable += "_"
+        self.variables.append(variable)
+        return Variable(variable, start)
 
 
 def _warn_if_noisy(profile: Profile, board: str) -> None:

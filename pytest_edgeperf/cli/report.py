@@ -7,7 +7,12 @@ from pathlib import Path
 from pytest_edgeperf.cli import FINE
 from pytest_edgeperf.cli.output import blaming_file, warn, write
 from pytest_edgeperf.reports import document, github
-from pytest_edgeperf.reports.formats import REPORT_SUFFIXES_IN_WORDS, check_report_name, render
+from pytest_edgeperf.reports.formats import (
+    REPORT_SUFFIXES_IN_WORDS,
+    check_may_replace,
+    check_report_name,
+    render,
+)
 from pytest_edgeperf.reports.markdown import markdown
 from pytest_edgeperf.reports.overview import worst_first
 from pytest_edgeperf.reports.result import Result
@@ -35,6 +40,8 @@ def run(given: Namespace) -> int:
         if not given.output:
             text_by_path[None] = markdown(results)
     for path, text in text_by_path.items():
+        if path:
+            check_may_replace(Path(path))
         write(path, text)
     if os.getenv("GITHUB_ACTIONS"):
         for warning in github.add_job_summary(results):

@@ -14,6 +14,8 @@ IMPROVED = "improved"
 INCONCLUSIVE = "inconclusive"
 #: The figures become the baseline.
 RECORDED = "recorded"
+#: It regressed, and the branch has a file that accepts that.
+ACCEPTED = "accepted"
 #: Nothing was compared, as there is no baseline and that is allowed.
 NEW = "new"
 
@@ -187,9 +189,9 @@ class ComparedWith:
 class Comparison:
     """The verdict on a profile against another side, with the figures that led to it."""
 
-    #: regressed, unchanged, improved, inconclusive, recorded or new.
+    #: regressed, unchanged, improved, inconclusive, recorded, accepted or new.
     verdict: str
-    #: For `recorded`, the verdict against the baseline that is being replaced.
+    #: For `recorded` and `accepted`, the verdict that it would have had.
     accepted: str | None = None
     #: What the other side was.
     compared_with: ComparedWith | None = None
@@ -221,6 +223,10 @@ class Comparison:
     detectable: float | None = None
     #: How far the reference, run again, is from its stored total: 0.1 is 10% slower.
     drift: float | None = None
+    #: Whether that is so far that there is no verdict.
+    has_drifted: bool = False
+    #: The outputs that hold NaN or infinity where the other side's are finite.
+    broken_outputs: tuple[str, ...] = ()
     #: The most inferences that one process of this side ran, and so the longest period of a stall
     #: that could have been seen.
     longest_period: int | None = None

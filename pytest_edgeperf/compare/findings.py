@@ -4,6 +4,7 @@ A layer's time is estimated under `dissect=True`, which times ever longer prefix
 where a delegate does not time its layers.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.compare.align import Alignment, Placed, align
@@ -54,21 +55,24 @@ def _ops_between_partitions(stats: RoundStats) -> set[int]:
     return {place for place in between if stats.ops[place].kind == OPERATOR_CALL}
 
 
-def with_lost_placement(comparison: Comparison, stored: RoundStats, now: RoundStats) -> Comparison:
-    """Fail a comparison for layers that have left their delegate since `stored` was recorded.
-
-    Pairs miss such a fallback if the board is its cause, as the old model then falls back too.
-    """
+def fallbacks(stored: RoundStats, now: RoundStats) -> list[Finding]:
+    """List the layers that have left their delegate since `stored` was recorded."""
     if not uses_delegate(stored):
-        return comparison
+        return []
+    findings = structural_findings(stored, now, align(stored.ops, now.ops))
+    return [finding for finding in findings if finding.type == "fell_back"]
+
+
+def with_lost_placement(comparison: Comparison, fallen_back: Sequence[Finding]) -> Comparison:
+    """Fail a comparison for those of these fallbacks that it does not report.
+
+    Pairs miss a fallback if the board is its cause, as the old model then falls back too.
+    """
     reported = set()
     for finding in comparison.findings:
         if finding.type == "fell_back":
             reported.add(_place_of(finding))
-    lost = []
-    for finding in structural_findings(stored, now, align(stored.ops, now.ops)):
-        if finding.type == "fell_back" and _place_of(finding) not in reported:
-            lost.append(finding)
+    lost = [finding for finding in fallen_back if _place_of(finding) not in reported]
     if not lost:
         return comparison
     findings = (*lost, *comparison.findings)

@@ -14,7 +14,7 @@ from pytest_edgeperf.compare.comparison import (
 )
 from pytest_edgeperf.compare.evidence import Evidence, gather_evidence
 from pytest_edgeperf.compare.metrics import metric_changes, with_metrics_judged
-from pytest_edgeperf.compare.rounds import RoundStats
+from pytest_edgeperf.compare.rounds import RoundStats, condensed_inputs
 from pytest_edgeperf.compare.sitting import Sitting
 from pytest_edgeperf.compare.tails import stalls_more
 from pytest_edgeperf.compare.tolerances import Tolerances
@@ -267,9 +267,9 @@ def check_comparable(before: RoundStats, after: RoundStats) -> None:
     """Raise CheckFailed if the sides have different units, or were given different inputs."""
     if before.unit != after.unit:
         raise CheckFailed(f"figures in {after.unit} cannot be compared with ones in {before.unit}")
-    if before.inputs and after.inputs and before.inputs != after.inputs:
-        old = "; ".join(before.inputs)
-        new = "; ".join(after.inputs)
+    old = "; ".join(condensed_inputs(before.inputs) or ())
+    new = "; ".join(condensed_inputs(after.inputs) or ())
+    if old and new and old != new:
         raise CheckFailed(f"the inputs changed from {old} to {new}, so times cannot be compared")
 
 

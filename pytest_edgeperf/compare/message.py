@@ -3,7 +3,14 @@
 from dataclasses import replace
 
 from pytest_edgeperf.compare.causes import CPU, causes_in_words
-from pytest_edgeperf.compare.comparison import LATENCY, Cause, Comparison, Finding, MetricChange
+from pytest_edgeperf.compare.comparison import (
+    ACCEPTED,
+    LATENCY,
+    Cause,
+    Comparison,
+    Finding,
+    MetricChange,
+)
 from pytest_edgeperf.compare.observations import (
     common_causes_in_words,
     partitions_in_words,
@@ -45,6 +52,7 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
         *_total_unless_in_headline(comparison),
         *_phases_unless_in_headline(comparison),
         *_partitions_and_tails(comparison, op_findings),
+        *_broken_outputs_unless_in_headline(comparison),
         *share_explained(comparison, op_findings),
         *why_inconclusive(comparison),
         *other_metrics(comparison),
@@ -60,18 +68,33 @@ def explain(comparison: Comparison, board: str, advice: str = "") -> str:
 def headline(comparison: Comparison, board: str) -> str:
     """Give the verdict and what decided it, in one line."""
     verdict = f"{comparison.verdict} on {board}"
-    if comparison.accepted:
+    if comparison.accepted and comparison.verdict != ACCEPTED:
         verdict += f", and {comparison.accepted} against the old baseline"
+    reason = what_decided(comparison)
+    return f"{verdict}: {reason}" if reason else verdict
+
+
+def what_decided(comparison: Comparison) -> str:
+    """Describe what the verdict rests on. Empty if nothing was compared."""
     finding = comparison.decided_by or comparison.total
     if finding is None:
-        return verdict
+        return ""
+    if comparison.broken_outputs and comparison.decided_by is None:
+        return _broken_outputs(comparison)
+    if comparison.has_drifted:
+        times = 1 + (comparison.drift or 0)
+        return f"the baseline's own model takes {times:.1f} times as long as when it was recorded"
     if comparison.undecided and comparison.decided_by is None:
-        reason = _metric_reason(comparison, comparison.undecided[0])
-    elif finding.metric != LATENCY:
-        reason = _metric_reason(comparison, finding.metric)
-    else:
-        reason = _latency_reason(comparison, finding)
-    return f"{verdict}: {reason}"
+        return _metric_reason(comparison, comparison.undecided[0])
+    if finding.metric != LATENCY:
+        return _metric_reason(comparison, finding.metric)
+    return _latency_reason(comparison, finding)
+
+
+def _broken_outputs(comparison: Comparison) -> str:
+    first, *others = comparison.broken_outputs
+    text = f"{printable(first)} holds NaN or infinity, where the other side's is finite"
+    return f"{text} (and {len(others)} more do)" if others else text
 
 
 def _metric_reason(comparison: Comparison, name: str) -> str:
@@ -216,7 +239,7 @@ def other_metrics(comparison: Comparison) -> list[str]:
         if name not in judged and not _has_clearly_moved(figures):
             continue
         line = f"{metric_heading(name)}: {metric_in_words(figures)}"
-        if _got_worse(comparison, name):
+        if got_worse(comparison, name):
             line += ", which is past its tolerance too"
         elif name not in judged and not _follows_from_phase(name):
             line += ", which does not decide the verdict"
@@ -240,7 +263,7 @@ def _has_clearly_moved(figures: MetricChange) -> bool:
     return is_sure and abs(figures.change or 0) >= _NOTABLE_CHANGE
 
 
-def _got_worse(comparison: Comparison, name: str) -> bool:
+def got_worse(comparison: Comparison, name: str) -> bool:
     """Tell whether a finding says that this metric moved the wrong way."""
     more_is_worse = comparison.metrics[name].better == "lower"
     for finding in comparison.findings:
@@ -332,12 +355,19 @@ def _total_unless_in_headline(comparison: Comparison) -> list[str]:
     decided_by = comparison.decided_by
     if comparison.identical or decided_by == comparison.total:
         return []
-    if decided_by is None and not comparison.undecided:
+    has_other_reason = comparison.undecided or comparison.broken_outputs or comparison.has_drifted
+    if decided_by is None and not has_other_reason:
         return []
     if not comparison.total_known:
         return ["The change in the total is unknown: the pairs that decided were too few or noisy."]
     title = "The usual inference" if decided_by and decided_by.statistic else "Total"
     return [f"{title}: {total_in_words(comparison)}."]
+
+
+def _broken_outputs_unless_in_headline(comparison: Comparison) -> list[str]:
+    if comparison.broken_outputs and comparison.decided_by:
+        return [f"Also, {_broken_outputs(comparison)}."]
+    return []
 
 
 def _phases_unless_in_headline(comparison: Comparison) -> list[str]:

@@ -105,6 +105,12 @@ def why_inconclusive(comparison: Comparison) -> list[str]:
     """Say what kept a comparison from a verdict, if it is inconclusive."""
     if comparison.verdict != INCONCLUSIVE:
         return []
+    if comparison.has_drifted:
+        return [
+            "It is the same device, it was not throttled, and a second capture agreed. So look for "
+            "a new driver, firmware or clock, which slows both sides of a pair alike.",
+            "To let that pass, add --edgeperf-allow drift.",
+        ]
     if comparison.undecided:
         reason = "The time ran out before it could be held against its tolerance."
     else:
@@ -112,7 +118,7 @@ def why_inconclusive(comparison: Comparison) -> list[str]:
     if comparison.paired:
         return [reason, "To allow it more time, set time_limit."]
     advice = (
-        "Unpaired figures allow for a board that drifts. If this one is steadier, say so "
-        "with drift=."
+        "Stored figures cannot tell a slower model from a board that drifts. Say how much this "
+        "one does, with drift=."
     )
     return [reason, advice]

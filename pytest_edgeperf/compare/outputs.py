@@ -165,8 +165,10 @@ def _mismatch(pair: _Pair) -> str | None:
     """Say why the arrays cannot be compared element by element, if they cannot."""
     if pair.expected.shape != pair.got.shape:
         return f"has shape {pair.got.shape}, not {pair.expected.shape}"
+    if not pair.got.size:
+        return f"is empty, with shape {pair.got.shape}, so these inputs show nothing of it"
     kinds = {pair.expected.dtype.kind, pair.got.dtype.kind}
-    if kinds in ({"f", "i"}, {"f", "u"}):
+    if kinds in ({"f", "i"}, {"f", "u"}) and np.isfinite(pair.got).all():
         why = "and no scale is known by which to dequantise the integers"
         return f"is {pair.got.dtype}, not {pair.expected.dtype}, {why}"
     return None

@@ -1,5 +1,6 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
+import hashlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,8 @@ from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.units import converted, scale_of
 from pytest_edgeperf.profile.usual import Usual, usual_rows, usual_time
+
+_MOST_INPUTS_LISTED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,10 @@ class Series:
 
     def first_rounds(self, count: int) -> "Series":
         return self._each(lambda statistic: statistic[..., :count])
+
+    def as_one_round(self) -> "Series":
+        """Return the median of the rounds."""
+        return self._each(lambda statistic: np.median(statistic, axis=-1, keepdims=True))
 
     def _each(self, change: Callable[[Floats], Floats]) -> "Series":
         statistics = (self.low, self.median, self.tail, self.mean, self.far)
@@ -138,6 +145,14 @@ class RoundStats:
             if source.base == target.base:
                 return values * converted(1.0, source, target)
         return None
+
+
+def condensed_inputs(inputs: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """Put one line in place of all but the first of many sets of inputs."""
+    if inputs is None or len(inputs) <= _MOST_INPUTS_LISTED:
+        return inputs
+    digest = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:12]
+    return inputs[0], f"{len(inputs) - 1} more sets, whose shapes have the digest {digest}"
 
 
 def _total_of(profile: Profile) -> Samples:

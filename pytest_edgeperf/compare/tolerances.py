@@ -32,6 +32,8 @@ class Tolerances:
     op: float | None = OP_TOLERANCE
     #: For unpaired figures: the standard deviation of the total from one sitting to the next.
     drift: float = risks.DRIFT
+    #: Whether the test gave that.
+    is_drift_stated: bool = False
     #: By name, the metrics that the test names. None switches a metric's own default off.
     metrics: Mapping[str, float | None] = field(default_factory=dict)
     #: The seconds that the pairs may take. None leaves that to the model's own time.
@@ -56,6 +58,7 @@ class Tolerances:
             total=_fraction(total),
             op=None if op is None else _fraction(op),
             drift=risks.DRIFT if drift is None else _fraction(drift),
+            is_drift_stated=drift is not None,
             metrics=limits,
             time_limit=read_time_limit(time_limit),
         )

@@ -11,7 +11,7 @@ from typing import IO
 
 from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.formats.text import cleaned, quoted
-from pytest_edgeperf.masking import long_values, masked
+from pytest_edgeperf.masking import masked
 
 # How many of a failed tool's last lines the error shows.
 _QUOTED_LINES = 8
@@ -40,7 +40,7 @@ def run_tool(
         argv: The program and its arguments.
         folder: Where it runs.
         timeout: The seconds after which it is killed.
-        env: Variables to add to its environment. Messages mask those of its values that are long.
+        env: Variables to add to its environment.
     """
     # Files, because a pipe stays open for as long as any child of the tool lives.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -64,7 +64,7 @@ def run_tool(
         wrote_to_stderr = os.fstat(stderr.fileno()).st_size > 0
         log = _read_log(stderr if wrote_to_stderr else stdout)
 
-    lines = masked(log, long_values(env)).strip().splitlines()
+    lines = masked(log, {}).strip().splitlines()
     last_lines = quoted(lines[-_QUOTED_LINES:])
     raise RunnerError(f"{name} exited with status {process.returncode}{last_lines}")
 

@@ -76,6 +76,8 @@ class Plan:
     packages: Callable[[str], Packages] | None = None
     #: Like `read`, for some of a trace's calls: those at these places, which were of one method.
     read_calls: Callable[[bytes, str | None, Sequence[int]], Profile] | None = None
+    #: An op whose amount of work the inputs' values decide, so that made-up ones will not do.
+    depends_on_values: str | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ class ToolPlan:
     libraries: Sequence[str] = ()
     #: Set if the request is to generate, and the tool can.
     language_model: LanguageModel | None = None
+    #: As for `Plan`.
+    depends_on_values: str | None = None
 
 
 class Dissector(Protocol):

@@ -13,6 +13,8 @@ from pytest_edgeperf.agent.messages import (
     EvaluateTask,
     Evaluation,
     Failure,
+    Imported,
+    ImportsTask,
     PrefixTimes,
     RoundsTask,
     SetPlan,
@@ -22,6 +24,7 @@ from pytest_edgeperf.agent.messages import (
     WorkloadTask,
 )
 from pytest_edgeperf.agent.protocol import Refusal
+from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import Measured, Throttled
 from pytest_edgeperf.boards.posix.shell import Result
@@ -38,6 +41,7 @@ from pytest_edgeperf.install.platforms import no_python
 from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import Profile, Window
+from pytest_edgeperf.request.imports import Imports
 from pytest_edgeperf.request.inputs import pack_inputs
 from pytest_edgeperf.request.request import Request
 
@@ -157,6 +161,23 @@ class AgentExecutor(Executor):
         (model,) = self._models
         return AgentExecutor(self.board, request, [replace(model, request=request)], ()).evaluate()
 
+    def find_imports(self) -> Imports:
+        if not self.request.workload.parts:
+            return Imports()
+
+        def task() -> ImportsTask:
+            return {
+                **self._task("imports"),
+                "pinned_folders": self.deployment.pinned_folders,
+                "named_paths": [text for text in self.request.env.values() if text.startswith("/")],
+            }
+
+        with self.board.progress.doing(f"running {self.title}"), self.board.hold():
+            (reply,), _ = self._ask(task)
+        facts: Imported = reply.facts
+        files = map(Artifact.from_bytes, facts["files"], reply.blobs)
+        return Imports(facts["distributions"], tuple(files))
+
     def _check_shapes(self) -> None:
         """Refuse inputs that cannot be generated, before a board is touched."""
         specs = self._models[0].plan.inputs
@@ -239,7 +260,7 @@ class AgentExecutor(Executor):
             return self.runner.death(self.request.runtime, ending)
         if failure["kind"] == "refusal":
             return self.runner.failure(f"cannot profile {self.title}: {failure['message']}")
-        why = failure["message"].strip()[:_LONGEST_ERROR]
+        why = self.runner.without_secrets(failure["message"]).strip()[:_LONGEST_ERROR]
         if failure["kind"] == "error in inference" and self._has_generated_inputs:
             why += (
                 "\nIts inputs were generated. If it needs certain values, pass real ones with "

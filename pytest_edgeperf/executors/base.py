@@ -1,6 +1,7 @@
 """What every executor does."""
 
 import abc
+import functools
 from collections.abc import Callable
 
 from pytest_edgeperf.agent.messages import SetPlan
@@ -9,6 +10,7 @@ from pytest_edgeperf.executors.capabilities import GivesOutputs, IsFlashed, Sust
 from pytest_edgeperf.profile.metric import MODEL_SIZE
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.request.imports import Imports
 from pytest_edgeperf.request.request import Request
 
 
@@ -50,6 +52,14 @@ class Executor(abc.ABC):
     def is_worth_repeating(self, capture: Profile) -> bool:
         """Tell whether running it again could show anything that its capture does not."""
         return True
+
+    @functools.cached_property
+    def imports(self) -> Imports:
+        """The code that its script takes from the board's Python."""
+        return self.find_imports()
+
+    def find_imports(self) -> Imports:
+        return Imports()
 
     def with_model_size(self, profile: Profile) -> Profile:
         return profile.with_metrics({MODEL_SIZE: Samples.of([self.request.model_size])})

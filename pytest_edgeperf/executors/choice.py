@@ -11,6 +11,7 @@ from pytest_edgeperf.executors.deployment import PlannedModel
 from pytest_edgeperf.executors.firmware import FirmwareExecutor
 from pytest_edgeperf.executors.host import HostExecutor
 from pytest_edgeperf.executors.tool import ToolExecutor
+from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.request.request import Request
 
 
@@ -25,6 +26,8 @@ def executor_for(board: Board, request: Request, registry: Registry) -> Executor
         return AgentExecutor(board, request, models, metrics)
 
     plan = runtime.plan(request)
+    if isinstance(plan, Plan | ToolPlan):
+        _check_inputs_may_be_generated(request, plan.depends_on_values)
     if isinstance(plan, Plan) and isinstance(runtime, PythonRuntime):
         return AgentExecutor(board, request, [PlannedModel(None, runtime, request, plan)], metrics)
     if not isinstance(plan, Plan):
@@ -37,6 +40,16 @@ def executor_for(board: Board, request: Request, registry: Registry) -> Executor
         f"the runtime {runtime.name} is faulty: its plan must be a Plan (which takes packages, "
         "sample and tested_version too), a ToolPlan (which takes program) or a HostPlan"
     )
+
+
+def _check_inputs_may_be_generated(request: Request, deciding_op: str | None) -> None:
+    has_made_up_inputs = request.workload.is_one_call and not request.samples
+    if deciding_op and has_made_up_inputs and not request.accepts_generated:
+        raise UsageError(
+            f"the values of its inputs decide how much work {request.model.name} does, in "
+            f"{printable(deciding_op)}, so made-up ones would measure something else. Pass real "
+            'ones with inputs=, or inputs="generated" if made-up ones will do.'
+        )
 
 
 def _planned_part(name: str, request: Request, registry: Registry) -> PlannedModel:

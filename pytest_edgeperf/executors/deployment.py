@@ -20,7 +20,7 @@ from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.executors.prompts import checked_prompt
 from pytest_edgeperf.executors.scripts import check_can_execute
 from pytest_edgeperf.install.platforms import platform_of
-from pytest_edgeperf.install.runtimes import install, tree_key
+from pytest_edgeperf.install.runtimes import install, install_distributions, tree_key
 from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.request.request import Library, Request, is_code
 
@@ -94,6 +94,8 @@ class Deployment:
         # These are known once it is deployed.
         #: The shell command that starts the agent, with the runtimes and the environment.
         self.command = ""
+        #: Those that hold what a stored script imports in place of the board's own.
+        self.pinned_folders: list[str] = []
         self._agent_folder = ""
         self._working_folder = ""
         self._model_folders: list[str] = []
@@ -120,7 +122,8 @@ class Deployment:
         self._working_folder = folders[1]
         self._model_folders = folders[-len(self._models) :]
         sites = [install(self._board, *installation) for installation in self._installations()]
-        self.command = self._command(sites)
+        self.pinned_folders = self._deploy_pinned_imports()
+        self.command = self._command([*self.pinned_folders, *sites])
 
     def can_share_process_with(self, other: "Deployment") -> bool:
         """Tell whether both could be forked from one process that has imported the runtime."""
@@ -186,6 +189,15 @@ class Deployment:
             "scratch": self._scratch(),
         }
 
+    def _deploy_pinned_imports(self) -> list[str]:
+        pinned = self._request.pinned_imports
+        folders = []
+        if pinned.files:
+            folders.append(self._shell.cache.deploy(pinned.files))
+        if pinned.distributions:
+            folders.append(install_distributions(self._board, pinned.distributions))
+        return folders
+
     def _scratch(self) -> str:
         return f"{self._shell.workdir}/tmp/{temporary_name()}"
 
@@ -221,7 +233,7 @@ class Deployment:
             libraries = (request.custom_ops, request.delegate)
             settings.append((request.runtime, request.managed, request.threads, libraries))
         code = [file for file in self._request.files if is_code(file.name)]
-        return settings, code, self._exports, self._agent_folder
+        return settings, code, self._request.pinned_imports, self._exports, self._agent_folder
 
     def _installations(self) -> list[_Installation]:
         by_runtime = {}

@@ -53,6 +53,7 @@ class ReplyReader:
                 name: Samples.of(laps["wall"]) for name, laps in traced["phases"].items()
             },
             is_undisturbed=True,
+            lost_share=sum(traced["total"]["lost"]) / max(sum(traced["total"]["wall"]), 1),
         )
         profile = without_lost_time(profile, _lost_times(traced, cycle))
         if profile.rows_fit and not process["trace_is_limited"]:
@@ -92,6 +93,7 @@ class ReplyReader:
             from_trace.with_metrics(metrics),
             inputs=tuple(process["inputs"]),
             output_shapes=tuple(map(tuple, process["output_shapes"])),
+            later_outputs_are_broken=process["later_outputs_are_broken"],
             software=process["software"],
             rough_start={LOAD_TIME: process["load_us"], PEAK_MEMORY: 1024 * process["peak_kb"]},
             notes=tuple(notes),

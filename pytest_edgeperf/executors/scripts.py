@@ -9,7 +9,7 @@ from pytest_edgeperf.boards.posix.access import Measured
 from pytest_edgeperf.boards.posix.shell import Result, Timeout
 from pytest_edgeperf.errors import BoardError, RunnerError
 from pytest_edgeperf.formats.text import quoted, without_colour
-from pytest_edgeperf.masking import long_values, masked
+from pytest_edgeperf.masking import masked
 from pytest_edgeperf.request.request import Request
 
 #: The statuses with which a shell says that it cannot run a program, or cannot find it.
@@ -53,6 +53,11 @@ class ScriptRunner:
         self._deploy = deploy
         self._title = f"{request.model.name} on {board.name}"
         self._deployed_in_hold: int | None = None
+        #: Whether its scripts hold values that other users of the board must not see.
+        self.is_private = any(
+            model.env or model.delegate_options or model.runner_args or model.secret_values()
+            for model in request.models
+        )
 
     def run(
         self, make_script: Callable[[], str], several: bool = False, extra_seconds: float = 0
@@ -68,7 +73,9 @@ class ScriptRunner:
                 self._deployed_in_hold = link.holds
             script = f"ulimit -c 0; {make_script()}"
             try:
-                return self.shell.measure(script, timeout, several, is_meant_to_run_hot)
+                return self.shell.measure(
+                    script, timeout, several, is_meant_to_run_hot, self.is_private
+                )
             except Timeout as error:
                 raise RoundTimeout(
                     f"a round of {self._title} took over {timeout:g} s and was "
@@ -107,7 +114,7 @@ class ScriptRunner:
         return RunnerError(message[:_LONGEST_MESSAGE] + quoted(shown[-_MOST_LINES:]))
 
     def without_secrets(self, text: str) -> str:
-        return masked(text, long_values(self.request.env) | self.request.secret_values())
+        return masked(text, self.request.secret_values())
 
 
 def check_can_execute(board: Board) -> None:

@@ -29,7 +29,8 @@ from pytest_edgeperf.formats.limits import MAX_LOG_BYTES
 from pytest_edgeperf.formats.machine import machine_of
 from pytest_edgeperf.formats.text import cleaned
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.request.request import DEFAULT, Request, local_name
+from pytest_edgeperf.request.request import Request, local_name
+from pytest_edgeperf.request.texts import DEFAULT
 
 _USE_DEPLOYED_LIBRARIES = 'export LD_LIBRARY_PATH="$PWD${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
 

@@ -39,6 +39,7 @@ class TurnTaking:
         timeout = sum(side.runner.request.timeout for side in sides)
         self._request = replace(sides[-1].runner.request, timeout=timeout)
         self._runner = ScriptRunner(self._board, self._request, self._deploy)
+        self._runner.is_private = any(side.runner.is_private for side in sides)
         #: The most memory that a side has needed so far.
         self._peak_kb: int | None = None
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
+from pytest_edgeperf.formats.dataflow import Flow, FlowStep, deciding_op
 from pytest_edgeperf.formats.flatbuffer import contents, damage_as
 from pytest_edgeperf.formats.onnx_attributes import read_attributes
+from pytest_edgeperf.formats.onnx_flow import RULES, with_inner_graphs
 from pytest_edgeperf.formats.onnx_quantisation import Quantisation
 from pytest_edgeperf.formats.onnx_schema import (
     DTYPES,
+    AttributeProto,
     DimensionProto,
     GraphProto,
     ModelProto,
@@ -61,6 +64,8 @@ class Graph:
     #: The names and the quantisation of the model's inputs and outputs.
     input_tensors: list[Tensor] = field(default_factory=list)
     output_tensors: list[Tensor] = field(default_factory=list)
+    #: A node whose work follows from the values of the model's inputs, if there is one.
+    depends_on_values: str | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,13 @@ def _main_graph(model: Artifact) -> Message | None:
 def _external_locations(graph: Message) -> set[str]:
     """Return the paths, relative to the model, at which the graph says that its weights are."""
     locations = set()
-    for tensor in graph.messages(GraphProto.INITIALIZER):
+    tensors = graph.messages(GraphProto.INITIALIZER)
+    for node in graph.messages_holding(GraphProto.NODE, b"location"):
+        for attribute in node.messages(NodeProto.ATTRIBUTE):
+            tensors += attribute.messages(AttributeProto.TENSOR)
+            for inner_graph in attribute.messages(AttributeProto.GRAPH):
+                locations |= _external_locations(inner_graph)
+    for tensor in tensors:
         for entry in tensor.messages(TensorProto.EXTERNAL_DATA):
             if entry.text(StringStringEntryProto.KEY) == "location":
                 locations.add(entry.text(StringStringEntryProto.VALUE))
@@ -135,6 +146,12 @@ def _build_graph(message: Message) -> Graph:
         if value.text(ValueInfoProto.NAME) not in initializers:
             inputs.append(value)
     graph.feeds = _input_specs(inputs)
+    steps = []
+    for stored, entry in zip(stored_nodes, entries, strict=True):
+        step = FlowStep(stored.op, stored.name, stored.reads, stored.writes)
+        steps.append(with_inner_graphs(step, entry))
+    flow = Flow([value.text(ValueInfoProto.NAME) for value in inputs], (), steps)
+    graph.depends_on_values = deciding_op(flow, graph.feeds, RULES)
 
     quantisation = Quantisation(initializers)
     for stored in stored_nodes:

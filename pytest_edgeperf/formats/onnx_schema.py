@@ -21,6 +21,11 @@ class NodeProto:
     METADATA_PROPS = 9
 
 
+class AttributeProto:
+    TENSOR = 5
+    GRAPH = 6
+
+
 class StringStringEntryProto:
     KEY = 1
     VALUE = 2

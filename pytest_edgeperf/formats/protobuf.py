@@ -1,5 +1,6 @@
 """Just enough of Protocol Buffers to read messages by field number."""
 
+import re
 from collections import defaultdict
 
 # A field starts with a key, whose three lowest bits are its wire type and the rest its number.
@@ -34,6 +35,10 @@ class Message:
     def messages(self, field: int) -> list["Message"]:
         """Return each message that the field holds."""
         return [Message(view) for view in self._views(field)]
+
+    def messages_holding(self, field: int, word: bytes) -> list["Message"]:
+        """Return those of the field's messages that hold a word anywhere. No other is parsed."""
+        return [Message(view) for view in self._views(field) if re.search(word, view)]
 
     def texts(self, field: int) -> list[str]:
         """Return each string of a repeated field."""

@@ -8,8 +8,10 @@ from typing import TypedDict
 
 from pytest_edgeperf.agent import InputSpec
 from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.errors import EdgeperfError, UsageError, suggest
+from pytest_edgeperf.errors import EdgeperfError, RunnerError, UsageError, suggest
+from pytest_edgeperf.formats.dataflow import deciding_op
 from pytest_edgeperf.formats.flatbuffer import Reader, Table, contents, damage_as
+from pytest_edgeperf.formats.tflite_flow import RULES, flow_of
 from pytest_edgeperf.formats.tflite_operators import BUILTIN_OPERATORS
 from pytest_edgeperf.formats.tflite_options import read_options
 from pytest_edgeperf.formats.tflite_schema import (
@@ -140,6 +142,15 @@ def read_model(model: Artifact, error: type[EdgeperfError]) -> Model:
         root = reader.root()
         _check_weights(root, model.size)
         return _read_graphs(reader, root)
+
+
+def op_decided_by_values(model: Artifact, index: int, graph: Subgraph) -> str | None:
+    """Name an op of the subgraph `index` whose work follows from the values of its inputs."""
+    with damage_as(RunnerError, model.name):
+        root = Reader(contents(model)).root()
+        operators = [_operator_name(code) for code in root.tables(ModelField.OPERATOR_CODES)]
+        flow = flow_of(root.tables(ModelField.SUBGRAPHS), operators, index)
+    return deciding_op(flow, graph.inputs, RULES)
 
 
 def _check_weights(root: Table, file_size: int) -> None:

@@ -71,6 +71,11 @@ class OperatorField:
     BUILTIN_OPTIONS = 4
 
 
+class WhileOptionsField:
+    CONDITION = 0
+    BODY = 1
+
+
 class TensorField:
     SHAPE = 0
     TYPE = 1

@@ -4,7 +4,7 @@ import hashlib
 import re
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
@@ -20,6 +20,7 @@ Choice = Callable[[str], Packages] | None
 
 # Such as 1.6.0 or 2.1.0rc1+cpu.
 _EXACT_VERSION = re.compile(r"\d[\w.+!]*")
+_EXACT_REQUIREMENT = re.compile(rf"\w[\w.-]*=={_EXACT_VERSION.pattern}")
 
 
 def tree_key(board: Board, runtime: PythonRuntime, version: str, packages: Choice = None) -> str:
@@ -49,10 +50,35 @@ def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice
             raise RunnerError(
                 f"cannot install {title} for {board.name} ({platform}). {advice}\n{complaint}"
             ) from None
-        archive = Path(scratch, f"{key}.tar")
-        with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
-            tar.add(site, ".", filter=_dated_1970)
-        return cache.deploy_tree(key, Artifact.from_path(archive))
+        return cache.deploy_tree(key, _packed(site, key))
+
+
+def install_distributions(board: Board, versions: Mapping[str, str]) -> str:
+    """Install exactly these versions, without what they depend on, and return their folder."""
+    requirements = [f"{name}=={version}" for name, version in sorted(versions.items())]
+    title = " and ".join(requirements)
+    if not all(map(_EXACT_REQUIREMENT.fullmatch, requirements)):
+        raise RunnerError(f"{title} names no release")
+    platform = platform_of(board)
+    key = f"imports-{hashlib.sha256(repr((title, platform)).encode()).hexdigest()[:12]}"
+    cache = board.need_shell().cache
+    if folder := cache.find_tree(key):
+        return folder
+    with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
+        site = Path(scratch, "site")
+        try:
+            for requirement in requirements:
+                unpack(Packages([requirement], with_dependencies=False), platform, site)
+        except NoWheels as complaint:
+            raise RunnerError(f"{title} cannot be installed for {platform}.\n{complaint}") from None
+        return cache.deploy_tree(key, _packed(site, key))
+
+
+def _packed(site: Path, key: str) -> Artifact:
+    archive = site.with_name(f"{key}.tar")
+    with tarfile.open(archive, "w", format=tarfile.GNU_FORMAT) as tar:
+        tar.add(site, ".", filter=_dated_1970)
+    return Artifact.from_path(archive)
 
 
 def installable(runtime: PythonRuntime, platform: Platform) -> str | None:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_edgeperf.defaults import ACCEPTANCES
+
 if TYPE_CHECKING:
     from pytest_edgeperf.reports.result import Result
 
@@ -53,7 +55,8 @@ def print_account(account: Account, terminal: pytest.TerminalReporter) -> None:
 
 def _print_baselines(account: Account, terminal: pytest.TerminalReporter) -> None:
     for folder, count in account.written_baselines.items():
-        terminal.line(f"Baselines written to {folder}: {count}")
+        what = "Acceptances to commit were" if Path(folder).name == ACCEPTANCES else "Baselines"
+        terminal.line(f"{what} written to {folder}: {count}")
     if account.withheld_baselines:
         terminal.line(
             f"Baselines not written, as their tests did not pass: {account.withheld_baselines}"

@@ -1,9 +1,8 @@
 """One run of one test, from its setup to its teardown, and the messages that tell of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -16,12 +15,10 @@ from pytest_edgeperf.plugin.outcomes import Outcomes
 from pytest_edgeperf.plugin.suite import Suite
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.regression.entry import BaselineFiles
+from pytest_edgeperf.regression.case import SecretInName
+from pytest_edgeperf.regression.files import BaselineFiles
 from pytest_edgeperf.reports.junit import properties
 from pytest_edgeperf.reports.result import Result
-
-# These keys hold words of our own, which a secret such as "us" or "failed" must not spoil.
-_NEVER_MASKED = {"verdict", "accepted", "outcome", "type", "unit", "kind", "statistic", "basis"}
 
 
 class Attempt:
@@ -44,6 +41,9 @@ class Attempt:
         outcomes = self._outcomes
         if board := getattr(self._item, "funcargs", {}).get("edge_board"):
             outcomes.of_test = replace(outcomes.of_test, board=board.name)
+        if isinstance(error, SecretInName):
+            function = outcomes.of_test.test.partition("[")[0]
+            outcomes.of_test = replace(outcomes.of_test, test=function, case=function)
         if self.in_body:
             outcomes.add_subtest(report, error, self._all_checks)
         else:
@@ -55,10 +55,11 @@ class Attempt:
 
     def end(self) -> Ended:
         """Record the run in the history and the JUnit properties, and return its last message."""
-        results = self._record_profiles() + self._outcomes.without_profile
         secrets = self.suite.project.secrets
+        results = self._record_profiles() + self._outcomes.without_profile
+        results = [result.without_secrets(secrets) for result in results]
         if self.suite.settings.junit_properties:
-            self._item.user_properties += _junit_properties(results, secrets)
+            self._item.user_properties += _junit_properties(results)
 
         results_as_json = [result.to_json() | {"slowest": result.slowest} for result in results]
         files = self.profiler.baselines if self.profiler else BaselineFiles()
@@ -68,14 +69,16 @@ class Attempt:
             test_id=self.suite.test_id(self._item),
             title=self._outcomes.of_test.test,
             board=self._outcomes.of_test.board,
-            results=_masked_data(results_as_json, secrets),
-            benchmark_series=_masked_data(self._benchmark_series(), secrets),
+            results=results_as_json,
+            benchmark_series=self._benchmark_series(),
             warnings=[masked(warning, secrets) for warning in recorder.warnings],
             problems=[masked(problem, secrets) for problem in recorder.problems],
             used_baselines=[str(path) for path in files.owners],
             staged_baselines=[
-                BaselineToWrite(test=key.test, board=key.board, name=key.name, text=text)
-                for key, text in files.staged.values()
+                BaselineToWrite(
+                    test=key.test, board=key.board, name=key.name, folder=str(folder), text=text
+                )
+                for key, folder, text in files.staged.values()
             ],
         )
         recorder.warnings.clear()
@@ -94,7 +97,8 @@ class Attempt:
         for checks in self._all_checks:
             result = self._outcomes.of_profile(checks).with_checks(checks)
             if checks.baseline and checks in for_history:
-                trend = self.suite.recorder.record(checks.baseline, result.comparison)
+                has_failed = result.outcome != "passed"
+                trend = self.suite.recorder.record(checks.baseline, result.comparison, has_failed)
                 result = replace(result, trend=trend)
             if self.suite.is_reported:
                 sources = self.suite.sources.describe(_source_lines(checks.profile))
@@ -149,9 +153,7 @@ def _source_lines(profile: Profile) -> Iterator[Source]:
                 yield node.source
 
 
-def _junit_properties(
-    results: list[Result], secrets: Mapping[str, str]
-) -> Iterator[tuple[str, object]]:
+def _junit_properties(results: list[Result]) -> Iterator[tuple[str, object]]:
     """Yield names such as edgeperf_verdict, with a label where a test has several profiles."""
     for number, result in enumerate(results, start=1):
         if result.name:
@@ -161,22 +163,4 @@ def _junit_properties(
         else:
             label = ""
         for key, value in properties(result):
-            if key not in _NEVER_MASKED:
-                value = _masked_data(value, secrets)
-            yield masked(f"edgeperf_{key}{label}", secrets), value
-
-
-def _masked_data(value: Any, secrets: Mapping[str, str]) -> Any:
-    """Mask each text in data for JSON."""
-    if not secrets:
-        return value
-    if isinstance(value, str):
-        return masked(value, secrets)
-    if isinstance(value, list | tuple):
-        return [_masked_data(item, secrets) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: item if key in _NEVER_MASKED else _masked_data(item, secrets)
-            for key, item in value.items()
-        }
-    return value
+            yield f"edgeperf_{key}{label}", value

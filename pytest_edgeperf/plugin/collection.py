@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Generator
 
 import pytest
 
@@ -17,6 +18,19 @@ class Collection:
         self._suites = suites
         #: Tests of different projects that have one id, and one store or folder of baselines.
         self.clashing_tests: set[pytest.Item] = set()
+        self._cases_by_test: dict[pytest.Item, list[pytest.Item]] = {}
+
+    def cases_beside(self, item: pytest.Item) -> list[pytest.Item]:
+        """List the tests that a test's function gave, whether or not this run selected them."""
+        return self._cases_by_test.get(item, [item])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pycollect_makeitem(self) -> Generator[None, object, object]:
+        made = yield
+        if isinstance(made, list):
+            cases = [item for item in made if uses_a_board(item)]
+            self._cases_by_test.update(dict.fromkeys(cases, cases))
+        return made
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         """Give a test one parameter for each of its boards."""

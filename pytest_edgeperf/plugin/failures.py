@@ -17,6 +17,9 @@ _NOT_THE_USERS = (
     Path(os.__file__).parent,
 )
 _WIDER_SCOPE = re.compile(r"ScopeMismatch: .* fixture (edgeperf|edge_board) ")
+# As in "test_net.py:7: in test_speed", and in "E   pytest_edgeperf.errors.CheckFailed: regressed".
+_LOCATION = re.compile(r"\S+:\d+: in \S+")
+_START_OF_MESSAGE = re.compile(r"^E +([\w.]*CheckFailed: )?")
 _ONE_TEST = (
     "A profile and a board belong to one test, which has its own boards, baseline and result. "
     "Remove scope= from your fixture. That costs no time: tests that profile the same model in "
@@ -44,15 +47,24 @@ def shorten(
         report.longrepr = _users_frames_only(excinfo, config.getoption("tbstyle"))
 
 
-def mask(report: pytest.TestReport, secrets: Mapping[str, str]) -> None:
-    """Take secrets out of a report's failure and captured output."""
+def mask(
+    report: pytest.TestReport, error: BaseException | None, secrets: Mapping[str, str]
+) -> None:
+    """Take secrets out of a report's failure and captured output, but not out of any name."""
     from pytest_edgeperf.masking import masked
 
     report.sections = [(title, masked(text, secrets)) for title, text in report.sections]
     is_skip_reason = isinstance(report.longrepr, tuple)
     if is_skip_reason:
         return
-    safe_text = masked(report.longreprtext, secrets)
+    # A missed check names layers, and holds nothing of the board's that was not masked already.
+    verdict_lines = str(error).splitlines() if isinstance(error, CheckFailed) else []
+    own_lines = {line.strip() for line in verdict_lines}
+    lines = []
+    for line in report.longreprtext.split("\n"):
+        is_own = _START_OF_MESSAGE.sub("", line).strip() in own_lines
+        lines.append(line if is_own or _LOCATION.fullmatch(line) else masked(line, secrets))
+    safe_text = "\n".join(lines)
     if safe_text != report.longreprtext:
         report.longrepr = safe_text
 

@@ -36,6 +36,8 @@ class BaselineToWrite(TypedDict):
     test: str
     board: str
     name: str | None
+    #: That of the baselines, or that of the accepted changes.
+    folder: str
     text: str
 
 

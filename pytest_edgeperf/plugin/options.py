@@ -12,7 +12,11 @@ import pytest
 from pytest_edgeperf.defaults import ALLOWANCES, BASELINES
 from pytest_edgeperf.errors import UsageError
 from pytest_edgeperf.pyproject import configured_folder
-from pytest_edgeperf.reports.formats import REPORT_SUFFIXES_IN_WORDS, check_report_name
+from pytest_edgeperf.reports.formats import (
+    REPORT_SUFFIXES_IN_WORDS,
+    check_may_replace,
+    check_report_name,
+)
 
 if TYPE_CHECKING:
     from pytest_edgeperf.settings import Settings
@@ -33,13 +37,24 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--edgeperf-update-new", action="store_true", help="write only the missing baselines")
     add(
+        "--edgeperf-accept",
+        action="store_true",
+        help="with --edgeperf-against: write a file to commit that accepts each test's change",
+    )
+    add("--edgeperf-reason", metavar="TEXT", help="why the changes of this run are accepted")
+    add(
         "--edgeperf-allow",
         action="append",
         choices=ALLOWANCES,
         help="new: only warn of a missing baseline; unpaired: compare with stored figures when "
-        "the baseline's model cannot be run again (repeatable)",
+        "the baseline's model cannot be run again; inconclusive, drift: pass without a verdict "
+        "(repeatable)",
     )
-    add("--edgeperf-strict", action="store_true", help="fail on an inconclusive comparison")
+    add(
+        "--edgeperf-strict",
+        action="store_true",
+        help="fail on every inconclusive comparison and on drift, whatever is allowed",
+    )
     add(
         "--edgeperf-time-limit",
         metavar="TIME",
@@ -80,7 +95,7 @@ def add_options(parser: pytest.Parser) -> None:
 def is_configured(config: pytest.Config) -> bool:
     """Tell whether an option, pyproject.toml or a folder of baselines speaks of this plugin."""
     for name, value in vars(config.option).items():
-        if name.startswith("edgeperf_") and value:
+        if name.startswith("edgeperf_") and _is_given(value):
             return True
     return bool(configured_folder(config.rootpath)) or (config.rootpath / BASELINES).exists()
 
@@ -92,8 +107,19 @@ def read_settings(config: pytest.Config, folder: Path, plugins: Sequence[object]
     settings = replace(load_settings(folder, plugins), **_given_options(config))
     for path in settings.report:
         check_report_name(path)
+        check_may_replace(settings.root / path)
     if settings.against and (settings.update or settings.update_new):
-        raise UsageError("an update compares nothing, so it cannot go with --edgeperf-against")
+        raise UsageError(
+            "an update cannot go with --edgeperf-against: to accept a change there, pass "
+            "--edgeperf-accept"
+        )
+    if settings.accept and not settings.against:
+        raise UsageError(
+            "--edgeperf-accept goes with --edgeperf-against: to accept a change from a baseline, "
+            "pass --edgeperf-update"
+        )
+    if settings.reason and not (settings.update or settings.accept):
+        raise UsageError("--edgeperf-reason goes with --edgeperf-update or --edgeperf-accept")
     return settings
 
 
@@ -103,7 +129,8 @@ def _given_options(config: pytest.Config) -> dict[str, Any]:
 
     given = {}
     for setting in fields(Settings):
-        if value := config.getoption(f"edgeperf_{setting.name}", None):
+        value = config.getoption(f"edgeperf_{setting.name}", None)
+        if _is_given(value):
             given[setting.name] = value
     for name in ("history", "junit_properties"):
         if config.getoption(f"edgeperf_no_{name}"):
@@ -116,8 +143,12 @@ def _given_options(config: pytest.Config) -> dict[str, Any]:
     return given
 
 
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
+
+
 def _from_working_folder(config: pytest.Config, path_or_url: str) -> str:
     """Make a path absolute. One on the command line starts where it was typed, not at the root."""
-    if "://" in path_or_url:
+    if "://" in path_or_url or not path_or_url.strip():
         return path_or_url
     return str(config.invocation_params.dir / path_or_url)

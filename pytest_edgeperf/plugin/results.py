@@ -133,7 +133,7 @@ class Results:
             self._usage.boards.add(ended["board"])
         if passed:
             for baseline in ended["staged_baselines"]:
-                self._write_baseline(baseline, settings.root / settings.baselines)
+                self._write_baseline(baseline)
         else:
             self._usage.excused.add(settings.root / ended["test_id"])
             self._account.withheld_baselines += len(ended["staged_baselines"])
@@ -187,9 +187,10 @@ class Results:
 
             account.warnings += add_job_summary(account.results)
 
-    def _write_baseline(self, baseline: BaselineToWrite, folder: Path) -> None:
+    def _write_baseline(self, baseline: BaselineToWrite) -> None:
         from pytest_edgeperf.baselines.key import Key
 
+        folder = Path(baseline["folder"])
         # Only now is it known whether another test of this run has taken the usual name.
         path = Key(baseline["test"], baseline["board"], baseline["name"]).path(folder)
         if self._write(path, baseline["text"]):

@@ -44,6 +44,7 @@ class Plugin:
     def profiler(self, item: pytest.Item, board: Board) -> Profiler:
         """Make the value of a test's `edgeperf` fixture."""
         from pytest_edgeperf.api.profiler import Profiler
+        from pytest_edgeperf.plugin.cases import case_of
 
         suite = self.suites.of_test(item)
         if item in self._collection.clashing_tests:
@@ -53,7 +54,8 @@ class Plugin:
             )
         # A test that is run again has to measure again.
         suite.project.forget(item.stash.get(_CAPTURED, []))
-        profiler = Profiler(suite.project, board, suite.test_id(item), item.path.parent)
+        case = case_of(item, suite, board.settings, self._collection.cases_beside(item))
+        profiler = Profiler(suite.project, board, suite.test_id(item), item.path.parent, case)
         item.stash[_CAPTURED] = profiler.executors
         self._attempt(item).profiler = profiler
         return profiler
@@ -96,7 +98,7 @@ class Plugin:
         attempt = self._attempt(item)
         attempt.add_report(report, error)
         if secrets := attempt.suite.project.secrets:
-            mask(report, secrets)
+            mask(report, error, secrets)
         if report.when == "setup":
             attach(report, attempt.start())
         elif report.when == "teardown":

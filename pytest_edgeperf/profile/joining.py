@@ -37,6 +37,7 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         health=tuple(health),
         incidents=tuple(dict.fromkeys(incidents)),
         cut_short=any(profile.cut_short for profile in rounds),
+        lost_share=max(profile.lost_share for profile in rounds),
     )
 
 

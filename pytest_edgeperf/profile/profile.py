@@ -62,6 +62,8 @@ class Profile:
     phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)
     traced_phases: Mapping[str, Samples] = field(default_factory=dict, repr=False)
     outputs: tuple[NDArray[Any], ...] | None = field(default=None, repr=False)
+    #: Whether a set of inputs other than the first gave NaN or infinity.
+    later_outputs_are_broken: bool = field(default=False, repr=False)
     #: Each input as text, such as "float32[1,3,224,224]".
     inputs: tuple[str, ...] | None = None
     #: Whether the same model always gives the same figures, as a compiler's estimates do.
@@ -79,6 +81,8 @@ class Profile:
     is_live: bool = False
     #: Whether the time that other processes took has been taken off.
     is_undisturbed: bool = False
+    #: That time, as a part of the time by the clock.
+    lost_share: float = field(default=0.0, repr=False)
     #: The most that tracing adds, as a part of the total, if that is known.
     tracing_cost: float | None = field(default=None, repr=False)
     #: What identifies the runtime that ran: its version, and digests of its libraries. Figures
@@ -301,7 +305,9 @@ class Profile:
         """Return the percentage of an inference that these ops usually take."""
         if not self.usual.whole:
             return None
-        return 100 * sum(self.usual.ops.get(op.id, 0) for op in ops) / self.usual.whole
+        percent = 100 * sum(self.usual.ops.get(op.id, 0) for op in ops) / self.usual.whole
+        # Without rounding, all ops together could be a hair over 100%.
+        return round(percent, 10)
 
     def unaccounted(self, parent: Op | None = None) -> Samples | None:
         """Return the time of the inference, or of `parent`, that none of its ops accounts for."""

@@ -2,16 +2,25 @@
 
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.request.request import Request
 from pytest_edgeperf.schedule.body import Body
 from pytest_edgeperf.schedule.sides import Side
 
 
 class Candidate:
     def __init__(
-        self, source: Body | Profile, clock: str | None = None, model: str | None = None
+        self,
+        source: Body | Profile,
+        clock: str | None = None,
+        request: Request | None = None,
+        model: str | None = None,
     ) -> None:
-        """`source` is a trace's profile, or a body whose cycles `clock` turns into time."""
+        """`source` is a trace's profile, or a body whose cycles `clock` turns into time.
+
+        Tests share a body, but differ in what their `request` may disclose.
+        """
         self.clock = clock
+        self._request = request
         #: The name of its model, if that is known.
         self.model = model
         #: What can grow. A trace and a compiler's estimates have none.
@@ -37,6 +46,11 @@ class Candidate:
     def executor(self) -> Executor | None:
         """What measures it again, if anything can."""
         return self.body.executor if self.body else None
+
+    @property
+    def request(self) -> Request:
+        """What was asked for. Only one that has an executor has that."""
+        return self._request or self.side.executor.request
 
     @property
     def side(self) -> Side:

@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.baselines.baseline import Baseline
+from pytest_edgeperf.baselines.details import with_details
+from pytest_edgeperf.baselines.fingerprints import digest_of_inputs
 from pytest_edgeperf.baselines.siblings import Outline
+from pytest_edgeperf.baselines.store import StoreError
 from pytest_edgeperf.compare.causes import with_setup
 from pytest_edgeperf.compare.comparison import (
     INCONCLUSIVE,
     REGRESSED,
     UNCHANGED,
     Cause,
-    ComparedWith,
     Comparison,
 )
-from pytest_edgeperf.compare.findings import with_lost_placement
+from pytest_edgeperf.compare.findings import fallbacks, with_lost_placement
 from pytest_edgeperf.compare.judge import (
     check_comparable,
     check_target,
@@ -25,52 +27,65 @@ from pytest_edgeperf.compare.judge import (
     judge,
 )
 from pytest_edgeperf.compare.ledger import at_level_of
+from pytest_edgeperf.compare.placement import fallbacks_since
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CannotPair, CheckFailed, RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.agent import MissingRuntime
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
+from pytest_edgeperf.regression.drift import drift_note, drift_of, is_far_slower
+from pytest_edgeperf.regression.imports import import_changes
+from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan, with_broken_outputs
 from pytest_edgeperf.regression.pairing import pair, with_other_metrics
 from pytest_edgeperf.regression.rerun import Rerun
 from pytest_edgeperf.regression.setup_changes import setup_changes
-from pytest_edgeperf.regression.stored import UPDATE
+from pytest_edgeperf.regression.stored import Stored
 from pytest_edgeperf.schedule.comparison import Paired
 from pytest_edgeperf.schedule.sides import ReferenceFailed, check_software
 
-_NOTABLE_DRIFT = 0.10
 #: An update only shows the change, so it does not wait as long for a clear answer.
 _UPDATE_SECONDS = 20.0
+_OTHER_INPUTS = "The inputs have changed since the baseline was recorded. Both sides ran today's."
 
 
 class Comparer:
     def __init__(
-        self,
-        project: Project,
-        stored: Baseline,
-        compared_with: ComparedWith,
-        candidate: Candidate,
-        today: Baseline,
+        self, project: Project, stored: Stored, candidate: Candidate, today: Baseline
     ) -> None:
-        """`compared_with` describes `stored`. `today` is the candidate as it would be stored."""
-        self.stored = stored
-        self.compared_with = compared_with
+        """`today` is the candidate as it would be stored."""
+        assert stored.baseline
+        self.stored = stored.baseline
+        self.compared_with = stored.described
+        self._advice = stored.advice
         self._project = project
         self._candidate = candidate
         self._today = today
 
     @functools.cached_property
     def rerun(self) -> Rerun:
-        """What runs the stored model again. Raises CannotPair if a side is a trace."""
+        """What runs the stored model again. Raises CannotPair if it cannot be had as it was."""
         return Rerun(self._project, self.stored, self._candidate)
+
+    @functools.cached_property
+    def fullest_stats(self) -> RoundStats:
+        """The stored figures, with those of the ops if they can be had. No verdict needs those."""
+        with contextlib.suppress(StoreError):
+            return self._detailed_stats
+        return self.stored.stats
 
     @property
     def board_changes(self) -> str:
         """A sentence on what differs about the board, or nothing."""
         if not (self.stored.board and self._today.board):
             return ""
-        changes = differences(vars(self.stored.board), vars(self._today.board))
+        old, new = (replace(board, device=None) for board in (self.stored.board, self._today.board))
+        changes = differences(vars(old), vars(new))
         return f"Changed on the board: {changes}." if changes else ""
+
+    def other_model(self) -> OtherModel:
+        """Return the stored model, to run for its outputs. Raises CannotPair."""
+        return OtherModel(self.rerun.executor, self.stored.stats.inputs)
 
     def compare(self, tolerances: Tolerances) -> Comparison:
         """Give a test's verdict. Stored figures stand in for pairs only if that is allowed."""
@@ -78,11 +93,12 @@ class Comparer:
             self.check_comparable()
             self._check_no_metric_is_lost(tolerances)
         except CheckFailed as miss:
-            raise CheckFailed(f"{miss}. If that is intended, run {UPDATE}.") from None
+            raise CheckFailed(f"{miss}. {self._advice}") from None
         try:
             return self._by_best_means(tolerances)
         except CannotPair as obstacle:
             self._check_unpaired_is_allowed(str(obstacle))
+            warn_of_nan(self._candidate)
             return self._unpaired(tolerances, str(obstacle))
 
     def compare_for_update(self, tolerances: Tolerances) -> Comparison:
@@ -95,6 +111,14 @@ class Comparer:
             first_sentence = str(obstacle).partition("\n")[0].partition(". ")[0]
             return self._unpaired(tolerances, first_sentence)
 
+    def check_comparable(self) -> None:
+        check_comparable(self.stored.stats, self._today.stats)
+        check_target(self.stored.software, self._today.software)
+
+    @functools.cached_property
+    def _detailed_stats(self) -> RoundStats:
+        return with_details(self.stored, self._project.store).stats
+
     def _fitting_in(self, tolerances: Tolerances, seconds: float) -> Tolerances:
         """Set a time limit, and leave out the metrics for which even one pair would overrun it."""
         executor = self._candidate.executor
@@ -104,10 +128,6 @@ class Comparer:
                 if metric.measured_in == "sustained run":
                     metrics[metric.name] = None
         return replace(tolerances, metrics=metrics, time_limit=seconds)
-
-    def check_comparable(self) -> None:
-        check_comparable(self.stored.stats, self._today.stats)
-        check_target(self.stored.software, self._today.software)
 
     def _check_no_metric_is_lost(self, tolerances: Tolerances) -> None:
         """Fail if a metric that was to be judged by default is no longer measured."""
@@ -120,52 +140,85 @@ class Comparer:
     def _by_best_means(self, tolerances: Tolerances) -> Comparison:
         """Pair a live model, and compare a trace by its figures. Raises CannotPair."""
         if self._candidate.executor is None:
-            comparison = judge(self.stored.stats, self._today.stats, tolerances, paired=False)
+            comparison = judge(self._detailed_stats, self._today.stats, tolerances, paired=False)
             changes = differences(self.stored.software, self._today.software)
             return self._finished(comparison, [f"Changed: {changes}."] if changes else [])
 
-        borrowed_note = self._check_borrowed_secrets(tolerances)
+        borrowed_note = self._check_borrowed(tolerances)
         comparison, reference_now, _ = self._pair(tolerances)
-        # A change on the board can make both sides fall back alike.
-        comparison = with_lost_placement(comparison, self.stored.stats, self._today.stats)
-        drift = _drift(self.stored.stats, reference_now)
-        notes = [_drift_note(drift), self.board_changes, borrowed_note]
-        return self._finished(comparison, notes, drift)
+        comparison = self._with_lost_placement(comparison, reference_now)
+        if not comparison.identical:
+            comparison = with_broken_outputs(comparison, self._candidate, self.other_model)
+        comparison = self._with_drift(comparison, reference_now)
+        return self._finished(comparison, [self.board_changes, borrowed_note])
 
     def _pair(self, tolerances: Tolerances) -> Paired:
         candidate = self._candidate
         today = self._today
-        if self.rerun.outline.runs_like(candidate.side.executor.request):
+        if self.rerun.is_identical:
             check_software(self.stored.software, today.software)
             return Paired(at_level_of(identical(today.stats), candidate.profile), today.stats)
         try:
-            paired = pair(self.rerun.side, self.stored.stats, candidate, tolerances)
+            paired = pair(self.rerun.side, self._stats_before_pairs(), candidate, tolerances)
         except ReferenceFailed as error:
             if isinstance(error.__cause__, MissingRuntime):
                 raise CannotPair("its runtime is no longer on the board") from error
             raise RunnerError(
-                f"the baseline's model no longer runs, so there is nothing to compare with. "
-                f"Record a new baseline with {UPDATE}.\n{error}"
+                f"the baseline's model no longer runs, so there is nothing to compare with.\n"
+                f"{error}\n{self._advice}"
             ) from error
-        if not self._is_same_hardware():
-            return paired
-        measured = RoundStats.of(candidate.profile)
-        comparison = with_other_metrics(paired.comparison, self.stored.stats, measured)
+        comparison = with_setup(paired.comparison, self._import_changes())
+        if self._is_same_hardware():
+            measured = RoundStats.of(candidate.profile)
+            comparison = with_other_metrics(comparison, self.fullest_stats, measured)
         return paired._replace(comparison=comparison)
 
-    def _check_borrowed_secrets(self, tolerances: Tolerances) -> str:
-        """Return a note on the secrets for which the reference runs with today's value, if any.
+    def _stats_before_pairs(self) -> RoundStats:
+        """Return what the stored model gave by itself. Pairs do not dissect it, so that is done."""
+        if self.rerun.outline.dissect and not self.fullest_stats.ops:
+            return RoundStats.of(self.rerun.profile)
+        return self.fullest_stats
 
-        Pairs cannot see what such a value does, so this raises CannotPair if stored figures object.
+    def _with_lost_placement(self, comparison: Comparison, reference_now: RoundStats) -> Comparison:
+        """A change on the board can make both sides fall back alike, which pairs do not show."""
+        if self.stored.placement:
+            lost = fallbacks_since(self.stored.placement, reference_now, self._today.stats)
+        else:
+            lost = fallbacks(self.stored.stats, self._today.stats)
+        return with_lost_placement(comparison, lost)
+
+    def _with_drift(self, comparison: Comparison, reference_now: RoundStats) -> Comparison:
+        """Say how the stored model's time has moved. If that is far, there is no verdict."""
+        if self.has_other_given_inputs():
+            return replace(comparison, notes=(_OTHER_INPUTS, *comparison.notes))
+        if self.rerun.has_other_inputs:
+            return comparison
+        drift = drift_of(self.stored.stats, reference_now)
+        comparison = replace(comparison, drift=drift)
+        may_fail = comparison.verdict != REGRESSED and not self._project.settings.allows("drift")
+        if may_fail and is_far_slower(drift, self.stored, self.rerun, self._candidate):
+            return replace(comparison, verdict=INCONCLUSIVE, decided_by=None, has_drifted=True)
+        return replace(comparison, notes=(*filter(None, [drift_note(drift)]), *comparison.notes))
+
+    def has_other_given_inputs(self) -> bool:
+        reference = self.stored.reference
+        if reference is None:
+            return False
+        return reference.inputs_digest != digest_of_inputs(self._candidate.request)
+
+    def _check_borrowed(self, tolerances: Tolerances) -> str:
+        """Return a note on what the reference takes from today in place of its own, if anything.
+
+        Pairs cannot see what that does, so this raises CannotPair if stored figures object.
         """
         borrowed = self.rerun.borrowed
         if not borrowed:
             return ""
-        places = ", ".join(value.place for value in borrowed)
-        is_sure = all(value.is_same is False for value in borrowed)
-        change = f"{places} changed" if is_sure else f"{places} may have changed"
-        if self._is_same_hardware():
-            total_alone = replace(tolerances, op=None, metrics={})
+        places = ", ".join(borrowed)
+        change = f"{places} changed" if all(borrowed.values()) else f"{places} may have changed"
+        if self._is_same_hardware() and not self.rerun.has_other_inputs:
+            no_metrics = dict.fromkeys(metric.name for metric in self._today.stats.metrics)
+            total_alone = replace(tolerances, op=None, metrics=no_metrics)
             by_figures = judge(self.stored.stats, self._today.stats, total_alone, paired=False)
             if by_figures.verdict == REGRESSED:
                 raise CannotPair(
@@ -176,21 +229,27 @@ class Comparer:
     def _check_unpaired_is_allowed(self, obstacle: str) -> None:
         problem = f"the baseline cannot be measured again: {obstacle}."
         if "unpaired" not in self._project.settings.allow:
-            raise CheckFailed(
-                f"{problem}\nAccept today's figures with {UPDATE}, or compare with the stored "
-                "ones, which is less sure, with --edgeperf-allow unpaired."
-            ) from None
-        if not self._is_same_hardware():
-            raise CheckFailed(
-                f"{problem}\nIts stored figures are from other hardware. "
-                f"{self.board_changes} Record a new baseline with {UPDATE}."
-            ) from None
+            remedy = (
+                "To compare with its stored figures, which is less sure, pass --edgeperf-allow "
+                "unpaired."
+            )
+        elif not self._is_same_hardware():
+            remedy = f"Its stored figures are from other hardware. {self.board_changes}"
+        elif self.has_other_given_inputs():
+            remedy = "Its stored figures are of other inputs."
+        else:
+            return
+        raise CheckFailed(f"{problem}\n{remedy}\n{self._advice}") from None
 
     def _unpaired(self, tolerances: Tolerances, obstacle: str) -> Comparison:
         """Compare a live model by the stored figures, as its baseline cannot be run."""
         if not self._is_same_hardware():
             raise CheckFailed("the old baseline cannot be run, and is from other hardware")
-        comparison = judge(self.stored.stats, self._today.stats, tolerances, paired=False)
+        if self.has_other_given_inputs():
+            raise CheckFailed("the old baseline cannot be run, and had other inputs")
+        comparison = judge(self._detailed_stats, self._today.stats, tolerances, paired=False)
+        if self.stored.placement and not self._detailed_stats.ops:
+            comparison = self._with_lost_placement(comparison, self._today.stats)
         if comparison.verdict == UNCHANGED and self.stored.software != self._today.software:
             # Other software and a drifted board can cancel out.
             comparison = replace(comparison, verdict=INCONCLUSIVE)
@@ -208,21 +267,23 @@ class Comparer:
         if stored_runtime != todays_runtime:
             causes.append(Cause("runtime", stored_runtime, todays_runtime))
         with contextlib.suppress(CannotPair):
-            changes = setup_changes(self.rerun.outline, self._candidate.side.executor.request)
+            changes = setup_changes(self.rerun.outline, self._candidate.request)
             causes += [cause for cause in changes if cause.what == "option"]
-        return causes
+        return causes + self._import_changes()
 
-    def _finished(
-        self, comparison: Comparison, notes: Sequence[str], drift: float | None = None
-    ) -> Comparison:
-        """Say what was compared with, and put those notes first that are not empty."""
+    def _import_changes(self) -> list[Cause]:
+        if self.stored.reference is None:
+            return []
+        return import_changes(self.stored.reference, self._candidate.side.executor.imports)
+
+    def _finished(self, comparison: Comparison, notes: Sequence[str]) -> Comparison:
+        """Say what was compared with, and add those notes that are not empty."""
         is_same_file = Outline.of(self.stored).is_of_same_file(Outline.of(self._today))
         if self.stored.file and not is_same_file:
             notes = [f"That is another file than today's {self._today.file}.", *notes]
         return replace(
             comparison,
             compared_with=self.compared_with,
-            drift=drift,
             notes=(*filter(None, notes), *comparison.notes),
         )
 
@@ -231,29 +292,6 @@ class Comparer:
         if not (self.stored.board and self._today.board):
             return True
         return self.stored.board.hardware == self._today.board.hardware
-
-
-def _drift(when_recorded: RoundStats, today: RoundStats) -> float | None:
-    """Return how much slower the reference is today, if the two figures can be compared."""
-    if not (when_recorded.usual.total and today.usual.total):
-        return None
-    drift = today.usual.total / when_recorded.usual.total - 1
-    # A time by the clock holds what other processes took, so only the other direction is sure.
-    if today.is_undisturbed and not when_recorded.is_undisturbed and drift < -_NOTABLE_DRIFT:
-        return None
-    if when_recorded.is_undisturbed and not today.is_undisturbed and drift > _NOTABLE_DRIFT:
-        return None
-    return drift
-
-
-def _drift_note(drift: float | None) -> str:
-    if drift is None or abs(drift) <= _NOTABLE_DRIFT:
-        return ""
-    direction = "more" if drift > 0 else "less"
-    return (
-        f"The baseline's own model takes {abs(drift):.0%} {direction} time than when it was "
-        "recorded."
-    )
 
 
 def _runtime_with_version(baseline: Baseline) -> str:

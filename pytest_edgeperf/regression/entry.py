@@ -1,241 +1,124 @@
-"""One profile's baseline: whose it is, comparing with it, and what an update writes and keeps."""
+"""What a profile's checks do with its baseline: compare with it, or accept a change from it."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import NamedTuple
 
-from pytest_edgeperf.artifact import Artifact
-from pytest_edgeperf.baselines.baseline import Baseline
-from pytest_edgeperf.baselines.git import Checkout, GitError
-from pytest_edgeperf.baselines.key import Key
-from pytest_edgeperf.baselines.reference import reference_of
-from pytest_edgeperf.baselines.schema import File
-from pytest_edgeperf.compare.comparison import NEW, RECORDED, Comparison
-from pytest_edgeperf.compare.metrics import with_metrics_judged
-from pytest_edgeperf.compare.rounds import RoundStats
-from pytest_edgeperf.compare.tolerances import Tolerances, read_time_limit
-from pytest_edgeperf.errors import CannotPair, CheckFailed, UsageError
-from pytest_edgeperf.executors.base import Executor
-from pytest_edgeperf.executors.lengths import MOST_ROUNDS
+from pytest_edgeperf.baselines.schema import Accepted
+from pytest_edgeperf.compare.comparison import NEW, Comparison
+from pytest_edgeperf.compare.outputs import Closeness, OutputError
+from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.errors import CannotPair, CheckFailed, RunnerError, UsageError
+from pytest_edgeperf.profile import subjects
 from pytest_edgeperf.profile.budget import Outcome
-from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.subjects import Subject
-from pytest_edgeperf.project import Project
-from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.comparer import Comparer
-from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan
+from pytest_edgeperf.regression.files import BaselineFiles
+from pytest_edgeperf.regression.outputs import measure_errors, warn_of_nan
 from pytest_edgeperf.regression.slow_board import rule_out_slow_board
-from pytest_edgeperf.regression.stored import UPDATE, Stored
-
-
-class StagedBaseline(NamedTuple):
-    key: Key
-    text: str
-
-
-@dataclass
-class BaselineFiles:
-    """The baselines of one test, by their paths."""
-
-    #: The profile that each belongs to.
-    owners: dict[Path, Candidate] = field(default_factory=dict)
-    #: What is to be written if the test passes.
-    staged: dict[Path, StagedBaseline] = field(default_factory=dict)
+from pytest_edgeperf.regression.subject import Subject
+from pytest_edgeperf.regression.update import Update
+from pytest_edgeperf.regression.waiver import Waiver
 
 
 class BaselineEntry:
-    def __init__(
-        self, project: Project, key: Key, files: BaselineFiles, candidate: Candidate, file: str
-    ) -> None:
-        """`file` is the candidate's model or trace, as a baseline names it."""
-        settings = project.settings
-        self._project = project
-        self._files = files
-        self._candidate = candidate
-        self._file = file
-        self._stored = Stored(project, key)
-        self._as_baseline = functools.lru_cache(maxsize=1)(self._make_baseline)
-        self.key = key
-        self.path = self._stored.path
-        self.updating = settings.update or (settings.update_new and not self.path.exists())
+    def __init__(self, subject: Subject, files: BaselineFiles) -> None:
+        settings = subject.project.settings
+        self.subject = subject
+        self.path = subject.stored.path
         #: What to do about a regression.
-        self.advice = "" if settings.against else f"If it is intended, run {UPDATE}."
-        #: Once it is staged: how it differs from the baseline that it replaces.
-        self.recorded: Comparison | None = None
-        if self.updating:
-            # The test may yet write another model to the same path. `stage` reports any failure.
-            with contextlib.suppress(UsageError):
-                self.keep_reference()
+        self.advice = subject.stored.advice
+        is_updating = settings.update or (settings.update_new and not self.path.exists())
+        self.update = Update(subject, files) if is_updating else None
+        self._waiver = Waiver(subject, files) if settings.against else None
+        self._files = files
 
     def claim(self) -> bool:
         """Take the baseline for this profile. False if another profile of the test has it."""
-        owner = self._files.owners.setdefault(self.path, self._candidate)
-        return owner.is_same_measurement(self._candidate)
-
-    @property
-    def today(self) -> Baseline:
-        """The profile as it would be stored, with all the rounds that it has by now."""
-        return self._as_baseline(self._candidate.profile)
-
-    def _make_baseline(self, profile: Profile) -> Baseline:
-        executor = self._candidate.executor
-        try:
-            checkout = self._project.checkout
-        except GitError:
-            # The commit is only a label here. The history, which depends on it, reports this.
-            checkout = Checkout()
-        stats = RoundStats.of(profile)
-        if executor:
-            # A long comparison must not make the baseline and the history's record grow.
-            stats = stats.first_rounds(executor.capture_rounds or MOST_ROUNDS)
-        return Baseline(
-            key=self.key,
-            runtime=profile.runtime,
-            software=profile.software,
-            stats=stats,
-            board=executor.board.info if executor else None,
-            reference=reference_of(executor.request) if executor else None,
-            file=self._file,
-            commit=checkout.commit,
-            dirty=checkout.dirty,
-        )
+        owner = self._files.owners.setdefault(self.path, self.subject.candidate)
+        return owner.is_same_measurement(self.subject.candidate)
 
     def compare(self, tolerances: Tolerances) -> Comparison:
         """Compare with what is stored, or in an update take its place."""
-        if self.updating:
-            comparison = self.stage(tolerances)
-        elif comparer := self._checked_comparer():
-            comparison = comparer.compare(tolerances)
-        else:
-            comparison = Comparison(verdict=NEW)
-        if not comparison.identical:
-            self.warn_of_nan()
-        return comparison
-
-    def warn_of_nan(self) -> None:
-        warn_of_nan(self._candidate, self._stored_model)
-
-    def model_for_outputs(self) -> tuple[OtherModel, str] | None:
-        """Return the stored model, and what it is in words. None if it is missing, and may be."""
-        comparer = self._checked_comparer()
+        if self.update:
+            return self.update.stage(tolerances)
+        comparer = self._comparer_unless_new()
         if comparer is None:
-            return None
-        try:
-            return self._stored_model(), str(comparer.compared_with)
-        except CannotPair as obstacle:
-            raise CheckFailed(
-                f"the baseline's model cannot be run for its outputs: {obstacle}.\n"
-                f"Accept today's model with {UPDATE}."
-            ) from None
+            warn_of_nan(self.subject.candidate)
+            return Comparison(verdict=NEW)
+        if self._waiver:
+            return self._waiver.compare(comparer, tolerances)
+        return comparer.compare(tolerances)
 
-    def back_time_budget(self, outcome: Outcome, subject: Subject, phase: str | None) -> None:
+    def compare_outputs(self, limits: Closeness) -> tuple[list[OutputError], bool]:
+        """Hold the outputs against the stored model's, and tell whether failures are accepted."""
+        if self.update:
+            self.update.stage(Tolerances())
+            errors = self._errors_for_update(limits)
+            self.update.accept_outputs(errors)
+            return errors, True
+        comparer = self._comparer_unless_new()
+        if comparer is None:
+            return [], False
+        try:
+            errors = measure_errors(self.subject.candidate, comparer.other_model(), limits)
+        except CannotPair as obstacle:
+            failure = f"cannot be compared, as the baseline's model cannot be run: {obstacle}"
+            errors = [OutputError(output="the outputs", failure=failure)]
+        return errors, bool(self._waiver and self._waiver.accepts_outputs(errors))
+
+    def back_time_budget(
+        self, outcome: Outcome, measured: subjects.Subject, phase: str | None
+    ) -> None:
         """Serve a budget on the time of warm inferences, which a baseline can vouch for.
 
         An update stages the baseline. On other runs, a miss raises SlowBoard if the baseline's own
-        model misses too.
+        model shows that the board explains it.
         """
-        if self._candidate.executor is None or not self.claim():
+        if self.subject.candidate.executor is None or not self.claim():
             return
-        if self.updating:
-            self.stage(Tolerances())
+        if self.update:
+            self.update.stage(Tolerances())
             return
         if outcome.passed:
             return
         try:
-            comparer = self._comparer
-            if comparer is None:
-                return
-            self._stored.check_owner(self.today)
+            comparer = self.subject.own_comparer()
         except CheckFailed:
             return
-        rule_out_slow_board(comparer, outcome, subject, phase)
+        if comparer:
+            rule_out_slow_board(comparer, outcome, measured, phase)
 
-    def stage(self, tolerances: Tolerances) -> Comparison:
-        """Keep the reference's files now, and have the baseline written if the test passes."""
-        if self.recorded is None:
-            self.keep_reference()
-            self._back_up_on_board()
-            if tolerances.time_limit is None:
-                time_limit = read_time_limit(self._project.settings.time_limit)
-                tolerances = replace(tolerances, time_limit=time_limit)
-            self.recorded = self._accepted_change(tolerances)
-            text = self.today.to_text(self._project.settings.root)
-            self._files.staged.setdefault(self.path, StagedBaseline(self.key, text))
-        elif self.recorded.accepted and tolerances.metrics:
-            # assert_budget() staged this baseline without metric tolerances, so judge those now.
-            self.recorded = self._judged_again(self.recorded, self.recorded.accepted, tolerances)
-        return self.recorded
+    def accepted_changes(self) -> Sequence[Accepted]:
+        """List the changes that this run or its branch accepts, for a reviewer to see."""
+        if self._files.owners.get(self.path) is not self.subject.candidate:
+            return []
+        if self._waiver:
+            return self._waiver.in_use
+        if self.update and self.path in self._files.staged:
+            return [self.update.accepted] if self.update.accepted else []
+        with contextlib.suppress(UsageError):
+            if baseline := self.subject.stored.baseline:
+                return self.subject.project.review.accepted_in(self.path, baseline.accepted)
+        # A check that needed a damaged baseline has said so.
+        return []
 
-    def keep_reference(self) -> None:
-        """Put all that it takes to run the profile again into the store."""
-        executor = self._candidate.executor
-        if executor is None:
-            return
-        for artifact in self._as_measured(executor.request.artifacts(), executor):
-            self._project.store.keep(artifact, verify=self.updating)
-
-    @functools.cached_property
-    def _comparer(self) -> Comparer | None:
-        """What compares with the stored baseline, if there is one."""
-        stored = self._stored.baseline
-        if stored is None:
-            return None
-        return Comparer(self._project, stored, self._stored.described, self._candidate, self.today)
-
-    def _checked_comparer(self) -> Comparer | None:
+    def _comparer_unless_new(self) -> Comparer | None:
         """Fail if what is stored is another test's, or is missing where that is not allowed."""
-        if self._comparer is None:
-            self._stored.excuse_absence()
-        else:
-            self._stored.check_owner(self.today)
-        return self._comparer
+        comparer = self.subject.own_comparer()
+        if comparer is None:
+            self.subject.stored.excuse_absence()
+        return comparer
 
-    def _stored_model(self) -> OtherModel:
-        if self._comparer is None:
-            raise CannotPair("there is no baseline")
-        return OtherModel(self._comparer.rerun.executor, self._comparer.stored.stats.inputs)
-
-    def _accepted_change(self, tolerances: Tolerances) -> Comparison:
-        """Compare with the old baseline. Nothing that is wrong with that may stop an update."""
+    def _errors_for_update(self, limits: Closeness) -> list[OutputError]:
+        """Nothing that is wrong with the old baseline may stop an update."""
+        assert self.update
+        assert self.update.recorded is not None
+        if self.update.recorded.identical:
+            return []
         try:
-            if self._comparer is None:
-                return Comparison(verdict=RECORDED)
-            comparison = self._comparer.compare_for_update(tolerances)
-        except (CheckFailed, UsageError) as error:
-            why = str(error).partition(". ")[0]
-            return Comparison(verdict=RECORDED, notes=(f"The change is unknown, as {why}.",))
-        return replace(comparison, verdict=RECORDED, accepted=comparison.verdict)
-
-    def _judged_again(
-        self, recorded: Comparison, accepted: str, tolerances: Tolerances
-    ) -> Comparison:
-        limits = {}
-        for name, limit in tolerances.limits_of(self.today.stats).items():
-            if name in recorded.metrics:
-                limits[name] = limit
-        judged = with_metrics_judged(replace(recorded, verdict=accepted), limits)
-        return replace(judged, verdict=RECORDED, accepted=judged.verdict)
-
-    def _back_up_on_board(self) -> None:
-        """Send the files that only the host reads, so that they can be recovered from the board."""
-        executor = self._candidate.executor
-        if executor is None or executor.board.shell is None:
-            return
-        shell = executor.board.shell
-        files = self._as_measured(executor.request.undeployed(), executor)
-        if files:
-            shell.link.persist(lambda: shell.cache.deploy(files))
-
-    def _as_measured(self, artifacts: Sequence[Artifact], executor: Executor) -> list[Artifact]:
-        """Replace each file that has changed since it was measured by a copy, if one is left."""
-        files = []
-        for artifact in artifacts:
-            if not artifact.intact:
-                wanted = File(artifact.name, artifact.sha256, artifact.size)
-                with contextlib.suppress(CannotPair):
-                    artifact = self._project.find_file(wanted, executor)
-            files.append(artifact)
-        return files
+            comparer = self.subject.own_comparer()
+            if comparer is None:
+                return []
+            return measure_errors(self.subject.candidate, comparer.other_model(), limits)
+        except (CannotPair, CheckFailed, RunnerError, UsageError) as obstacle:
+            why = str(obstacle).partition("\n")[0].partition(". ")[0]
+            return [OutputError(output="the outputs", failure=f"cannot be compared: {why}")]

@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.outputs import (
     Closeness,
     OutputError,
@@ -13,14 +14,7 @@ from pytest_edgeperf.compare.outputs import (
     not_finite,
     output_errors,
 )
-from pytest_edgeperf.errors import (
-    CannotPair,
-    CheckFailed,
-    EdgeperfWarning,
-    RunnerError,
-    TraceError,
-    UsageError,
-)
+from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.regression.candidate import Candidate
@@ -68,26 +62,40 @@ def check_errors(errors: Sequence[OutputError], board: str, ending: Sequence[str
     raise CheckFailed("\n  ".join(lines))
 
 
-def warn_of_nan(candidate: Candidate, get_other: Callable[[], OtherModel]) -> None:
-    """Warn of outputs that hold NaN or infinity, unless the other model's do too.
+def with_broken_outputs(
+    comparison: Comparison, candidate: Candidate, get_other: Callable[[], OtherModel]
+) -> Comparison:
+    """Fail a comparison for NaN or infinity where the other model's outputs are finite.
 
-    The other model is only fetched and run if there are any. If it cannot run, this warns too.
+    The other model is only fetched and run if the candidate has any.
     """
+    if not _may_be_broken(candidate):
+        return comparison
+    try:
+        broken = newly_not_finite(*outputs_beside(candidate, get_other()))
+    except CheckFailed:
+        # The other side is a trace, or takes other inputs.
+        warn_of_nan(candidate)
+        return comparison
+    if not broken:
+        return comparison
+    decided_by = comparison.decided_by if comparison.verdict == REGRESSED else None
+    return replace(
+        comparison, verdict=REGRESSED, decided_by=decided_by, broken_outputs=tuple(broken)
+    )
+
+
+def warn_of_nan(candidate: Candidate) -> None:
+    """Warn of NaN or infinity where no other model can tell whether that is as intended."""
+    if candidate.executor and _may_be_broken(candidate):
+        text = f"{candidate.executor.title}: an output holds NaN or infinity"
+        warnings.warn(printable(text), EdgeperfWarning, stacklevel=2)
+
+
+def _may_be_broken(candidate: Candidate) -> bool:
     executor = candidate.executor
     if executor is None or executor.outputs is None:
-        return
-    first_outputs = candidate.profile.outputs or ()
-    broken = not_finite(outputs_by_title(executor, [first_outputs]))
-    if not broken:
-        return
-    try:
-        expected, got = outputs_beside(candidate, get_other())
-        broken = newly_not_finite(expected, got)
-        contrast = ", where the reference's does not"
-    except (CannotPair, CheckFailed, RunnerError, TraceError, UsageError):
-        contrast = ""
-    if broken:
-        text = f"{executor.title}: {broken[0]} holds NaN or infinity{contrast}"
-        advice = "To fail on that, add profile.assert_outputs_close()."
-        # The level is that of the test, which called compare().
-        warnings.warn(f"{printable(text)}. {advice}", EdgeperfWarning, stacklevel=5)
+        return False
+    profile = candidate.profile
+    first_outputs = outputs_by_title(executor, [profile.outputs or ()])
+    return profile.later_outputs_are_broken or bool(not_finite(first_outputs))

@@ -27,12 +27,14 @@ class Recorder:
         self.warnings = project.history.damage
         self.problems: list[str] = []
 
-    def record(self, entry: BaselineEntry, comparison: Comparison) -> Trend | None:
+    def record(
+        self, entry: BaselineEntry, comparison: Comparison, has_failed: bool
+    ) -> Trend | None:
         """Add a profile's run, and return the trend up to it. An empty verdict means none."""
         if not (self._is_reading or self._is_writing):
             return None
         try:
-            record = self._record_of(entry, comparison)
+            record = self._record_of(entry, comparison, has_failed)
         except CheckFailed:
             # A trace that is cut short, or has no total, has no figures to keep.
             return None
@@ -45,8 +47,9 @@ class Recorder:
             self._write(record, entry)
         return trend_so_far
 
-    def _record_of(self, entry: BaselineEntry, comparison: Comparison) -> Record:
-        run = entry.today
+    def _record_of(self, entry: BaselineEntry, comparison: Comparison, has_failed: bool) -> Record:
+        run = entry.subject.today
+        update = entry.update
         return Record(
             time=datetime.now(UTC),
             checkout=self._project.checkout,
@@ -55,6 +58,9 @@ class Recorder:
             against=self._project.settings.against,
             paired=paired_change(comparison, run.stats.ops),
             origin=self._project.origin,
+            failed=has_failed,
+            is_update=update is not None,
+            details=update.details.sha256 if update and update.details else None,
         )
 
     def _read_trend(self, record: Record, comparison: Comparison) -> Trend | None:
@@ -70,9 +76,10 @@ class Recorder:
 
     def _write(self, record: Record, entry: BaselineEntry) -> None:
         try:
-            # Only a run of a commit can be compared with, so no other's files are kept.
-            if record.checkout.commit and not record.checkout.dirty:
-                entry.keep_reference()
+            # Nobody expects a run that only compares to send its model to a shared store.
+            may_send_files = record.is_update or self._project.store.is_in_project
+            if may_send_files and record.checkout.commit and record.may_be_reference:
+                entry.subject.keep_reference(verify=False)
             self._project.history.add(record)
         except EdgeperfError as error:
             self._note_failure(error)

@@ -1,36 +1,35 @@
 """The options, files and runtime that differ between two requests, as causes of a change."""
 
-from collections.abc import Mapping
+from typing import Any
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.compare.comparison import Cause
-from pytest_edgeperf.masking import masked
 from pytest_edgeperf.request.request import Request, is_code
+from pytest_edgeperf.request.texts import NAMING, Text, with_texts_changed
 
-_OPTIONS = ("method", "threads", "delegate", "custom_ops", "runner", "runner_args", "duration")
 _VARIABLE = "env."
 _UNSET = "unset"
+_HIDDEN = "<withheld>"
 _SHORT_HASH = 8
 
 
 def setup_changes(before: Request, after: Request) -> list[Cause]:
-    """List each difference. No secret, and no value from the environment, is shown."""
+    """List each difference. No text is shown that may not be disclosed."""
     causes = []
     if _runtime(before) != _runtime(after):
         causes.append(Cause("runtime", _runtime(before), _runtime(after)))
-    secrets = before.secret_values() | after.secret_values()
-    old_options = _options(before, after)
-    new_options = _options(after, before)
+    old_options = _options(before, before.fields_with_text(), after)
+    new_options = _options(after, after.fields_with_text(), before)
+    old_texts = _options(before, _disclosed_fields(before), after)
+    new_texts = _options(after, _disclosed_fields(after), before)
     for name in old_options | new_options:
-        old = old_options.get(name)
-        new = new_options.get(name)
-        if old == new:
+        if old_options.get(name) == new_options.get(name):
             continue
-        old_text = _shown(old, secrets)
-        new_text = _shown(new, secrets)
-        if old_text == new_text or name.startswith(_VARIABLE):
-            old_text = _UNSET if old is None else "one value"
-            new_text = _UNSET if new is None else "another value"
+        old_text = old_texts.get(name, _UNSET)
+        new_text = new_texts.get(name, _UNSET)
+        if old_text == new_text:
+            old_text = "one value"
+            new_text = "another value"
         causes.append(Cause("option", f"{name}={old_text}", f"{name}={new_text}"))
     return causes + _file_changes(before, after)
 
@@ -61,18 +60,23 @@ def _runtime(request: Request) -> str:
     return f"{request.runtime} {request.managed}" if request.managed else request.runtime
 
 
-def _shown(value: str | None, secrets: Mapping[str, str]) -> str:
-    return _UNSET if value is None else masked(value, secrets)
+def _disclosed_fields(request: Request) -> dict[str, Any]:
+    def shown(text: Text) -> str:
+        is_allowed = request.disclosure.allows(text.name, text.value)
+        return request.disclosure.portable(text.value) if is_allowed else _HIDDEN
+
+    return with_texts_changed(request.fields_with_text(), shown, request.is_flag)
 
 
-def _options(request: Request, other: Request) -> dict[str, str]:
+def _options(request: Request, fields: dict[str, Any], other: Request) -> dict[str, str]:
     """Give each option as text. One that only the other's runtime adds counts as not given."""
-    values = {name: getattr(request, name) for name in _OPTIONS}
+    values = {name: fields[name] for name in (*NAMING, "runner_args")}
+    values |= {"threads": request.threads, "duration": request.duration}
     for argument in {**other.added_arguments, **request.added_arguments}:
         if not argument.for_traces:
-            values[argument.name] = request.added_arguments.get(argument, argument.unset)
-    values |= request.delegate_options
-    for name, value in request.env.items():
+            values[argument.name] = fields["added_arguments"].get(argument.name, argument.unset)
+    values |= fields["delegate_options"]
+    for name, value in fields["env"].items():
         values[_VARIABLE + name] = value
     return {name: _as_text(value) for name, value in values.items()}
 

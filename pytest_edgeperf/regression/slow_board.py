@@ -18,14 +18,14 @@ class SlowBoard(Exception):
 def rule_out_slow_board(
     comparer: Comparer, missed: Outcome, subject: Subject, phase: str | None
 ) -> None:
-    """Run the baseline's model, and raise SlowBoard if it too has started to miss the limit.
+    """Run the baseline's model, and raise SlowBoard if the board's pace explains the whole miss.
 
     A baseline that cannot be run as it was, or that lacks the subject, excuses nothing.
     """
     try:
         comparer.check_comparable()
-        if comparer.rerun.borrowed:
-            # With a secret of today's, the reference may be slow for the same reason as the model.
+        if comparer.rerun.borrowed or comparer.has_other_given_inputs():
+            # With today's secret or inputs, it may be slow for the same reason as today's model.
             return
         reference_now = comparer.rerun.profile
         samples_now, ops = subject.find(reference_now.in_phase(phase))
@@ -33,7 +33,7 @@ def rule_out_slow_board(
         return
 
     # A baseline keeps usual times, so the budget's statistic is taken to have moved as they did.
-    usual_when_recorded = _time_of_ops(comparer.stored.stats.usual, ops)
+    usual_when_recorded = _time_of_ops(comparer.fullest_stats.usual, ops)
     usual_now = _time_of_ops(reference_now.usual, ops)
     if not usual_when_recorded:
         usual_when_recorded = _time_of_total(comparer.stored.stats.usual, phase)
@@ -43,7 +43,11 @@ def rule_out_slow_board(
     if usual_now > 0:
         figure_when_recorded *= usual_when_recorded / usual_now
 
-    if figure_when_recorded <= missed.budget.limit.value < figure_now:
+    limit = missed.budget.limit.value
+    if not figure_when_recorded <= limit < figure_now:
+        return
+    at_the_old_pace = missed.measured.value * figure_when_recorded / figure_now
+    if comparer.rerun.is_identical or at_the_old_pace <= limit:
         raise SlowBoard(
             f"{comparer.stored.key.board} is slow, so this miss is not held against the model: "
             f"{missed}, but the baseline's own model, which took "

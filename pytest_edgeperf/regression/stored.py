@@ -1,6 +1,7 @@
 """What a profile is to be compared with: its test's baseline, or an earlier run."""
 
 import functools
+import shlex
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,20 +14,23 @@ from pytest_edgeperf.compare.comparison import ComparedWith
 from pytest_edgeperf.defaults import BASELINES
 from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
 from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.case import Case
+from pytest_edgeperf.regression.shifted_ids import why_shifted
 
 UPDATE = "pytest --edgeperf-update"
-_RECORD_IT = "Check that out, with no uncommitted changes, and run pytest with the same store"
+_RECORD_IT = f"Check that out, with no uncommitted changes, and run {UPDATE} with the same store"
 
 
 class Stored:
     """What is stored for one key. Nothing is read until it is asked for."""
 
-    def __init__(self, project: Project, key: Key) -> None:
+    def __init__(self, project: Project, key: Key, case: Case) -> None:
         self._project = project
         self._key = key
-        self._folder = project.settings.root / project.settings.baselines
+        self._case = case
+        self.folder = project.settings.root / project.settings.baselines
         #: The baseline's file, which need not exist.
-        self.path = key.path(self._folder)
+        self.path = key.path(self.folder)
 
     @functools.cached_property
     def baseline(self) -> Baseline | None:
@@ -36,6 +40,16 @@ class Stored:
         if self._project.against or not self.path.exists():
             return None
         return read_baseline(self.path)
+
+    @property
+    def advice(self) -> str:
+        """How to accept a change of this test alone, on this board."""
+        command = self._case.update_command
+        if ref := self._project.settings.against:
+            command = (
+                f"{self._case.command} --edgeperf-against={shlex.quote(ref)} --edgeperf-accept"
+            )
+        return f"If it is intended, accept it with: {command}"
 
     @property
     def described(self) -> ComparedWith:
@@ -51,26 +65,14 @@ class Stored:
         )
 
     def check_owner(self, todays_run: Baseline) -> None:
-        """Fail if today's model is stored for another of the test's parameters.
-
-        Ids such as model0 and model1 shift when a parameter before them is added or removed.
-        """
+        """Fail if today's model is stored for another of the test's parameters."""
         assert self.baseline
         stored = Outline.of(self.baseline)
-        today = Outline.of(todays_run)
-        is_same_file = stored.is_of_same_file(today)
-        if is_same_file and stored.options == today.options:
-            return
-        for sibling in self._siblings():
-            if not sibling.is_of_same_file(today):
-                continue
-            if is_same_file and sibling.options != today.options:
-                continue
-            difference = "other options" if is_same_file else stored.file
+        why = why_shifted(stored, Outline.of(todays_run), self._siblings(), self._case.all_ids)
+        if why:
             raise CheckFailed(
-                f"what is stored for this test is of {difference}, while today's {today.file} "
-                f"is stored for {sibling.key.test}. The ids of the parameters have shifted: "
-                f"name them with ids=, and record the baselines again with {UPDATE}."
+                f"{why}. The ids of the parameters have shifted: name them with ids=, and record "
+                f"the baselines again with {UPDATE}."
             )
 
     def excuse_absence(self) -> None:
@@ -97,9 +99,9 @@ class Stored:
         """Fail if a folder that the user chose holds no baseline at all, as it may be mistyped."""
         settings = self._project.settings
         is_in_doubt = settings.strict or Path(settings.baselines).name != BASELINES
-        if is_in_doubt and not any(self._folder.rglob("*.json")):
+        if is_in_doubt and not any(self.folder.rglob("*.json")):
             raise CheckFailed(
-                f"there are no baselines at all in {self._folder}. If that is the right folder, "
+                f"there are no baselines at all in {self.folder}. If that is the right folder, "
                 f"record the first ones with {UPDATE}-new."
             )
 

@@ -8,6 +8,7 @@ from pytest_edgeperf.compare.message import metric_in_words
 from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.profile.metric import metric_heading, report_order
 from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.reports.accepted import accepted_rows
 from pytest_edgeperf.reports.overview import Overview, counts, worst_first
 from pytest_edgeperf.reports.result import Result
 
@@ -15,7 +16,9 @@ from pytest_edgeperf.reports.result import Result
 MAX_BYTES = 60_000
 _MOST_BYTES_OF_RESULTS = MAX_BYTES // 2
 _MOST_BYTES_OF_METRICS = MAX_BYTES // 6
+_MOST_BYTES_OF_ACCEPTED = MAX_BYTES // 4
 _LONGEST_NAME = 200
+_LONGEST_SUMMARY = 800
 _LONGEST_MESSAGE = 3000
 _SHOWN_COMMIT_LENGTH = 10
 _MARKUP = re.compile(
@@ -36,6 +39,7 @@ def markdown(results: Sequence[Result]) -> str:
     text = f"### edgeperf: {counts(overviews)}\n"
     if not overviews:
         return text
+    text += _accepted_section(results)
     text += "\n" + _table_head(["Result", "Test", "Board", "Model", "Total", "Layer"])
     rows = _take_fitting(map(_result_row, overviews), _MOST_BYTES_OF_RESULTS)
     text += "".join(rows)
@@ -57,17 +61,17 @@ def _take_fitting(parts: Iterable[str], free_bytes: int) -> list[str]:
     return taken
 
 
-def _escape(text: str) -> str:
+def _escape(text: str, longest: int = _LONGEST_NAME) -> str:
     """Return a name on one line and of a bounded length, with entities in place of any markup."""
-    short = printable(text)[:_LONGEST_NAME]
+    short = printable(text)[:longest]
     return _MARKUP.sub(lambda sign: f"&#{ord(sign.group())};", short)
 
 
-def _code(text: str | None) -> str:
+def _code(text: str | None, longest: int = _LONGEST_NAME) -> str:
     """Escape a name and set it as code, where GitHub makes no mentions, issue links or emoji."""
     if not text:
         return ""
-    return f"<code>{_escape(text)}</code>"
+    return f"<code>{_escape(text, longest)}</code>"
 
 
 def _table_row(cells: Iterable[str]) -> str:
@@ -82,6 +86,19 @@ def _table_head(titles: Sequence[str]) -> str:
 def _folded(title: str, body: str) -> str:
     """Return a section that shows only its title until it is opened."""
     return f"\n<details><summary>{title}</summary>\n\n{body}\n</details>\n"
+
+
+def _accepted_section(results: Sequence[Result]) -> str:
+    changes = accepted_rows(results)
+    if not changes:
+        return ""
+    all_rows = (_table_row(_code(cell, _LONGEST_SUMMARY) for cell in row) for row in changes)
+    rows = _take_fitting(all_rows, _MOST_BYTES_OF_ACCEPTED)
+    text = "\n**Accepted in this branch:**\n\n"
+    text += _table_head(["Test", "Total", "Layer", "What changed", "Reason"]) + "".join(rows)
+    if len(rows) < len(changes):
+        text += f"\nThe HTML and JSON reports have {len(changes) - len(rows)} more.\n"
+    return text
 
 
 def _result_row(overview: Overview) -> str:

@@ -8,6 +8,7 @@ from typing import Self
 from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import (
+    ACCEPTED,
     IMPROVED,
     INCONCLUSIVE,
     LATENCY,
@@ -21,14 +22,16 @@ from pytest_edgeperf.profile.budget import AT_LEAST, COUNTS
 from pytest_edgeperf.profile.metric import metric_title
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.quantity import Quantity
+from pytest_edgeperf.reports.accepted import is_for_the_worse
 from pytest_edgeperf.reports.result import BudgetResult, Result
 
-# A result's status is its verdict, its test's outcome, or one of the last three.
+# A result's status is its verdict, its test's outcome, or one of the last four.
 _PASSED = "passed"
 _FAILED = "failed"
 _SKIPPED = "skipped"
 _OVER_BUDGET = "over budget"
 _ERROR = "error"
+_NO_VERDICT = "no verdict"
 _RECORDED_SLOWER = "recorded slower"
 
 #: Every status, the worst first, with a sign that needs no colour.
@@ -36,7 +39,9 @@ SIGNS = {
     REGRESSED: "\N{BLACK UP-POINTING TRIANGLE}",
     _OVER_BUDGET: "\N{BLACK SQUARE}",
     _FAILED: "\N{BALLOT X}",
+    _NO_VERDICT: "?",
     _ERROR: "!",
+    ACCEPTED: "\N{WHITE UP-POINTING TRIANGLE}",
     INCONCLUSIVE: "?",
     NEW: "?",
     _RECORDED_SLOWER: "\N{BLACK UP-POINTING TRIANGLE}",
@@ -91,6 +96,8 @@ class Overview:
         status = _status_of(result)
         comparison = result.comparison
         deciding = comparison.decided_by
+        if comparison.broken_outputs and deciding is None:
+            return cls(result, status, comparison.broken_outputs[0], "holds NaN or infinity")
         if deciding and deciding.metric != LATENCY:
             return cls(result, status, metric_title(deciding.metric), happened(deciding))
 
@@ -118,7 +125,7 @@ class Overview:
 
     @property
     def bad(self) -> bool:
-        """Whether it regressed, is over budget, failed or met an error."""
+        """Whether it regressed, is over budget, failed, has no verdict or met an error."""
         return _RANKS[self.status] <= _RANKS[_ERROR]
 
     @property
@@ -243,8 +250,12 @@ def _status_of(result: Result) -> str:
         return _OVER_BUDGET
     if result.error:
         return _ERROR
+    if result.outcome == _FAILED and result.verdict == INCONCLUSIVE:
+        return _NO_VERDICT
     if result.outcome in (_FAILED, _SKIPPED):
         return result.outcome
     if result.comparison.accepted == REGRESSED:
         return _RECORDED_SLOWER
+    if result.verdict != RECORDED and any(map(is_for_the_worse, result.accepted_changes)):
+        return ACCEPTED
     return result.verdict or _PASSED

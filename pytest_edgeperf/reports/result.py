@@ -7,11 +7,13 @@ from typing import Any, Self
 import msgspec
 
 from pytest_edgeperf.api.checks import Checks
+from pytest_edgeperf.baselines.schema import Accepted
 from pytest_edgeperf.baselines.trends import Trend
 from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.message import headline
 from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.ranking import Place
+from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.op import Source
 from pytest_edgeperf.profile.summary import ProfileSummary
@@ -98,6 +100,8 @@ class Result:
     #: Its verdict is empty if nothing was compared. In JSON its keys are the result's own.
     comparison: Comparison = _NOT_COMPARED
     summary: str | None = None
+    #: What this run or its branch accepts for this profile, the oldest first.
+    accepted_changes: Sequence[Accepted] = ()
     budgets: Sequence[BudgetResult] = ()
     outputs: Sequence[OutputError] = ()
     ranking: Sequence[Place] = ()
@@ -120,12 +124,27 @@ class Result:
             model=checks.candidate.model,
             comparison=comparison,
             summary=headline(comparison, checks.board) if comparison.verdict else None,
+            accepted_changes=checks.baseline.accepted_changes() if checks.baseline else (),
             budgets=list(map(BudgetResult.of, checks.outcomes)),
             outputs=list(checks.output_errors),
             ranking=list(checks.ranking),
             profile=ProfileSummary.of(profile),
             slowest=slowest_ops,
         )
+
+    def without_secrets(self, secrets: Mapping[str, str]) -> Self:
+        """Mask what a board or a tool printed. Ids and the names of layers stay as they are."""
+
+        def safe(texts: Sequence[str]) -> tuple[str, ...]:
+            return tuple(masked(text, secrets) for text in texts)
+
+        error = self.error
+        if error:
+            error = replace(error, message=masked(error.message, secrets))
+        profile = self.profile
+        if profile:
+            profile = replace(profile, notes=safe(profile.notes), incidents=safe(profile.incidents))
+        return replace(self, error=error, profile=profile)
 
     @property
     def verdict(self) -> str | None:
@@ -162,7 +181,8 @@ def _comparison_to_report(checks: Checks) -> Comparison:
     if checks.comparisons:
         return checks.comparisons[-1]
     # A baseline that only budgets use shows its change as well, if it replaces one.
-    staged = checks.baseline.recorded if checks.baseline else None
+    update = checks.baseline.update if checks.baseline else None
+    staged = update.recorded if update else None
     if staged is not None and (staged.accepted or staged.notes):
         return staged
     return _NOT_COMPARED

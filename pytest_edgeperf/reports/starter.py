@@ -44,9 +44,12 @@ class Variable:
     """A value that the test reads from the environment."""
 
     name: str
+    #: What comes before it in its word, such as "--token=".
+    start: str = ""
 
     def __repr__(self) -> str:
-        return f"os.environ[{_literal(self.name)}]"
+        value = f"os.environ[{_literal(self.name)}]"
+        return f"{_literal(self.start)} + {value}" if self.start else value
 
 
 def starter(

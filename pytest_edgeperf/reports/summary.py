@@ -10,12 +10,13 @@ from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.profile.budget import AT_LEAST, COUNTS
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import printable, table
+from pytest_edgeperf.reports.accepted import accepted_rows
 from pytest_edgeperf.reports.overview import Overview, against_limit, headroom_in_words
 from pytest_edgeperf.reports.result import BudgetResult, Result
 
 _ADVICE = {
     IMPROVED: "A baseline is stale: keep the gain with --edgeperf-update.",
-    INCONCLUSIVE: "An inconclusive comparison passes unless you add --edgeperf-strict.",
+    INCONCLUSIVE: "An inconclusive comparison passed, so a slowdown is not ruled out.",
     NEW: "Record the missing baselines with --edgeperf-update-new.",
 }
 
@@ -32,6 +33,7 @@ def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[Summar
 
     A result that needs none takes one line, unless `verbose` is set.
     """
+    yield from _accepted_lines(results)
     overviews = [Overview.of(result) for result in results]
     # The bad ones come first, and the fine ones last.
     overviews.sort(key=lambda overview: (not overview.bad, overview.fine))
@@ -51,11 +53,19 @@ def summary(results: Sequence[Result], verbose: bool = False) -> Iterator[Summar
     yield from _closing_lines(results)
 
 
+def _accepted_lines(results: Sequence[Result]) -> Iterator[SummaryLine]:
+    # An update explains its own change in full.
+    for row in accepted_rows(result for result in results if result.verdict != RECORDED):
+        yield SummaryLine(printable(f"Accepted in this branch, for {row.test}: {row.what}"))
+        yield SummaryLine(printable(f"  Reason: {row.reason}"))
+
+
 def _needs_attention(overview: Overview) -> bool:
     if not overview.fine:
         return True
+    result = overview.result
     # An update whose change is unknown may have accepted a regression.
-    return overview.result.verdict == RECORDED and bool(overview.result.comparison.notes)
+    return result.verdict == RECORDED and bool(result.comparison.notes or result.accepted_changes)
 
 
 def _title(result: Result) -> str:
@@ -150,9 +160,11 @@ def _closing_lines(results: Sequence[Result]) -> Iterator[SummaryLine]:
     verdicts: Counter[str] = Counter()
     accepted_regressions = 0
     for result in results:
-        if result.verdict and result.verdict != RECORDED:
+        if result.verdict == INCONCLUSIVE and result.outcome == "failed":
+            verdicts["without a verdict"] += 1
+        elif result.verdict and result.verdict != RECORDED:
             verdicts[result.verdict] += 1
-        if result.comparison.accepted == REGRESSED:
+        if result.verdict == RECORDED and result.comparison.accepted == REGRESSED:
             accepted_regressions += 1
     if verdicts:
         counts = [f"{count} {verdict}" for verdict, count in sorted(verdicts.items())]

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.disclosure import Disclosure
 from pytest_edgeperf.errors import UsageError, suggest
 from pytest_edgeperf.request.argument import Argument
-from pytest_edgeperf.request.inputs import pack_inputs
+from pytest_edgeperf.request.inputs import GENERATED, pack_inputs
 from pytest_edgeperf.request.kinds import PathLike, check_path, path_from, read_added, read_value
 from pytest_edgeperf.request.request import ARGUMENTS, Request, Workload
 from pytest_edgeperf.request.runner_files import runner_files
@@ -52,8 +53,7 @@ class RequestBuilder:
     board: BoardSettings
     #: Where relative paths start.
     folder: Path
-    #: The `secrets` setting.
-    secrets: Sequence[str] = ()
+    disclosure: Disclosure
 
     def for_model(self, model: PathLike, given: Mapping[str, Any], workload: Workload) -> Request:
         """Build the request for one model. `given` holds only the arguments that were passed."""
@@ -80,7 +80,7 @@ class RequestBuilder:
             runtime=runtime.name,
             added_arguments=added,
             reduced=_reduced(added),
-            secrets=tuple(self.secrets),
+            disclosure=self.disclosure,
             **values,
         )
         workload.check(request)
@@ -140,10 +140,11 @@ class RequestBuilder:
         """Take `inputs` and `samples` out of the arguments, and return them as a request's."""
         inputs = arguments.pop("inputs", None)
         samples = arguments.pop("samples", None)
-        packed = pack_inputs(inputs, samples, self.folder)
+        accepts_generated = isinstance(inputs, str) and inputs == GENERATED
+        packed = pack_inputs(None if accepts_generated else inputs, samples, self.folder)
         if packed and arguments.get("shapes"):
             raise UsageError("shapes= is for generated inputs: real inputs bring their own shapes")
-        return {"samples": packed}
+        return {"samples": packed, "accepts_generated": accepts_generated}
 
     def _read_runner(self, arguments: Mapping[str, Any], runtime: RuntimeTerms) -> dict[str, Any]:
         """Return the fields that say what runs the model: a runner, or an installed runtime."""

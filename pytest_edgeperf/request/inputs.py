@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import UsageError
 
+#: The value of `inputs` that accepts made-up ones for a model whose work depends on them.
+GENERATED = "generated"
 # numpy's letters for booleans, integers, floats and complex numbers.
 _KINDS_OF_NUMBER = "biufc"
 _ZIP_MADE_ON_UNIX = 3
@@ -32,6 +34,12 @@ def pack_inputs(inputs: Any, samples: Any, folder: Path) -> tuple[Artifact, ...]
         content = _as_npz(_arrays_of(sample, folder))
         files.append(Artifact.from_bytes(f"edgeperf-inputs-{index}.npz", content))
     return tuple(files)
+
+
+def arrays_in(sample: Artifact) -> dict[str, NDArray[Any]]:
+    """Read back what `pack_inputs` made of one set of inputs."""
+    with sample.open() as file, np.load(file, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def read_shapes(shapes: Any) -> dict[str, int | list[int]]:

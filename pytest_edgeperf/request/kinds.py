@@ -37,9 +37,9 @@ def read_value(argument: Argument, value: Any, folder: Path) -> Any:
     try:
         return kind.read(argument, value, folder)
     except (TypeError, AttributeError, ValueError) as error:
-        raise UsageError(
-            f"{argument.name} cannot be {reprlib.repr(value)}: it takes {kind.takes}"
-        ) from error
+        may_hold_secrets = argument.kind in ("options", "words")
+        shown = f"of the type {type(value).__name__}" if may_hold_secrets else reprlib.repr(value)
+        raise UsageError(f"{argument.name} cannot be {shown}: it takes {kind.takes}") from error
 
 
 def read_added(

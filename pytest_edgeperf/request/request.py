@@ -7,14 +7,14 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar, Literal, Self
 
 from pytest_edgeperf.artifact import Artifact
+from pytest_edgeperf.disclosure import Disclosure
 from pytest_edgeperf.errors import UsageError
-from pytest_edgeperf.masking import flags, secrets_in
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.request.argument import Argument, added_value
+from pytest_edgeperf.request.imports import Imports
+from pytest_edgeperf.request.texts import DEFAULT, FIELDS_WITH_TEXT, NAMING, Text, texts_in
 from pytest_edgeperf.request.tokens import Tokens
 
-#: The value of `delegate` that leaves the choice to the runtime.
-DEFAULT = "default"
 #: A library to deploy, or the name or path of one that is already on the board.
 Library = Artifact | str
 
@@ -112,8 +112,12 @@ class Request:
     added_arguments: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
     #: By name, what is kept of each argument that has a `reduce`.
     reduced: Mapping[str, Artifact] = field(default_factory=dict, compare=False, repr=False)
-    #: The `secrets` setting.
-    secrets: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    #: Whether made-up inputs will do even if the model's work depends on their values.
+    accepts_generated: bool = field(default=False, compare=False, repr=False)
+    #: For a stored scenario: what it has to import in place of what the board's Python has.
+    pinned_imports: Imports = field(default_factory=Imports, repr=False)
+    #: Tells which of its texts may be stored and shown.
+    disclosure: Disclosure = field(default_factory=Disclosure, compare=False, repr=False)
 
     def __getattr__(self, name: str) -> Any:
         return added_value(self, name)
@@ -143,17 +147,29 @@ class Request:
             files.update(request.files)
         return size + sum(file.size for file in files if not is_code(file.name))
 
-    def secret_values(self) -> dict[str, str]:
-        """Map each text that no output may hold to the name that it has."""
-        named_texts = [*self.env.items(), *self.delegate_options.items()]
-        for flag, _, value in flags(self.runner_args):
-            named_texts.append((flag, value))
+    def fields_with_text(self) -> dict[str, Any]:
+        """Return FIELDS_WITH_TEXT, with the added arguments that are set by their names."""
+        added = {}
         for argument, value in self.added_arguments.items():
-            if isinstance(value, str):
-                named_texts.append((argument.name, value))
+            if value is not argument.unset:
+                added[argument.name] = value
+        return {name: getattr(self, name) for name in FIELDS_WITH_TEXT} | {"added_arguments": added}
+
+    def is_flag(self, word: str) -> bool:
+        """Tell whether the start of a runner's argument is surely no part of a secret."""
+        return self.disclosure.allows("", word.removesuffix("="))
+
+    def texts(self) -> dict[str, Text]:
+        """List its arguments' texts by their places."""
+        return texts_in(self.fields_with_text(), self.is_flag)
+
+    def secret_values(self) -> dict[str, str]:
+        """Map each text that is to be masked in what a board prints to the name that it has."""
         secrets: dict[str, str] = {}
-        for name, text in named_texts:
-            secrets |= secrets_in(name, text, self.secrets)
+        for text in self.texts().values():
+            only_names_something = text.place.startswith(NAMING) and text.name in NAMING
+            if "://" in text.value or not only_names_something:
+                secrets |= self.disclosure.secrets_in(text.name, text.value)
         for part in self.workload.parts.values():
             secrets |= part.secret_values()
         return secrets
@@ -179,8 +195,8 @@ class Request:
         return files
 
     def artifacts(self) -> list[Artifact]:
-        """List all that has to be kept to run this again."""
-        files = list(self.deployed())
+        """List all that has to be kept to run this again. It would then get that day's inputs."""
+        files = [file for file in self.deployed() if file not in self.samples]
         for part in self.workload.parts.values():
             files += part.deployed()
         return files + self.undeployed()

@@ -42,6 +42,12 @@ class Body:
         known = join_rounds(self._rounds)
         first, *others = rounds
         metrics = {**known.metrics, **first.metrics}
-        first = replace(first, outputs=known.outputs, software=known.software, metrics=metrics)
+        first = replace(
+            first,
+            outputs=known.outputs,
+            later_outputs_are_broken=known.later_outputs_are_broken,
+            software=known.software,
+            metrics=metrics,
+        )
         self._rounds = [first, *others]
         del self.profile

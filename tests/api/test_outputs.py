@@ -39,11 +39,11 @@ def test_with_no_baseline_it_fails_and_an_update_records_one(make_profiler, tmp_
     assert len(updating.baselines.staged) == 1
 
 
-def test_new_nan_always_warns_and_fails_when_asked(record, make_profiler, tmp_path):
+def test_new_nan_fails_a_comparison_and_the_check_of_outputs(record, make_profiler, tmp_path):
     record(model(tmp_path, "a", output=[1.0]))
     profile = make_profiler().profile(model(tmp_path, "a", output=[np.nan]), rounds=2)
-    with pytest.warns(EdgeperfWarning, match="NaN or infinity, where the reference's does not"):
-        profile.compare(**LENIENT)
+    with pytest.raises(CheckFailed, match="NaN or infinity, where the other side's is finite"):
+        profile.assert_no_regression(**LENIENT)
     with pytest.raises(CheckFailed, match="has NaN or infinity in 1 of its 1"):
         profile.assert_outputs_close(min_snr="1 dB")
 

@@ -1,4 +1,5 @@
 import json
+import secrets
 from pathlib import Path
 
 import pytest
@@ -8,36 +9,45 @@ from hypothesis import strategies as st
 from pytest_edgeperf import CheckFailed, UsageError
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.baseline import read_baseline
+from pytest_edgeperf.baselines.details import with_details
 from pytest_edgeperf.baselines.key import Key
 from tests.support.tools import DATA, MODELS
 
 AFFINE = DATA / "executorch" / "affine.pte"
 
 
-def test_a_baseline_reads_back_as_it_was_written(record, tmp_path):
+def test_a_baseline_reads_back_as_it_was_written(record, make_project, tmp_path):
     path = record(MODELS / "mv2_fallback.pte")
     baseline = read_baseline(path)
     assert baseline.to_text(tmp_path) == path.read_text()
-    assert baseline.stats.op_times.median.shape == (len(baseline.stats.ops), 2)
-    assert path.stat().st_size < 30_000
+    assert path.stat().st_size < 4000
+    assert baseline.placement.on_cpu
+    whole = with_details(baseline, make_project().store).stats
+    assert whole.op_times.median.shape == (len(whole.ops), 2)
+    assert len(whole.ops) > 10
 
 
 def test_no_secret_or_local_path_reaches_a_baseline_or_the_store(record, tmp_path):
-    env = {"LAB_TOKEN": "hunter2-token", "MODE": "hunter2-mode"}
+    secret = secrets.token_hex(8)
+    env = {"LAB_TOKEN": f"{secret}-token", "MODE": f"{secret}-mode"}
     text = record(DATA / "executorch" / "split_xnnpack.pte", env=env).read_text()
     assert "/home/" not in text
     assert str(tmp_path) not in text
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+    assert not [path for path in files if secret.encode() in path.read_bytes()]
 
 
 def test_a_rotated_token_pairs_but_another_changed_variable_does_not(record, make_profiler):
-    record(AFFINE, env={"LAB_TOKEN": "one", "MODE": "fast"})
-    rotated = make_profiler().profile(AFFINE, rounds=1, env={"LAB_TOKEN": "two", "MODE": "fast"})
+    mode, other_mode = secrets.token_hex(8), secrets.token_hex(8)
+    record(AFFINE, env={"LAB_TOKEN": "one", "MODE": mode})
+    listed = {"secrets": ["lab_*"]}
+    rotated = make_profiler(listed).profile(
+        AFFINE, rounds=1, env={"LAB_TOKEN": "two", "MODE": mode}
+    )
     assert rotated.compare(tolerance="200%", op_tolerance="500%").paired
     with pytest.raises(CheckFailed, match=r"env\['MODE'\] changed"):
         make_profiler().profile(
-            AFFINE, rounds=1, env={"LAB_TOKEN": "one", "MODE": "slow"}
+            AFFINE, rounds=1, env={"LAB_TOKEN": "one", "MODE": other_mode}
         ).compare()
 
 
@@ -52,7 +62,7 @@ def test_the_store_can_be_any_fsspec_url(make_project, tmp_path):
     ("damage", "why"),
     [
         (lambda text: text[:900], "damaged"),
-        (lambda text: "<<<<<<< HEAD\n" + text, "damaged"),
+        (lambda text: "<<<<<<< HEAD\n" + text, "merge conflict"),
         (lambda text: text.replace('"format": 2', '"format": 3'), "upgrade pytest-edgeperf"),
         (lambda text: text.replace('"affine.pte"', '"../../x.pte"'), "damaged"),
         (

@@ -2,10 +2,11 @@
 
 import json
 
+import msgspec
 import pytest
 
 from pytest_edgeperf.baselines import migrations, schema
-from pytest_edgeperf.baselines.baseline import read_baseline
+from pytest_edgeperf.baselines.baseline import parse_baseline, read_baseline
 from pytest_edgeperf.baselines.history import Record
 from tests.support.tools import DATA
 
@@ -22,14 +23,23 @@ def lost(old, new, place=""):
         is_reference = "added_arguments" in new
         places = []
         for key, value in old.items():
-            if key in new:
+            if is_reference and key == "env":
+                places += lost(
+                    {f"env[{name!r}]": own for name, own in value.items()},
+                    new["fingerprints"],
+                    place,
+                )
+            elif is_reference and key == "samples":
+                # A reference is run on today's inputs, so it only has to tell if those are others.
+                places += [f"{place}/{key}"] * bool(value and not new["inputs_digest"])
+            elif key in new:
                 places += lost(value, new[key], f"{place}/{key}")
             elif not (is_reference and (value in (None, False) or key == "in_scenario")):
                 places.append(f"{place}/{key}")
         return places
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [found for pair in zip(old, new, strict=True) for found in lost(*pair, place)]
-    return [] if old == new else [place]
+    return [] if old == new or (old, new) == (None, "<withheld>") else [place]
 
 
 def short_id(path):
@@ -43,7 +53,8 @@ def test_both_releases_are_sampled():
 
 @pytest.mark.parametrize("path", BASELINES, ids=short_id)
 def test_a_baseline_opens_whole(path, tmp_path):
-    again = json.loads(read_baseline(path).to_text(tmp_path))
+    written_again = parse_baseline(read_baseline(path).to_text(tmp_path).encode())
+    again = json.loads(msgspec.json.encode(written_again.to_stored(tmp_path)))
     assert lost(json.loads(path.read_text()), again) == ["/format"]
 
 
@@ -66,8 +77,5 @@ def test_the_first_form_gets_its_file_its_size_and_its_unknown_secrets():
     new = migrations.upgrade_baseline(old)
     assert (new["file"], new["folder_known"]) == ("affine.pte", False)
     assert new["metrics"] == {"model_size": [3928]}
-    assert new["reference"]["fingerprints"] == {
-        "delegate_options['key']": None,
-        "runner_args": None,
-    }
+    assert new["reference"]["fingerprints"] == {"delegate_options['key']": None}
     assert list(new["reference"]["added_arguments"]) == ["etrecord"]

@@ -1,6 +1,7 @@
 """The store keeps an ETRecord without its weights."""
 
 import json
+import re
 import shutil
 import zipfile
 
@@ -13,11 +14,15 @@ from tests.support.tools import DATA
 FOLDER = DATA / "executorch"
 
 
+def without_folders(graphs):
+    return re.sub(r"file='[^']*/", "file='", repr(graphs))
+
+
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.etrecord")), ids=lambda path: path.stem)
 def test_a_record_without_its_weights_reads_the_same(path):
     whole = Artifact.from_path(path)
     reduced = without_weights(whole)
-    assert read_etrecord(reduced) == read_etrecord(whole)
+    assert without_folders(read_etrecord(reduced)) == without_folders(read_etrecord(whole))
     with zipfile.ZipFile(reduced.open()) as archive:
         assert not [name for name in archive.namelist() if name.endswith("state_dict")]
 
@@ -29,11 +34,13 @@ def test_either_copy_names_the_layers_of_the_reference(record, make_profiler, tm
             shutil.copy(FOLDER / f"{stem}{suffix}", tmp_path / f"model{suffix}")
 
     use("branches")
-    reference = json.loads(record("model.pte").read_text())["reference"]
+    baseline = json.loads(record("model.pte").read_text())
+    reference = baseline["reference"]
     reduced, store = reference["reduced"]["etrecord"], tmp_path / ".edgeperf" / "references"
     assert {path.name for path in store.iterdir()} == {
         reference["model"]["sha256"],
         reduced["sha256"],
+        baseline["details"],
     }
     assert reduced["size"] < reference["added_arguments"]["etrecord"]["size"] / 10
     profiler = make_profiler()

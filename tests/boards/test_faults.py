@@ -14,6 +14,9 @@ from pathlib import Path
 import pytest
 
 from pytest_edgeperf.baselines.baseline import read_baseline
+from pytest_edgeperf.baselines.details import with_details
+from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.defaults import STORE
 from tests.support.server import eventually, need_root, processes_with
 from tests.support.sshd import Sshd
 from tests.support.tools import MODELS
@@ -131,7 +134,8 @@ def test_a_fault_leaves_nothing_wrong_behind(
         assert result["profile"]["total"]["n"] == 300 * (2 + result["rounds"])
         assert (project.path / "pulled").read_bytes() == extra
         assert hashlib.sha256(extra).hexdigest() in baseline.read_text()
-    assert read_baseline(baseline).stats.rounds == 2
+    store = Store(STORE, project.path)
+    assert with_details(read_baseline(baseline), store).stats.rounds == 2
     assert project.baselines() == [
         baseline.relative_to(project.path / "edgeperf-baselines").as_posix()
     ]

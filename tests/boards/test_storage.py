@@ -3,6 +3,7 @@ import os
 import shutil
 import tarfile
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -167,3 +168,22 @@ def test_only_the_plugins_own_files_are_deleted_from_a_shared_folder(make_board,
     assert not abandoned.exists()
     assert not os.path.exists(first)
     assert os.path.exists(second)
+
+
+def test_a_board_without_sha256sum_notices_a_damaged_file_of_the_right_size(
+    make_board, file, tmp_path, monkeypatch
+):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for folder in os.environ["PATH"].split(":"):
+        for program in Path(folder).glob("*"):
+            link = programs / program.name
+            if not (program.name.startswith("sha") or link.is_symlink()):
+                link.symlink_to(program)
+    monkeypatch.setenv("PATH", str(programs))
+    model = file("model", 1000)
+    keys = {"workdir": str(tmp_path / "board")}
+    deployed = Path(make_board(**keys).deploy(model))
+    deployed.chmod(0o644)
+    deployed.write_bytes(bytes(1000))
+    assert Path(make_board(**keys).deploy(model)).read_bytes() == model.read_bytes()

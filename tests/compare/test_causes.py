@@ -13,6 +13,7 @@ from pytest_edgeperf.compare.judge import judge
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.rounds import RoundStats, Series
 from pytest_edgeperf.compare.tolerances import Tolerances
+from pytest_edgeperf.disclosure import Disclosure
 from pytest_edgeperf.extend import Artifact, Request, Samples, join_rounds
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.setup_changes import setup_changes
@@ -148,6 +149,7 @@ def test_changed_options_and_runtimes_are_causes_and_show_no_secret():
         managed="1.0",
         delegate_options={"precision": "low", "api_key": "first-secret"},
         env={"MODE": "private"},
+        disclosure=Disclosure(sources="precision is low or high"),
     )
     options = {"precision": "high", "api_key": "second-secret"}
     new = replace(old, threads=4, managed="2.0", delegate_options=options, env={"MODE": "hidden"})

@@ -196,8 +196,8 @@ def test_other_units_or_inputs_are_refused(change):
         compared(replace(model(0), inputs=("float32[1]",)), replace(model(0), **change))
 
 
-def test_inconclusive_warns_and_fails_only_when_strict():
-    before, after = model(0), model(1, slowdown=1.3)
+def test_traces_that_show_no_slowdown_warn_and_fail_only_when_strict():
+    before, after = model(0), model(1, slowdown=1.02)
     with pytest.warns(EdgeperfWarning, match="inconclusive on pi4"):
         held(after).assert_no_regression(held(before))
     with pytest.raises(CheckFailed, match="inconclusive on pi4"):

@@ -121,7 +121,7 @@ def test_a_rise_from_2_to_3_millijoules_fails_and_is_in_every_report(lab, turns)
     project.configure(local={"turns": turns})
     lab.run(2000, "--edgeperf-update").assert_outcomes(passed=1)
     (baseline,) = project.path.glob("edgeperf-baselines/**/*.json")
-    assert json.loads(baseline.read_text())["metrics"]["energy"] == [2, 2]
+    assert json.loads(baseline.read_text())["metrics"]["energy"] == [2]
 
     reports = ["--edgeperf-report=r.md", "--edgeperf-report=r.html", "--junitxml=r.xml"]
     result = lab.run(3000, *reports)

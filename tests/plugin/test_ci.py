@@ -18,7 +18,7 @@ from tests.support.tools import MODELS, ROOT
 
 PAGE = (ROOT / "docs/ci.md").read_text().replace("$STORE", "s3://perf/store")
 (ON_MAIN, RECORD, COMPARE), (PRUNE,) = (
-    list(dict.fromkeys(re.findall(rf"^ +(?:- )?({program} .*)", PAGE, re.M)))
+    list(dict.fromkeys(re.findall(rf"^ +(?:- )?({program} .*--(?:edgeperf-)?store.*)", PAGE, re.M)))
     for program in ("pytest", "edgeperf")
 )
 SUITE = """

@@ -48,7 +48,7 @@ def test_shifted_ids_of_options_are_refused_too(declared):
     declared.run("--edgeperf-update")
     declared.write(suite.replace("START", "1"))
     write_model(declared.path / "net.times", 300)
-    declared.run().stdout.fnmatch_lines(["E*other options*have shifted*"])
+    declared.run().stdout.fnmatch_lines(["E*with other parameters*have shifted*"])
 
 
 def test_a_changed_option_has_each_siblings_baseline_read_only_once(declared, monkeypatch):

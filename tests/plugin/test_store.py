@@ -96,22 +96,24 @@ def test_two_models_that_were_exported_to_one_path_are_each_kept(project):
     """)
     git(project.path, "init", "-q")
     commit(project.path)
-    for option in "--edgeperf-allow=new", "--edgeperf-update":
+    # An update keeps the details of each too.
+    for option, count in ("--edgeperf-allow=new", 2), ("--edgeperf-update", 4):
         shutil.rmtree(project.path / ".edgeperf", ignore_errors=True)
         project.run(option).assert_outcomes(passed=1)
         digests = [hashlib.sha256(content).hexdigest() for content in blobs(project).values()]
-        assert (digests, len(digests)) == (list(blobs(project)), 2)
+        assert (digests, len(digests)) == (list(blobs(project)), count)
 
 
 def test_a_damaged_copy_is_named_and_an_update_replaces_it(declared):
     declared.run("--edgeperf-update")
-    ((name, content),) = blobs(declared).items()
+    content = (declared.path / "net.times").read_bytes()
+    name = hashlib.sha256(content).hexdigest()
     (declared.path / ".edgeperf/references" / name).write_bytes(bytes(len(content)))
     write_model(declared.path / "net.times", 101)
     declared.run("--edgeperf-allow=unpaired").stdout.fnmatch_lines(["E*store's copy is damaged*"])
     write_model(declared.path / "net.times", 100)
     declared.run("--edgeperf-update")
-    assert blobs(declared) == {name: content}
+    assert blobs(declared)[name] == content
 
 
 @pytest.mark.parametrize("fault", ["owner", "--depth=1", "--single-branch", "no git", "listing"])
@@ -151,7 +153,7 @@ def test_prune_keeps_what_branches_need_and_what_is_not_its_own(released, unreli
         path.touch()
         os.utime(path, (0, 0))
     result = released.command(*PRUNE, *[f"--store={unreliable}"] * (not times))
-    result.stdout.fnmatch_lines(["Removed 1 records and 1 files*"])
+    result.stdout.fnmatch_lines(["Removed 1 records and 2 files*"])
     assert all(path.exists() for path in foreign)
     git(released.path, "checkout", "-qf", "long-lived")
     released.run("--edgeperf-against=main...").assert_outcomes(passed=1)

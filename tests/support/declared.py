@@ -39,7 +39,7 @@ class Declared:
 
         def one_round(iterations):
             if model.get("fails"):
-                raise RunnerError(f"refused {words}")
+                raise RunnerError(f"refused {words} {dict(request.env)}")
             with open(model.get("log", "/dev/null"), "a") as log:
                 print("round", file=log)
             return profile_of(layers, model.get("unit", "us"))

@@ -16,6 +16,7 @@ from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.boards.settings import BoardSettings
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
+from pytest_edgeperf.regression.case import Case
 from pytest_edgeperf.settings import Settings
 from tests.support.adbd import Adbd
 from tests.support.declared import write_model
@@ -46,7 +47,7 @@ def outside_ci(monkeypatch):
     for name in [
         name
         for name in os.environ
-        if name.startswith(("GITHUB_", "CI_COMMIT_", "GIT_", "BRANCH_NAME", "CHANGE_BRANCH"))
+        if name.startswith(("GITHUB_", "CI_COMMIT_", "GIT_", "BRANCH_NAME", "CHANGE_", "CI_MERGE_"))
     ]:
         monkeypatch.delenv(name)
 
@@ -122,14 +123,13 @@ def make_board(make_project, board_keys):
 
 
 @pytest.fixture
-def make_profiler(make_project, board_keys, tmp_path):
+def make_profiler(make_project, board_keys, tmp_path, request):
     """Makes what the edgeperf fixture gives a test; each call is like a new run of pytest."""
 
     def make(options=None, **keys):
         project = make_project(**options or {})
-        return Profiler(
-            project, project.board(board_settings("unit", **board_keys | keys)), "t.py::t", tmp_path
-        )
+        board = project.board(board_settings("unit", **board_keys | keys))
+        return Profiler(project, board, "t.py::t", tmp_path, Case(file=request.path))
 
     return make
 

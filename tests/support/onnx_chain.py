@@ -1,6 +1,7 @@
-"""Writes an ONNX model that is a chain of small ops. Field numbers are those of onnx.proto."""
+"""Writes small ONNX models, such as a chain of ops. Field numbers are those of onnx.proto."""
 
 _FLOAT = 1
+_TYPES = {"float32": _FLOAT, "int64": 7}
 
 
 def write_chain(path, length, prefix):
@@ -17,9 +18,38 @@ def write_chain(path, length, prefix):
     return path
 
 
-def _value(name):
-    shape = _field(1, _field(1, 8))
-    tensor_type = _field(1, _FLOAT) + _field(2, shape)
+def write_graph(path, nodes, inputs, outputs=("y",)):
+    """`nodes` are made by `node`, and `inputs` gives the type and the shape of each by its name."""
+    graph = b"".join(nodes) + _field(2, "graph")
+    for name, (dtype, shape) in inputs.items():
+        graph += _field(11, _value(name, _TYPES[dtype], shape))
+    for name in outputs:
+        graph += _field(12, _field(1, name))
+    path.write_bytes(_field(1, 8) + _field(7, graph) + _field(8, _field(2, 17)))
+    return path
+
+
+def node(operator, reads, write, attribute=b""):
+    tensors = b"".join(_field(1, name) for name in reads.split()) + _field(2, write)
+    return _field(1, tensors + _field(3, f"/{write}") + _field(4, operator) + attribute)
+
+
+def constant(name, array, location=None):
+    """A Constant node. With a `location`, its data is in that file beside the model."""
+    tensor = b"".join(_field(1, size) for size in array.shape) + _field(2, _TYPES[str(array.dtype)])
+    if location:
+        tensor += _field(13, _field(1, "location") + _field(2, location)) + _field(14, 1)
+    else:
+        tensor += _field(9, array.tobytes())
+    return node(
+        "Constant", "", name, _field(5, _field(1, "value") + _field(5, tensor) + _field(20, 4))
+    )
+
+
+def _value(name, dtype=_FLOAT, sizes=(8,)):
+    dimensions = (_field(2 if isinstance(size, str) else 1, size) for size in sizes)
+    shape = b"".join(_field(1, dimension) for dimension in dimensions)
+    tensor_type = _field(1, dtype) + _field(2, shape)
     return _field(1, name) + _field(2, _field(1, tensor_type))
 
 

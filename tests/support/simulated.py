@@ -187,6 +187,7 @@ class _Process:
             "unmeasured": {},
             "inputs": ["float32[1]"] * len(self._model.samples),
             "output_shapes": [],
+            "later_outputs_are_broken": False,
             "trace_is_limited": False,
             "load_us": _LOAD_US,
             "peak_kb": 100_000,

@@ -2,7 +2,8 @@
 
 A model file states its own time, which a tool on the board reads out. Times differ by powers of
 two. Two rules hold whatever fails: a model that is twice as slow as its rightful reference is never
-green, and nothing is lost that a tag, a branch or a baseline needs.
+green unless its branch accepts that much, and nothing is lost that a tag, a branch or a baseline
+needs. A run that failed is nobody's rightful reference.
 """
 
 import contextlib
@@ -36,6 +37,7 @@ from tests.support.faults import FailingGit, FailingStore, damage
 from tests.support.records import commit, git
 
 BASELINE = "edgeperf-baselines/local/t/t.json"
+WAIVER = "edgeperf-accepted/local/t/t.json"
 TIMES = (100, 200, 400, 800)
 #: Where the models are: in git, in git LFS, or exported by each job.
 KINDS = ("git", "lfs", "exported")
@@ -65,6 +67,7 @@ class Job:
     clone: tuple | None
     update: bool = False
     against: str | None = None
+    accept: bool = False
 
 
 class Team:
@@ -97,6 +100,8 @@ class Team:
             self.tag_or_delete: 1,
             self.update: 4,
             self.compare: 10,
+            self.accept: 2,
+            self.compare_with_an_unset_variable: 1,
             self.retry: 3,
             self.prune: 2,
         }
@@ -155,6 +160,15 @@ class Team:
         refs = [None, None, "main", "main", "main...", "HEAD^", *self._refs("tags")[-1:]]
         self._run(self._job(self._some_clone(), against=self._random.choice(refs)))
 
+    def accept(self):
+        self._run(self._job(clone=None, against="main...", accept=True))
+        commit(self._repo)
+
+    def compare_with_an_unset_variable(self):
+        verdict, green = self._pytest(self._job(clone=None, against=""), self._repo)
+        assert (verdict, green) == ("refused", False)
+        self.counts["empty settings"] += 1
+
     def retry(self):
         """Also of a job from long ago."""
         if self._last and self._git("for-each-ref", "--contains", self._last.commit, "refs/heads"):
@@ -201,6 +215,10 @@ class Team:
         if job.update:
             kept = self._records() != before and self._blobs(folder / BASELINE)
             assert not green or (kept and all(map(_whole, kept))), f"{job} kept nothing"
+        elif verdict == "accepted":
+            most = json.loads((folder / WAIVER).read_text())["up_to"]
+            is_unbounded = "no comparison" in most or not rightful
+            assert is_unbounded or time <= 1.1 * (1 + most["total"]) * max(rightful), f"{job}"
         elif rightful:
             assert not (green and time >= 2 * max(rightful)), f"{job} is green: {time}, {rightful}"
             assert verdict != "regressed" or time > min(rightful), f"{job} is red for nothing"
@@ -212,8 +230,13 @@ class Team:
         """What the plugin does for one test. Returns the verdict, and whether the run is green."""
         places = {"workdir": str(self._folder / "board"), "lock": str(self._folder / "lock")}
         options = {"update": job.update, "against": job.against, "allow": ["new"]}
+        options["accept"] = job.accept
         options |= {"store": f"failing://{self._store}", "plugins": [sys.modules[__name__]]}
-        with contextlib.closing(Project(Settings(folder, {}, **options), Progress())) as project:
+        try:
+            settings = Settings(folder, {}, **options)
+        except EdgeperfError:
+            return "refused", False
+        with contextlib.closing(Project(settings, Progress())) as project:
             profiler = Profiler(
                 project, project.board(BoardSettings("local", **places)), "t.py::t", folder
             )
@@ -224,8 +247,9 @@ class Team:
             recorder = Recorder(project, with_trends=False)
             for checks in profiler.checks:
                 result = Result(test="t", case="t").with_checks(checks)
-                recorder.record(checks.baseline, result.comparison)
-        for path, staged in profiler.baselines.staged.items():
+                has_failed = verdict in ("errors", "regressed")
+                recorder.record(checks.baseline, result.comparison, has_failed)
+        for path, staged in profiler.baselines.staged.items() if verdict != "errors" else ():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(staged.text)
         return verdict, verdict not in ("errors", "regressed") and not recorder.problems
@@ -279,13 +303,10 @@ class Team:
                 if "..." in ref
                 else ["rev-parse", "-q", "--verify", ref]
             )
-            tip, runs = self._git(*words), self._records()
+            tip, runs = self._git(*words), self._passed_records()
             # A run of the job's own commit counts only if it passed, and was not this same job.
             own = [_head(path) for path in runs.pop(job.commit[:12], [])]
-            fair = (
-                run.get("against") != job.against and run.get("verdict") != "regressed"
-                for run in own
-            )
+            fair = (run.get("against") != job.against for run in own)
             commits = self._nearest(tip, {*runs, *[job.commit[:12]] * any(fair)})
             return [self._time_at(commit) for commit in commits]
         return []
@@ -306,14 +327,14 @@ class Team:
     def _needed(self):
         """Lists of alternatives, each of which is files."""
         refs = self._git("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/tags")
-        tips, runs = set(refs.split()), self._records()
+        tips, runs = set(refs.split()), self._passed_records()
         needed = [[[self._store / "references/paper.pdf"]]]
         for tip in tips:
             if self._git("ls-tree", tip, BASELINE):
                 needed.append([self._named(self._git("show", f"{tip}:{BASELINE}"))])
         for point in tips | {self._git("merge-base", "main", tip) for tip in tips}:
-            firsts = (runs[own[:12]][0] for own in self._nearest(point, runs))
-            if alternatives := [[first, *self._blobs(first)] for first in firsts]:
+            chosen = (_chosen(runs[own[:12]]) for own in self._nearest(point, runs))
+            if alternatives := [[record, *self._blobs(record)] for record in chosen]:
                 needed.append(alternatives)
         return needed
 
@@ -321,6 +342,13 @@ class Team:
         runs = {}
         for path in sorted(self._store.glob("history/*/*.json")):
             runs.setdefault(path.name.split("-")[1], []).append(path)
+        return runs
+
+    def _passed_records(self):
+        runs = {}
+        for own, paths in self._records().items():
+            if passed := [path for path in paths if not _head(path).get("failed")]:
+                runs[own] = passed
         return runs
 
     def _blobs(self, path):
@@ -341,6 +369,11 @@ def _head(record):
     with contextlib.suppress(ValueError):
         return json.loads(record.read_bytes())
     return {}
+
+
+def _chosen(records):
+    updates = [record for record in records if _head(record).get("is_update")]
+    return updates[-1] if updates else records[0]
 
 
 def _whole(blob):

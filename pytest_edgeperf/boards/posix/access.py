@@ -101,7 +101,9 @@ class ShellAccess:
         """Run a program. It may have side effects, so it is not repeated if the link drops."""
         script = exported(env) + shlex.join(argv)
         doing = f"running {argv[0]}"
-        return self.link.persist(lambda: self.commands.run(script, doing, timeout), attempts=1)
+        return self.link.persist(
+            lambda: self.commands.run(script, doing, timeout, private=bool(env)), attempts=1
+        )
 
     def pull(self, remote: str, local: Path) -> None:
         """Copy a file from the board. `local` is untouched unless the whole file came."""
@@ -114,7 +116,12 @@ class ShellAccess:
         self.link.persist(attempt)
 
     def measure(
-        self, script: str, timeout: float, several: bool = False, hot: bool = False
+        self,
+        script: str,
+        timeout: float,
+        several: bool = False,
+        hot: bool = False,
+        private: bool = False,
     ) -> Measured:
         """Run a script whose timing matters, and again after a cool-down if it was throttled.
 
@@ -124,11 +131,12 @@ class ShellAccess:
             several: Whether it runs several rounds. Each of its outputs then restarts the timeout.
                 It is not repeated: it raises Throttled, so that the rounds can be run one by one.
             hot: Whether the board is meant to run hot, so that throttling is no fault.
+            private: Whether to keep the script off every command line.
         """
         cooldown = self._settings.cooldown
         incidents: list[str] = []
         for repeats in range(COOLDOWNS + 1):
-            output = self.commands.measure(watched(script), timeout, sliding=several)
+            output = self.commands.measure(watched(script), timeout, several, private)
             result, readings = split_health(output)
             cause = _first_throttling(readings)
             if hot or not cause:

@@ -18,10 +18,18 @@ COMMON = f"small={SMALL_FILE_BYTES}\n" + compact(r"""
 boot=
 { read boot </proc/sys/kernel/random/boot_id; } 2>/dev/null
 
-# On a board with neither program, files are told only by their sizes, and trees by their names.
+# On a board with neither program, a file is told by the checksum that it had as it came in.
 if command -v sha256sum >/dev/null; then hasher=sha256sum
 elif command -v shasum >/dev/null; then hasher="shasum -a 256"
 else hasher=
+fi
+summer=$hasher
+for program in sha1sum md5sum cksum; do
+  if [ -z "$summer" ] && command -v $program >/dev/null; then summer=$program; fi
+done
+if [ -z "$summer" ]; then
+  echo "it has none of sha256sum, shasum, sha1sum, md5sum and cksum to check a file with" >&2
+  exit 1
 fi
 
 # has_size FILE SIZE: whether the file is there, with so many bytes.
@@ -43,7 +51,7 @@ find_files() (
 )
 
 # tree_sum TREE: print one hash of all that a tree holds.
-tree_sum() { find_files "$1" -exec ${hasher:-ls} {} + | LC_ALL=C sort | ${hasher:-cat}; }
+tree_sum() { find_files "$1" -exec $summer {} + | LC_ALL=C sort | $summer; }
 
 # seal TREE SUM: note that the tree has this sum, as of this moment and this boot.
 seal() { printf "%s\n%s\n" "$boot" "$2" >"$1/.sum$$" && mv -f "$1/.sum$$" "$1/.sum"; }
@@ -56,9 +64,9 @@ PLACING = compact("""
 # is_whole SHA256 SIZE FILE: whether the file is there, with that content.
 is_whole() {
   [ -f "$3" ] || return 1
-  if [ -z "$hasher" ]; then has_size "$3" $2; return; fi
   if [ -s checked/$1 ] && [ "$(stamp "$3")" = "$(cat checked/$1)" ]; then return 0; fi
-  digest=$($hasher <"$3") || exit
+  digest=$($summer <"$3") || exit
+  if [ -z "$hasher" ]; then [ "$digest" = "$(cat checked/$1.sum 2>/dev/null)" ]; return; fi
   [ "${digest%% *}" = $1 ]
 }
 
@@ -108,7 +116,7 @@ check_tree() {
 RECEIVING = compact("""
 # receive FILE SIZE: write stdin to a temporary file, which is gone when the script ends.
 receive() {
-  cat >$1 || exit
+  if [ -n "$hasher" ]; then cat >$1; else checksum=$(tee $1 | $summer); fi || exit
   has_size $1 $2 && return
   echo "it was cut short, or changed while it was being sent" >&2
   exit 1
@@ -117,6 +125,7 @@ receive() {
 # receive_blob SHA256 SIZE: keep stdin as a blob. Its file in checked/ shows it to be the plugin's.
 receive_blob() {
   receive $part $2
+  [ -n "$hasher" ] || echo "$checksum" >checked/$1.sum || exit
   chmod 555 $part && : >checked/$1 && mv -f $part blobs/$1 || exit
   remember $1 $2 blobs/$1
 }
@@ -166,6 +175,6 @@ evict() {
     if [ -f "$mark" ]; then rm -rf "${mark%/*}"; fi
   done
   discard "$1" || return
-  case $1 in blobs/*) rm -f checked/"$name";; esac
+  case $1 in blobs/*) rm -f checked/"$name" checked/"$name".sum;; esac
 }
 """)

@@ -71,6 +71,7 @@ class Command:
         on_heard: Callable[[], None],
         sink: Sink | None = None,
         trimmed: bool = False,
+        private: bool = False,
     ) -> None:
         """Start a script.
 
@@ -80,6 +81,7 @@ class Command:
             on_heard: Called at each sign that the link is alive.
             sink: Gets all but the last few bytes of stdout, as they come.
             trimmed: Whether to keep only the end of a long stderr.
+            private: Whether to keep the script off every command line, which anyone can read.
         """
         self._on_heard = on_heard
         self._sink = sink
@@ -98,7 +100,7 @@ class Command:
         self._stderr = Output(end_mark)
 
         long_script = b""
-        if not fits_in_command(script):
+        if private or not fits_in_command(script):
             long_script = f"{script}\n".encode(errors="surrogateescape")
             line_count = long_script.count(b"\n")
             script = f"lines={line_count}; {_RUN_FROM_STDIN}"

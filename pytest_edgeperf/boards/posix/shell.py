@@ -73,21 +73,28 @@ class Shell:
         self.job_file: str | None = None
         self._running: weakref.WeakSet[Command] = weakref.WeakSet()
 
-    def start(self, script: str, sink: Sink | None = None, trimmed: bool = False) -> Command:
-        """Start a script, and return at once. `sink` and `trimmed` are as for `Command`."""
+    def start(
+        self, script: str, sink: Sink | None = None, trimmed: bool = False, private: bool = False
+    ) -> Command:
+        """Start a script, and return at once. The other arguments are as for `Command`."""
         if self.job_file:
             job_file = shlex.quote(self.job_file)
             empty_it = shlex.quote(f": >{job_file}")
             script = f"echo $group $frame >{job_file}; trap {empty_it} EXIT; {script}"
-        command = Command(self.transport, script, self._note_heard, sink, trimmed)
+        command = Command(self.transport, script, self._note_heard, sink, trimmed, private)
         self._running.add(command)
         return command
 
     def run(
-        self, script: str, doing: str, timeout: float = _USUAL_TIMEOUT, sliding: bool = False
+        self,
+        script: str,
+        doing: str,
+        timeout: float = _USUAL_TIMEOUT,
+        sliding: bool = False,
+        private: bool = False,
     ) -> Result:
         """Run a script, and return its result whatever its exit status."""
-        command = self.start(_until_stdin_ends(script, spare_children=True))
+        command = self.start(_until_stdin_ends(script, spare_children=True), private=private)
         return self._await_result(command, doing, timeout, sliding)
 
     def output(self, script: str, doing: str) -> Result:
@@ -96,9 +103,10 @@ class Shell:
         self._check_success(result, doing)
         return result
 
-    def measure(self, script: str, timeout: float, sliding: bool) -> Result:
+    def measure(self, script: str, timeout: float, sliding: bool, private: bool) -> Result:
         """Run a round. No child of it outlives it, and its log may be of any length."""
-        command = self.start(_until_stdin_ends(script, spare_children=False), trimmed=True)
+        job = _until_stdin_ends(script, spare_children=False)
+        command = self.start(job, trimmed=True, private=private)
         return self._await_result(command, "running a round", timeout, sliding)
 
     def send(self, script: str, doing: str, chunks: Iterable[bytes], timeout: float = 600) -> None:

@@ -1,5 +1,6 @@
 """Making a board's work folder, and asking the board about itself."""
 
+import hashlib
 import re
 import shlex
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pytest_edgeperf.boards.posix.script import compact
 from pytest_edgeperf.boards.posix.shell import Shell
 from pytest_edgeperf.errors import BoardError
 
-# Takes $workdir, which may be empty, and $probe. Prints seven lines, and then the CPU's details.
+# Takes $workdir, which may be empty, and $probe. Prints nine lines, and then the CPU's details.
 _SURVEY = compact("""
 # Make the work folder, with its tmp/, and go there.
 enter_workdir() {
@@ -24,6 +25,12 @@ say_noexec() {
   if echo : >$probe && chmod +x $probe && ! $probe 2>/dev/null; then echo noexec; else echo; fi
   rm -f $probe
 }
+# Print the serial number, or else what together tells one machine from its clones.
+say_identity() {
+  serial=$(getprop ro.serialno || tr -d '\\000' </proc/device-tree/serial-number)
+  machine=$(cat /etc/machine-id /sys/class/net/*/device/net/*/address)
+  echo ${serial:-${machine:+$machine $(uname -n)}}
+} 2>/dev/null
 enter_workdir || exit
 pwd
 uname -s
@@ -32,9 +39,11 @@ uname -r
 echo "$(getprop ro.product.model 2>/dev/null || cat /proc/device-tree/model 2>/dev/null)"
 echo "$(cat /sys/devices/system/cpu/cpufreq/policy0/scaling_governor 2>/dev/null)"
 say_noexec
+say_identity
+echo "$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)"
 cat /proc/cpuinfo 2>/dev/null || echo "model name: $(sysctl -n machdep.cpu.brand_string)"
 """)
-_SINGLE_LINES = 7
+_SINGLE_LINES = 9
 # Arm kernels give no model name, only each core's part number, as in "CPU part : 0xd08".
 _CPU_NAME = re.compile(r"^(?:model name|CPU part)\s*: (.+)$", re.MULTILINE)
 _CORE = re.compile(r"^processor\s*:", re.MULTILINE)
@@ -60,7 +69,7 @@ def survey(shell: Shell, workdir: str | None) -> Survey:
         raise BoardError(
             f"{shell.name} cannot use its work folder; set workdir for it. {result.stderr.strip()}"
         )
-    path, system, machine, kernel, model, governor, noexec, cpuinfo = answers
+    path, system, machine, kernel, model, governor, noexec, identity, boot, cpuinfo = answers
     distinct_cpus = dict.fromkeys(_CPU_NAME.findall(cpuinfo))
     info = BoardInfo(
         system=system,
@@ -70,8 +79,18 @@ def survey(shell: Shell, workdir: str | None) -> Survey:
         cpu=" + ".join(distinct_cpus) or None,
         cores=len(_CORE.findall(cpuinfo)) or None,
         governor=governor or None,
+        device=_device(identity, boot, cpuinfo),
     )
     return Survey(path, bool(noexec), info)
+
+
+def _device(identity: str, boot: str, cpuinfo: str) -> str | None:
+    if not identity:
+        return None
+    # A virtual machine may be on another host after any boot.
+    if "hypervisor" in cpuinfo:
+        identity += boot
+    return hashlib.sha256(f"edgeperf {identity}".encode()).hexdigest()[:12]
 
 
 def _quoted_folder(folder: str) -> str:

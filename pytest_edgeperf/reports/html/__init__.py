@@ -25,6 +25,7 @@ from pytest_edgeperf.compare.ranking_table import ranking_rows
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.summary import ProfileSummary
 from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.reports.accepted import accepted_rows
 from pytest_edgeperf.reports.history import change_in_words
 from pytest_edgeperf.reports.html import breakdowns, charts, health
 from pytest_edgeperf.reports.html.metrics import metric_rows
@@ -65,6 +66,7 @@ def page(results: Sequence[Result]) -> str:
     return template.render(
         counts=counts(overviews),
         about=_about(results),
+        accepted=accepted_rows(results),
         entries=entries,
         matrix=_matrix(entries),
         boards=list(dict.fromkeys(entry.board for entry in entries)),

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,6 +23,11 @@ _DELEGATES_ENTRY = "delegate_map"
 _GRAPH_ENTRY = "edge_dialect_exported_program"
 # The pickles of a graph are named after its entry, with one of these added.
 _PICKLE_SUFFIXES = ("_state_dict", "_constants", "_example_inputs")
+# In a stack trace within JSON: the folders of File \"/home/me/net/model.py\", line 41.
+_FOLDERS_OF_FRAME = re.compile(rb'(?<=File \\")(?:/|[A-Za-z]:)[^"]*[/\\](?=[^"/\\]+\\", line )')
+_FROM_LIBRARIES_ON = re.compile(
+    rb"(?:site|dist)-packages[/\\].*|(?<=/)(?:torch|torchao|executorch)/.*"
+)
 
 
 def read_etrecord(record: Artifact) -> dict[str, Graph]:
@@ -40,13 +46,20 @@ def read_etrecord(record: Artifact) -> dict[str, Graph]:
 
 @functools.lru_cache(maxsize=8)
 def without_weights(record: Artifact) -> Artifact:
-    """Return a copy of a record with only the entries that `read_etrecord` opens."""
+    """Return a copy of a record with only what `read_etrecord` needs, and no absolute path."""
     buffer = io.BytesIO()
     with _open_record(record) as entries, zipfile.ZipFile(buffer, "w") as archive:
         kept = [_MARKER_ENTRY, _HANDLES_ENTRY, _DELEGATES_ENTRY, *_graph_entries(entries.names)]
         for name in kept:
-            archive.writestr(zipfile.ZipInfo(name), entries.read(name), zipfile.ZIP_DEFLATED)
+            content = _FOLDERS_OF_FRAME.sub(_without_own_folders, entries.read(name))
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return Artifact.from_bytes(record.name, buffer.getvalue())
+
+
+def _without_own_folders(folders: re.Match[bytes]) -> bytes:
+    """Keep what tells a library's file from the user's. The user's own is found by its name."""
+    in_library = _FROM_LIBRARIES_ON.search(folders[0])
+    return in_library[0] if in_library else b""
 
 
 def _graph_entry(method: str, names: list[str]) -> str:

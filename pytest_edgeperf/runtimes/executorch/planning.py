@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from pytest_edgeperf.runtimes.executorch.driver import MethodInput, Options
 
 _TRACE_NAME = "the runtime's ETDump"
+# The kernels whose work or whose output's size follows from their inputs' values.
+_DEPENDS_ON_VALUES = re.compile(r"nonzero|masked_select|unique|(?<![a-z])nms")
 
 
 def make_plan(request: Request) -> Plan | ToolPlan:
@@ -37,7 +41,8 @@ def make_plan(request: Request) -> Plan | ToolPlan:
     data_file = _data_file(request, method)
     inputs = _named_inputs(reader, method)
     if request.runner:
-        return runner_plan(request, reader, method.name, inputs, data_file)
+        plan = runner_plan(request, reader, method.name, inputs, data_file)
+        return replace(plan, depends_on_values=_op_decided_by_values(method))
     request.refuse("executorch without a runner", "runner_args")
 
     callable_methods = [method]
@@ -70,7 +75,20 @@ def make_plan(request: Request) -> Plan | ToolPlan:
         input_tensors=end_tensors(reader.methods, "input", input_names),
         output_tensors=end_tensors(reader.methods, "output", output_names),
         language_model=language_model,
+        depends_on_values=_op_decided_by_values(method),
     )
+
+
+def _op_decided_by_values(method: Method) -> str | None:
+    kernels = _kernel_names([method])
+    for name in kernels:
+        if _DEPENDS_ON_VALUES.search(name):
+            return name
+    has_jump = any(instruction.kind == "jump" for instruction in method.instructions.values())
+    # map and scan jump too, once for each row of a tensor. They gather their results with this.
+    if has_jump and not any("et_copy_index" in name for name in kernels):
+        return "a branch or a loop"
+    return None
 
 
 def _choose_method(request: Request, methods: Mapping[str, Method]) -> Method:

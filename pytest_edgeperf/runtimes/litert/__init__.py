@@ -5,6 +5,7 @@ They are deployed beside the agent's modules, and the prefix keeps their names a
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_edgeperf.extend import (
@@ -22,7 +23,7 @@ from pytest_edgeperf.extend import (
     hookimpl,
 )
 from pytest_edgeperf.formats.limits import held_in_memory
-from pytest_edgeperf.formats.tflite import Subgraph, read_model
+from pytest_edgeperf.formats.tflite import Model, Subgraph, op_decided_by_values, read_model
 from pytest_edgeperf.runtimes.litert.benchmark.log import is_log, read_log
 from pytest_edgeperf.runtimes.litert.benchmark.proto import may_be_proto, read_proto
 from pytest_edgeperf.runtimes.litert.benchmark.runner import BenchmarkModel
@@ -70,7 +71,11 @@ class LiteRT:
     def plan(self, request: Request) -> Plan | ToolPlan:
         """Check a request, and return how to run it."""
         model = read_model(request.model, RunnerError)
-        subgraph_index = model.index_of(request.method)
+        index = model.index_of(request.method)
+        deciding = op_decided_by_values(request.model, index, model.subgraphs[index])
+        return replace(self._plan_for(request, model, index), depends_on_values=deciding)
+
+    def _plan_for(self, request: Request, model: Model, subgraph_index: int) -> Plan | ToolPlan:
         if request.runner:
             return BenchmarkModel(request, model.subgraphs[subgraph_index]).plan()
         request.refuse(f"{self.name} without a runner", "runner_args", "driver_log")

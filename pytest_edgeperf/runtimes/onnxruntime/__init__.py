@@ -92,6 +92,7 @@ class OnnxRuntime:
             read_calls=read,
             language_model=language_model,
             packages=_webgpu_packages if driver.is_webgpu(provider) else None,
+            depends_on_values=graph.depends_on_values,
             inputs=graph.feeds,
             input_tensors=graph.input_tensors,
             output_tensors=graph.output_tensors,

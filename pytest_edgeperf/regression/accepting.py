@@ -1,0 +1,64 @@
+"""A change that is being accepted, in words for a reviewer."""
+
+from collections.abc import Sequence
+
+from pytest_edgeperf.baselines.levels import name_of
+from pytest_edgeperf.baselines.schema import Accepted
+from pytest_edgeperf.compare.causes import causes_in_words
+from pytest_edgeperf.compare.comparison import IMPROVED, UNCHANGED, Comparison
+from pytest_edgeperf.compare.message import happened, total_in_words, what_decided
+from pytest_edgeperf.compare.outputs import OutputError
+
+#: The verdict of an accepted change that could not be measured.
+UNKNOWN = "unknown"
+_MOST_OUTPUTS = 3
+_LONGEST_SENTENCE = 300
+_LONGEST_HISTORY = 1500
+
+
+def accepted_change(comparison: Comparison, verdict: str, reason: str | None) -> Accepted:
+    """Say how much a model changed, in which layer and why."""
+    total = comparison.total
+    if total is None:
+        return Accepted(verdict=UNKNOWN, summary=" ".join(comparison.notes), reason=reason)
+    sentences = [f"{what_decided(comparison)}."]
+    if comparison.decided_by not in (None, total) and comparison.total_known:
+        sentences.append(f"Total: {total_in_words(comparison)}.")
+    finding = next((finding for finding in comparison.findings if finding.op), None)
+    if finding and finding != comparison.decided_by:
+        sentences.append(f"{name_of(finding)}: {happened(finding)}.")
+    if causes := causes_in_words(finding or total):
+        sentences.append(f"What changed: {causes[:_LONGEST_SENTENCE]}.")
+    has_change = comparison.total_known and total.change is not None
+    return Accepted(
+        verdict=verdict,
+        summary=" ".join(sentences),
+        change=round(total.change or 0, 4) if has_change else None,
+        layer=name_of(finding) if finding and verdict != UNCHANGED else None,
+        reason=reason,
+    )
+
+
+def one_after_the_other(first: Accepted, second: Accepted) -> Accepted:
+    """Join two changes, so that the second does not hide the first."""
+    change = None
+    if first.change is not None and second.change is not None:
+        change = round((1 + first.change) * (1 + second.change) - 1, 4)
+    is_first_harmless = first.verdict in (UNCHANGED, IMPROVED)
+    reasons = dict.fromkeys(filter(None, [first.reason, second.reason]))
+    return Accepted(
+        verdict=second.verdict if is_first_harmless else first.verdict,
+        summary=f"{first.summary[:_LONGEST_HISTORY]} Then: {second.summary}",
+        change=change,
+        layer=first.layer or second.layer,
+        reason="; ".join(reasons) or None,
+        outputs=(first.outputs + second.outputs)[: 2 * _MOST_OUTPUTS],
+    )
+
+
+def failed_outputs(errors: Sequence[OutputError]) -> tuple[str, ...]:
+    """Describe the first few outputs that are not close to the old model's."""
+    failures = [str(error)[:_LONGEST_SENTENCE] for error in errors if not error.passed]
+    if len(failures) > _MOST_OUTPUTS:
+        failures[_MOST_OUTPUTS:] = [f"{len(failures) - _MOST_OUTPUTS} more outputs differ"]
+    return tuple(failures)
