@@ -148,7 +148,7 @@ def missing_batches(given):
         # A capture says whether processes are uneven, so each trial of a fault gets its own.
         size = 1 if case.fault else TRIALS_OF_A_CAPTURE
         for model, count in case.trials.items():
-            count = min(count, given.most)
+            count = 0 if model in given.without else min(count, given.most)
             wanted = [index for index in range(count) if (name, model, index) not in done]
             for start in range(0, len(wanted), size):
                 progress = (wanted[start] + 0.5) / count
@@ -161,6 +161,7 @@ def main():
     parser.add_argument("log", type=Path, help="trials that it lacks are run and added")
     parser.add_argument("--cases", nargs="*", default=[""], help="only those that start like this")
     parser.add_argument("--most", type=int, default=1000, help="trials of a case on each model")
+    parser.add_argument("--without", nargs="*", default=[], help="models that are not at hand")
     parser.add_argument("--quiet", action="store_true", help="without the noisy neighbours")
     parser.add_argument("--workers", type=int, default=1, help="each is more noise for the others")
     given = parser.parse_args()

@@ -58,9 +58,9 @@ PUBLIC_CASES = {
     "public: retrained": Case(
         "retrained",
         {
-            MINILM: 245,
+            MINILM: 255,
             RESNET: 15,
-            "ResNet-50, LiteRT": 15,
+            "ResNet-50, LiteRT": 10,
             "ResNet-50, ExecuTorch": 10,
             "Whisper-tiny's encoder": 5,
             "Piper": 5,

@@ -143,6 +143,7 @@ def main():
     parser.add_argument("--conditions", nargs="*", default=["idle", "noisy"])
     parser.add_argument("--steps", nargs="*", default=list(STEPS), choices=STEPS)
     parser.add_argument("--models", default="", help="only those with this in their name")
+    parser.add_argument("--without", nargs="*", default=[], help="models that are not at hand")
     parser.add_argument(
         "--patience",
         type=float,
@@ -162,7 +163,7 @@ def run_missing(given, condition, boards, sources):
         for case in CASES:
             key = {"condition": condition, "case": list(case), "index": index}
             is_done = any(key.items() <= result.items() for result in logs.read(given.log))
-            if given.models in case.model and not is_done:
+            if given.models in case.model and case.model not in given.without and not is_done:
                 steps = trial(case, boards, sources, given.steps, given.patience)
                 logs.append(given.log, key | {"steps": steps})
 
