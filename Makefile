@@ -8,6 +8,7 @@ DEMO := $(BIN)/pytest example_suite/test_executorch.py example_suite/test_langua
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 UV_RUN := $(BIN)/uv run --quiet --no-project --isolated --python $(BIN)/python
 UNPACK := tests/support/unpack
+REAL_WORK := example_suite/real_work
 EXPORT := PYTHONPATH=example_suite
 TORCH := $(EXPORT) build/peers/inspector/bin/python
 TENSORFLOW := $(UV_RUN) --with tensorflow-cpu==2.22.1 python
@@ -39,7 +40,7 @@ test-quick: .venv/installed-dev .tools/git-found
 	$(BIN)/pytest -n 2 -m "not slow and not live" $(ARGS)
 
 # Adds the tests that download torch or take minutes.
-test-all: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so
+test-all: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so $(REAL_WORK)/models/exported
 	$(BIN)/pytest -n 2 -m "slow or not slow" $(ARGS)
 
 lint: .venv/installed-dev
@@ -71,6 +72,13 @@ benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
 	$(BIN)/python -m benchmarks.quick_answers
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
+	$(BIN)/python -m benchmarks.untouched
+	$(BIN)/python -m benchmarks.real_work build/real_work.jsonl --workers 2
+	$(BIN)/python -m benchmarks.pace
+
+$(REAL_WORK)/models/exported: $(REAL_WORK)/export.py | build/peers/installed
+	build/peers/inspector/bin/python $<
+	touch $@
 
 build/models/exported: benchmarks/models/export.py build/peers/installed
 	mkdir -p build/models
@@ -111,7 +119,7 @@ build/trained/exported: benchmarks/models/export_speech_and_text.py build/peers/
 build/peers/installed: | .venv/installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/inspector
 	$(BIN)/uv pip install --quiet --python build/peers/inspector torch==2.13.0 executorch==1.5.1 \
-		transformers==5.27.1 onnxscript==0.7.2
+		transformers==5.27.1 onnxscript==0.7.2 onnxruntime==1.32.0 timm
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/peers/genai
 	$(BIN)/uv pip install --quiet --python build/peers/genai torch==2.13.0 transformers==5.27.1 \
 		onnxruntime-genai==0.18.0 onnx-ir

@@ -103,7 +103,10 @@ class Project:
     def find_file(self, file: File, today: Executor) -> Artifact:
         """Find a file by its hash, first among those of today's request. Raises CannotPair."""
         at_hand = [*today.request.artifacts(), *today.imports.files]
-        for request in today.request.models:
+        requests = list(today.request.models)
+        for neighbour in today.request.beside:
+            requests += neighbour.models
+        for request in requests:
             # Of these, `artifacts` has only the reduced form.
             for value in request.added_arguments.values():
                 if isinstance(value, Artifact):

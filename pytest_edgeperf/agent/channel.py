@@ -6,7 +6,7 @@ import io
 import json
 import os
 import struct
-from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 if TYPE_CHECKING:
     from .messages import Failure
@@ -51,13 +51,23 @@ class Channel:
 
 def read_messages(output: bytes) -> list[Message]:
     """Read the messages that came whole. A login script may have printed something before them."""
-    stream = io.BytesIO(output[output.find(_MAGIC) :])
-    messages = []
+    return [message for _, message in messages_in(io.BytesIO(output))]
+
+
+def messages_in(file: BinaryIO) -> Iterator[tuple[int, Message]]:
+    """Do the same for a file of any size, one message at a time, each with where it starts."""
+    file.seek(0)
+    file.seek(max(file.read(_LARGEST_READ).find(_MAGIC), 0))
     while True:
         try:
-            messages.append(_read_message(stream.read))
+            yield file.tell(), _read_message(file.read)
         except EOFError:
-            return messages
+            return
+
+
+def message_at(file: BinaryIO, position: int) -> Message:
+    file.seek(position)
+    return _read_message(file.read)
 
 
 def _read_message(read: Callable[[int], bytes]) -> Message:

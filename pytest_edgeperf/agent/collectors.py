@@ -12,7 +12,7 @@ from .failures import in_words
 from .protocol import Refusal
 
 if TYPE_CHECKING:
-    from .messages import WorkloadJob
+    from .messages import ModelJob, WorkloadJob
     from .protocol import Collector
 
 
@@ -29,7 +29,7 @@ class Collectors:
             with _blaming(name):
                 try:
                     module = importlib.import_module(f"{__package__}.{module_name}")
-                    self._collectors[name] = module.Collector(for_this_process(job["models"][0]))
+                    self._collectors[name] = module.Collector(for_this_process(_job_of(job)))
                 except Refusal as refusal:
                     self.unmeasured[name] = str(refusal)
 
@@ -45,6 +45,30 @@ class Collectors:
                 if not 0 <= value < math.inf:
                     raise ValueError(f"stop() must return a number that is at least 0, not {value}")
             self.values.setdefault(name, []).append(value)
+
+
+def _job_of(workload: WorkloadJob) -> ModelJob:
+    """Return the first model's job. A script that has no models stands in for one."""
+    if workload["models"]:
+        return workload["models"][0]
+    return {
+        "name": None,
+        "driver": "",
+        "model": workload["script"] or "",
+        "folder": workload["folder"],
+        "files": [],
+        "samples": [],
+        "shapes": {},
+        "method": None,
+        "threads": 1,
+        "delegate": None,
+        "delegate_options": {},
+        "custom_ops": [],
+        "options": {},
+        "own": {},
+        "generation": None,
+        "scratch": workload["scratch"],
+    }
 
 
 @contextlib.contextmanager

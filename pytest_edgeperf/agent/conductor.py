@@ -23,6 +23,8 @@ _LONGEST_TURN = 30
 _MOST_ADDED = 2
 # Past this time, refilling the caches is lost in an iteration, so a turn has only one.
 _LONG_US = 10_000
+# A turn of paced iterations is a window that lasts about this long, and has at least three.
+_WINDOW_US = 150_000
 # If iterations turn out this many times as quick as was expected, their number is chosen again.
 _TOO_SLOW_A_GUESS = 2
 
@@ -43,6 +45,7 @@ class Conductor:
         """The last of `players` is the one that a plan may have watched."""
         self._players = players
         self._cycle = max(player.loaded["cycle"] for player in players)
+        self._period_us = max(player.loaded["period_us"] for player in players)
         self._known_iteration_us = known_iteration_us or math.inf
         self._iteration_us = 1.0
         self._last_players_us = 1.0
@@ -68,7 +71,9 @@ class Conductor:
             player.pause()
         self._iteration_us = max(answer["fastest_us"] for answer in answers)
         self._last_players_us = answers[-1]["fastest_us"]
-        if is_shared and all(answer["single_threaded"] for answer in answers):
+        are_single_threaded = all(answer["single_threaded"] for answer in answers)
+        by_the_clock = any(player.loaded["by_the_clock"] for player in self._players)
+        if is_shared and are_single_threaded and not by_the_clock:
             self._core = best_core()
 
     def _give_turns(self, plan: SetPlan, traced: bool) -> None:
@@ -126,6 +131,8 @@ class Conductor:
 
     @property
     def _has_single_turns(self) -> bool:
+        if self._period_us:
+            return False
         # Tracing and cold caches can make a quick model seem slow here.
         return min(self._iteration_us, self._known_iteration_us) >= _LONG_US
 
@@ -133,7 +140,7 @@ class Conductor:
         if traced:
             most = min(effort["most"], self._most_traced)
             effort = {**effort, "fewest": min(effort["fewest"], most), "most": most}
-        return count_for(effort, iteration_us, self._cycle)
+        return count_for(effort, max(iteration_us, self._period_us), self._cycle)
 
     def _turn_lengths(self, count: int) -> list[int]:
         """Split a number of iterations into turns."""
@@ -142,7 +149,11 @@ class Conductor:
         if self._has_single_turns:
             return [1] * count
         iteration_us = min(self._iteration_us, self._known_iteration_us)
-        usual_length = max(_SHORTEST_TURN, min(_LONGEST_TURN, int(_TURN_US / iteration_us)))
+        if self._period_us:
+            fitting = int(_WINDOW_US / max(iteration_us, self._period_us))
+        else:
+            fitting = min(_LONGEST_TURN, int(_TURN_US / iteration_us))
+        usual_length = max(_SHORTEST_TURN, fitting)
         lengths = []
         while count > 0:
             length = usual_length + random.randint(0, _MOST_ADDED)

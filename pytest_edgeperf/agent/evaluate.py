@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import TYPE_CHECKING
 
 from .inputs import as_npy
@@ -16,6 +17,8 @@ def main(task: EvaluateTask, replies: Channel) -> None:
     """Reply for each set with its outputs, and before those its inputs if they are asked for."""
     workload = workload_for(task["workload"])
     workload.load(traced=False)
+    # Nothing is timed here, and a thousand samples may leave much garbage.
+    gc.enable()
     for index, iterate in enumerate(workload.calls(workload.cycle)):
         outputs = workload.outputs(iterate())
         inputs = workload.input_arrays(index) if task["with_inputs"] else []

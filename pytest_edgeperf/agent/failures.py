@@ -27,6 +27,10 @@ class NoTurns(Exception):
     """Why the sides cannot take turns."""
 
 
+class NeighbourFailed(Exception):
+    """A workload that was to run beside the measured one has stopped."""
+
+
 class Death(Exception):
     """A process ended before its work was done. The argument is its exit status."""
 
@@ -65,6 +69,8 @@ def as_failure(error: Exception) -> Failure:
         failure["kind"] = "error in inference"
     elif isinstance(error, Death):
         failure["kind"] = "death"
+    elif isinstance(error, NeighbourFailed):
+        failure["kind"] = "beside"
     elif isinstance(error, NoTurns):
         failure["kind"] = "no turns"
     else:

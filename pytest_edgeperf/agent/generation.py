@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Callable, cast
 
 import numpy as np
 
 from .phased import Phased
+from .varying import write_number
 
 if TYPE_CHECKING:
     from .messages import WorkloadJob
@@ -40,14 +41,22 @@ class Generation(Phased):
     def _loaded_models(self) -> list[Decoder]:
         return [self._decoder]
 
-    def _iterate(self) -> list[float]:
+    def _iteration_for(self, sample: int) -> Callable[[], object]:
+        prompt = self._prompt
+        if self.variations:
+            tokens = np.array(prompt)
+            write_number(tokens, next(self.variations))
+            prompt = tokens.tolist()
+        return functools.partial(self._generate, prompt)
+
+    def _generate(self, prompt: list[int]) -> list[float]:
         self._enter_phase("prefill")
-        token, output = _choose(self._decoder.prefill(self._prompt))
+        token, output = _choose(self._decoder.prefill(prompt))
         outputs = [output]
         self._leave_phase()
         if self._new_tokens > 1:
             self._enter_phase("decode")
-            first_position = len(self._prompt)
+            first_position = len(prompt)
             for position in range(first_position, first_position + self._new_tokens - 1):
                 token, output = _choose(self._decoder.decode(token, position))
                 outputs.append(output)

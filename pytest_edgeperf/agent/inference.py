@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence
 
 from .drivers import driver_for
 from .inputs import describe, input_sets
+from .roles import role_of
 from .software import identify
+from .varying import varied
 from .workload import Workload
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ class Inference(Workload):
         super().__init__(job)
         (self._model,) = job["models"]
         self._driver = driver_for(self._model)
-        self._input_sets: list[list[Array]] = []
+        self._input_sets: Sequence[list[Array]] = []
 
     @property
     def outlives_its_trace(self) -> bool:
@@ -32,7 +34,7 @@ class Inference(Workload):
         if not self._input_sets:
             model = self._model
             self._input_sets = input_sets(self._session.inputs, model["samples"], model["shapes"])
-        self.inputs = [" ".join(map(describe, arrays)) for arrays in self._input_sets]
+            self.inputs = [" ".join(map(describe, arrays)) for arrays in self._input_sets]
         self.most_traced = getattr(self._session, "most_traced", self.most_traced)
         if getattr(self._session, "compiles_when_run", False):
             compile_time, _ = self.run_first()
@@ -40,9 +42,14 @@ class Inference(Workload):
         return load_time
 
     def calls(self, count: int, start: int = 0) -> Iterator[Callable[[], object]]:
+        specs = self._session.inputs
+        hold_tokens = [role_of(spec, specs) is None for spec in specs] if self.variations else []
         for index in range(count):
-            if index == 0 or self.cycle > 1:
-                infer = self._session.bind(self._input_sets[(start + index) % self.cycle])
+            if index == 0 or self.cycle > 1 or self.variations:
+                arrays = self._input_sets[(start + index) % self.cycle]
+                if self.variations:
+                    arrays = varied(arrays, next(self.variations), hold_tokens)
+                infer = self._session.bind(arrays)
             yield infer
 
     def input_arrays(self, index: int) -> list[Array]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import os
 from typing import IO, TYPE_CHECKING, Any, Mapping, Sequence, cast
 
 import numpy as np
@@ -19,17 +20,43 @@ if TYPE_CHECKING:
     Sizes = Mapping[str, int | list[int]]
 
 
+#: The `dtype` of an input that takes text.
+STRING = "string"
+# Samples that are larger than this together are read as they are needed.
+_MOST_BYTES_KEPT = 64_000_000
+
+
+class _SamplesOnDisk(Sequence[Any]):
+    def __init__(self, specs: Sequence[InputSpec], paths: Sequence[str | IO[bytes]]) -> None:
+        self._specs = specs
+        self._paths = paths
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        return _read_sample(self._specs, self._paths[index])
+
+
 def input_sets(
     specs: Sequence[InputSpec], samples: Sequence[str | IO[bytes]], sizes: Sizes
-) -> list[list[Array]]:
+) -> Sequence[list[Array]]:
     """Return the arrays of each .npz in `samples`, or else one set of seeded arrays."""
     for index, spec in enumerate(specs):
         dtype = spec["dtype"]
         if dtype is None:
             if not samples:
                 raise Refusal(f"the model does not describe {_title(index, spec)}: pass inputs=")
+        elif dtype == STRING:
+            if not samples:
+                raise Refusal(
+                    f"{_title(index, spec)} takes text, which is never made up: pass inputs="
+                )
         elif dtype not in np.sctypeDict or dtype == "object":
             raise Refusal(f"{_title(index, spec)} has a type that numpy lacks: {dtype}")
+    paths = [sample for sample in samples if isinstance(sample, str)]
+    if len(paths) > 1 and sum(map(os.path.getsize, paths)) > _MOST_BYTES_KEPT:
+        return _SamplesOnDisk(specs, samples)
     if samples:
         return [_read_sample(specs, sample) for sample in samples]
     shapes = shapes_of(specs, sizes)
@@ -38,7 +65,12 @@ def input_sets(
 
 def describe(array: Array) -> str:
     """Give an array's type and shape, as in float32[1,3,224,224]."""
-    return f"{array.dtype}[{','.join(map(str, array.shape))}]"
+    return f"{_type_of(array)}[{','.join(map(str, array.shape))}]"
+
+
+def _type_of(array: Array) -> str:
+    # In a scenario, text may also come as Python's own strings.
+    return STRING if array.dtype.kind in "UO" else str(array.dtype)
 
 
 def as_npy(array: Array) -> bytes:
@@ -57,7 +89,12 @@ def check_arrays(specs: Sequence[InputSpec], arrays: Sequence[Array]) -> None:
         if spec["dtype"] is None:
             continue
         _check_shape(index, spec, list(array.shape))
-        if array.dtype != spec["dtype"]:
+        if STRING in (spec["dtype"], _type_of(array)):
+            if spec["dtype"] != _type_of(array):
+                raise Refusal(
+                    f"{_title(index, spec)} must be {spec['dtype']}, not {_type_of(array)}"
+                )
+        elif array.dtype != spec["dtype"]:
             raise Refusal(
                 f"{_title(index, spec)} must be {spec['dtype']}, not {array.dtype}: "
                 f"convert it with .astype({spec['dtype']!r})"
@@ -67,18 +104,21 @@ def check_arrays(specs: Sequence[InputSpec], arrays: Sequence[Array]) -> None:
 def shapes_of(specs: Sequence[InputSpec], sizes: Sizes) -> list[list[int]]:
     """Work out the shape of each generated input. Every one of `sizes` has to be of use."""
     used: set[object] = set()
-    shapes = []
+    shapes: list[Any] = []
     for index, spec in enumerate(specs):
-        is_given_by_name = isinstance(sizes.get(spec["name"]), list)
+        given = sizes.get(spec["name"])
+        is_given_by_name = isinstance(given, list) or (given and len(spec["shape"]) == 1)
         key = spec["name"] if is_given_by_name else str(index)
-        shape: object
         if key in sizes:
-            shape = sizes[key]
+            size = sizes[key]
+            shapes.append(size if isinstance(size, list) else [size])
             used.add(key)
         else:
-            shape = _declared_shape(spec, sizes)
+            shapes.append(_declared_shape(spec, sizes))
             used.update(spec["shape"])
-        shapes.append(_fixed_shape(index, spec, shape))
+    _refuse_open_shapes(specs, shapes)
+    for index, spec in enumerate(specs):
+        _check_shape(index, spec, shapes[index])
     unused = sorted(set(sizes) - used)
     if unused:
         raise Refusal(
@@ -101,15 +141,25 @@ def _declared_shape(spec: InputSpec, sizes: Sizes) -> list[object]:
     return shape
 
 
-def _fixed_shape(index: int, spec: InputSpec, shape: object) -> list[int]:
-    """Return a shape if all of its sizes are known and suit the input."""
-    if not isinstance(shape, list) or not all(isinstance(size, int) for size in shape):
+def _refuse_open_shapes(specs: Sequence[InputSpec], shapes: Sequence[list[object]]) -> None:
+    """Name all inputs that lack a size at once, with the shortest way to give those sizes."""
+    problems = []
+    wanted = {}
+    for index, (spec, shape) in enumerate(zip(specs, shapes)):
+        dimensions = [size for size in shape if not isinstance(size, int)]
+        if not dimensions:
+            continue
+        problems.append(f"{_title(index, spec)} has a dynamic shape ({_allowed_shape(spec)})")
+        if all(isinstance(name, str) and name.isidentifier() for name in dimensions):
+            wanted.update({repr(name): "..." for name in dimensions})
+        else:
+            wanted[repr(spec["name"] or index)] = "[...]"
+    if problems:
+        entries = ", ".join(f"{key}: {blank}" for key, blank in wanted.items())
         raise Refusal(
-            f"{_title(index, spec)} has a dynamic shape ({_allowed_shape(spec)}), which is never "
-            f"guessed: pass shapes={{{spec['name'] or index!r}: [...]}}, or real inputs"
+            f"{', and '.join(problems)}, which is never guessed: pass shapes={{{entries}}}, or "
+            "real inputs"
         )
-    _check_shape(index, spec, shape)
-    return shape
 
 
 def _check_shape(index: int, spec: InputSpec, shape: list[int]) -> None:

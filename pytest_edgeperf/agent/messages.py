@@ -27,8 +27,13 @@ class WorkloadJob(TypedDict):
 
     kind: Literal["inference", "generation", "scenario"]
     models: list[ModelJob]
-    #: The path of a scenario's own code.
+    #: The path of a scenario's own code, and that of each sample which it is to get.
     script: str | None
+    samples: list[str]
+    #: If set, its iterations start this far apart.
+    period_us: float | None
+    #: What keeps running while it is measured.
+    beside: list[Neighbour]
     #: The folder that its processes run in, and the board's work folder, which holds that.
     folder: str
     workdir: str
@@ -38,6 +43,15 @@ class WorkloadJob(TypedDict):
     warmup: int | None
     #: By the name of a metric, the module that defines its `Collector`.
     collectors: dict[str, str]
+
+
+class Neighbour(TypedDict):
+    """A workload that runs beside the one that is measured."""
+
+    title: str
+    #: The shell command that starts its agent.
+    command: str
+    workload: WorkloadJob
 
 
 # Tasks
@@ -73,6 +87,14 @@ class EvaluateTask(WorkloadTask):
     with_inputs: bool
 
 
+class ColdTask(Task):
+    #: None, as this process only starts the one that is timed.
+    workload: None
+    timed: Neighbour
+    #: The paths to take out of the page cache first.
+    files: list[str]
+
+
 class ImportsTask(WorkloadTask):
     #: Folders within the work folder whose modules count as imports all the same.
     pinned_folders: list[str]
@@ -104,6 +126,8 @@ class SideJob(TypedDict):
     command: str | None
     #: Whether its first round also brings the outputs and identifies the software.
     identify: bool
+    #: The place of the first side that has the same neighbours, which the two then share.
+    company: int
 
 
 class SetPlan(TypedDict):
@@ -151,7 +175,9 @@ class WorkerTask(ServerTask):
 
 
 class Failure(TypedDict):
-    kind: Literal["missing runtime", "refusal", "error", "error in inference", "death", "no turns"]
+    kind: Literal[
+        "missing runtime", "refusal", "error", "error in inference", "death", "no turns", "beside"
+    ]
     #: For a death, the process's exit status.
     message: str
     #: The place of the side that failed, and whether its model had run by then.
@@ -174,6 +200,8 @@ class ProcessFacts(TypedDict):
     output_shapes: list[list[int]]
     #: Whether a set of inputs other than the first gave NaN or infinity.
     later_outputs_are_broken: bool
+    #: Whether a script ran phases or models in threads of its own, so that they may overlap.
+    is_concurrent: bool
     #: Whether only a few iterations can be traced in one process.
     trace_is_limited: bool
     #: These two are there even if the start was not timed, and then are only rough.
@@ -209,6 +237,8 @@ class WindowFacts(TypedDict):
     n: int
     median: float
     max: float
+    #: The bytes that the process held at its end.
+    memory: int
 
 
 class SustainedFacts(RoundFacts):
@@ -216,8 +246,15 @@ class SustainedFacts(RoundFacts):
 
     total_statistics: dict[str, float]
     last_part_statistics: dict[str, float]
+    cpu_statistics: dict[str, float]
     phase_statistics: dict[str, dict[str, float]]
     windows: list[WindowFacts]
+
+
+class ColdStart(TypedDict):
+    microseconds: float
+    #: Whether the files had left the page cache.
+    were_evicted: bool
 
 
 class Evaluation(TypedDict):

@@ -42,6 +42,10 @@ class Loaded(TypedDict):
     cycle: int
     most_traced: int
     peak_kb: int
+    #: How far apart its iterations start. It is 0 in a tight loop.
+    period_us: float
+    #: Whether its times are by the real clock, so that it may run on any core.
+    by_the_clock: bool
 
 
 class WarmUpOrder(TypedDict):

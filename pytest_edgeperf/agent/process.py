@@ -12,6 +12,10 @@ from .protocol import Refusal
 if TYPE_CHECKING:
     from .messages import Task, WorkloadTask
 
+#: A script for `sh -c` that runs a variable's text. That may hold secrets, and anyone can read a
+#: command line.
+RUN_COMMAND = 'command=$EDGEPERF_COMMAND; unset EDGEPERF_COMMAND; eval "$command"'
+
 
 def pin_to(cpus: list[int]) -> None:
     """Keep this process and its children on these cores, if any are given."""

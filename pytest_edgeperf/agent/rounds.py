@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from . import forking
+from .company import Companies
 from .conductor import Conductor
 from .effort import has_time_for_another
 from .failures import NoTurns
@@ -34,16 +35,18 @@ def main(task: RoundsTask, replies: Channel) -> None:
     needs_pages = task["workload"] and any(plan["timed_start"] for plan in task["sets"])
     is_one_round = is_alone and len(task["sets"]) == 1
     pages = forking.forkable_pages() if needs_pages and not is_one_round else None
-    if is_alone and pages is None:
-        _run_in_this_process(task, replies)
-        return
-    sides: list[Side] = []
-    try:
-        _start_servers(task, sides, pages)
-        _run_sets(task, sides, replies)
-    finally:
-        for side in sides:
-            side.kill()
+    workloads = {side["company"]: side["workload"] for side in task["sides"]}
+    with Companies(task, workloads) as companies:
+        if is_alone and pages is None:
+            _run_in_this_process(task, companies, replies)
+            return
+        sides: list[Side] = []
+        try:
+            _start_servers(task, sides, companies, pages)
+            _run_sets(task, sides, companies, replies)
+        finally:
+            for side in sides:
+                side.kill()
 
 
 class _ThisProcess:
@@ -67,25 +70,28 @@ class _ThisProcess:
         pass
 
 
-def _run_in_this_process(task: RoundsTask, replies: Channel) -> None:
+def _run_in_this_process(task: RoundsTask, companies: Companies, replies: Channel) -> None:
     side = _ThisProcess(task)
     Conductor([side]).conduct(task["sets"][0])
+    companies.check()
     answer = side.ask({"action": "finish", "identify": task["sides"][0]["identify"]})
     replies.send(answer.facts, answer.blobs)
 
 
-def _start_servers(task: RoundsTask, sides: list[Side], pages: forking.Pages | None) -> None:
+def _start_servers(
+    task: RoundsTask, sides: list[Side], companies: Companies, pages: forking.Pages | None
+) -> None:
     """Start a server for each side. Each is added to `sides` at once, so that it can be killed."""
     obstacle = forking.obstacle() if task["workload"] else None
     for place in range(len(task["sides"])):
-        sides.append(Side(place, task, obstacle, pages))
+        sides.append(Side(place, task, companies, obstacle, pages))
     for side in sides:
         obstacle = side.await_server()
         if obstacle and not task["forced"]:
             raise NoTurns(obstacle)
 
 
-def _run_sets(task: RoundsTask, sides: list[Side], replies: Channel) -> None:
+def _run_sets(task: RoundsTask, sides: list[Side], companies: Companies, replies: Channel) -> None:
     loading_order = random.sample(sides, len(sides))
     peak_kb = task["known_peak_kb"]
     spent_us = 0.0
@@ -99,6 +105,7 @@ def _run_sets(task: RoundsTask, sides: list[Side], replies: Channel) -> None:
         _load(loading_order, task, plan, is_first=index == 0, peak_kb=peak_kb)
         peak_kb = max(side.loaded["peak_kb"] for side in sides)
         Conductor(sides, task["known_iteration_us"]).conduct(plan)
+        companies.check()
         for side in sides:
             answer = side.ask({"action": "finish", "identify": side.job["identify"] and index == 0})
             replies.send(answer.facts, answer.blobs)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .collectors import Collectors
 from .inputs import as_npy
+from .pacing import Pacer, pace_metrics
 from .process import peak_memory
 from .stopwatch import Lap, Stopwatch
 from .workloads import workload_for
@@ -30,6 +31,11 @@ class _Stint:
         self.totals: list[Lap] = []
         self.phases: list[dict[str, Lap]] = []
         self.turns: list[int] = []
+        #: The schedule of each turn, if they are paced.
+        self.pacers: list[Pacer] = []
+
+    def metrics(self) -> dict[str, list[float]]:
+        return {"cpu_time": [lap.cpu for lap in self.totals], **pace_metrics(self.pacers)}
 
     def timings(self) -> Timings:
         laps_by_phase = {}
@@ -64,14 +70,15 @@ class Sampler:
     def start(self, traced: bool, keep_outputs: bool) -> float:
         """Load the workload and run it once. Returns the time of that first iteration."""
         self.is_traced = traced
-        self._load_us = self.workload.load(traced)
+        self._load_us = self.workload.setup_us + self.workload.load(traced)
         wall_start = time.perf_counter()
         others_start = _seconds_of_other_threads()
         first_time, result = self.workload.run_first()
         others_used = _seconds_of_other_threads() - others_start
         idle_limit = _IDLE_SHARE * (time.perf_counter() - wall_start) + _CLOCK_ERROR_SECONDS
-        asks_for_one_thread = self._job["models"][0]["threads"] == 1
-        self.is_single_threaded = asks_for_one_thread and others_used < idle_limit
+        asks_for_one_thread = all(model["threads"] == 1 for model in self._job["models"])
+        has_used_threads = others_used >= idle_limit or self.workload.is_concurrent
+        self.is_single_threaded = asks_for_one_thread and not has_used_threads
         self._watch_threads()
 
         outputs = self.workload.outputs(result)
@@ -101,15 +108,24 @@ class Sampler:
         stopwatch = self.workload.stopwatch
         if not self.is_traced:
             self.collectors.start()
+        pacer = Pacer(self._job["period_us"]) if self._job["period_us"] else None
         for iterate in self.workload.calls(count, start=len(stint.totals)):
             start = stopwatch.start()
             result = iterate()
             stint.totals.append(stopwatch.stop(start))
+            if pacer:
+                pacer.note_end()
             is_new_set = 1 < len(stint.totals) <= self.workload.cycle
             if self._checks_outputs and self.is_traced and is_new_set:
                 self._note_broken_outputs(result)
             # Its buffers are free again before the next iteration, as they are in a plain loop.
             del result
+            if pacer:
+                pacer.wait()
+                # Threads that spin through the pause count.
+                stint.totals[-1] = stint.totals[-1]._replace(cpu=stopwatch.stop(start).cpu)
+        if pacer:
+            stint.pacers.append(pacer)
         if not self.is_traced:
             self.collectors.stop(count)
         stint.phases += self.workload.phases
@@ -136,13 +152,15 @@ class Sampler:
     def finish(self, identify: bool) -> tuple[RoundFacts, list[bytes]]:
         """Return all facts, and the trace followed by any outputs."""
         trace = self.workload.take_trace() if self._trace is None else self._trace
+        stint_of_total = self._untraced if self._untraced.totals else self._traced
         facts: RoundFacts = {
             "process": {
-                "metrics": {**self.metrics, **self.collectors.values},
+                "metrics": {**stint_of_total.metrics(), **self.metrics, **self.collectors.values},
                 "unmeasured": self.collectors.unmeasured,
                 "inputs": self.workload.inputs,
                 "output_shapes": self._output_shapes,
                 "later_outputs_are_broken": self._later_outputs_are_broken,
+                "is_concurrent": self.workload.is_concurrent,
                 "trace_is_limited": self.workload.most_traced < sys.maxsize,
                 "load_us": self._load_us,
                 "peak_kb": peak_memory() // 1024,

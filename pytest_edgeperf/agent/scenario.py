@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import os
 import sys
+import threading
 import traceback
 import types
 from typing import TYPE_CHECKING, Any, Callable, Iterator
@@ -15,6 +17,7 @@ import numpy as np
 from .inputs import check_arrays
 from .phased import Phased
 from .protocol import Refusal
+from .samples import describe_sample, read_sample
 
 if TYPE_CHECKING:
     from .messages import WorkloadJob
@@ -29,7 +32,7 @@ class Scenario(Phased):
 
     def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
-        self.inputs = ["those of the scenario"]
+        self.inputs = list(map(describe_sample, job["samples"])) or ["those of the scenario"]
         self._sessions: list[Session] = []
         #: By a model's place and a method's name, the sessions that were called so far.
         self._methods: dict[tuple[int, str | None], Session] = {}
@@ -38,7 +41,11 @@ class Scenario(Phased):
         self._callables = {}
         for place, model in enumerate(job["models"]):
             self._callables[model["name"]] = functools.partial(self._call, place)
+        #: A runtime's session is not made for two calls at once, and nor is its trace.
+        self._model_locks = [threading.Lock() for _ in job["models"]]
+        start = self.stopwatch.start()
         self._run = self._read_script()
+        self.setup_us = self.stopwatch.stop(start).own
 
     def _read_script(self) -> Callable[..., object]:
         """Run the user's file as a module, and return its function `run`."""
@@ -54,7 +61,19 @@ class Scenario(Phased):
         run: Callable[..., object] | None = getattr(module, "run", None)
         if not callable(run):
             raise Refusal("a scenario must define run(models, phase)")
+        self._check_parameters(run)
         return run
+
+    def _check_parameters(self, run: Callable[..., object]) -> None:
+        has_samples = bool(self._job["samples"])
+        names = ["models", "phase", "sample"] if has_samples else ["models", "phase"]
+        try:
+            inspect.signature(run).bind(*names)
+        except TypeError:
+            raise Refusal(
+                f"a scenario {'with' if has_samples else 'without'} samples= must define "
+                f"run({', '.join(names)})"
+            ) from None
 
     def outputs(self, result: Any) -> list[Array]:
         if isinstance(result, dict):
@@ -77,9 +96,16 @@ class Scenario(Phased):
     def _loaded_models(self) -> list[Session]:
         return self._sessions
 
-    def _iterate(self) -> object:
+    def _iteration_for(self, sample: int) -> Callable[[], object]:
+        if not self._job["samples"]:
+            return self._iterate
+        variation = next(self.variations) if self.variations else None
+        path = self._job["samples"][sample]
+        return functools.partial(self._iterate, read_sample(path, variation))
+
+    def _iterate(self, *sample: object) -> object:
         with self._as_users_code():
-            return self._run(self._callables, self._in_phase)
+            return self._run(self._callables, self._in_phase, *sample)
 
     @contextlib.contextmanager
     def _in_phase(self, name: str) -> Iterator[None]:
@@ -87,8 +113,6 @@ class Scenario(Phased):
         self._phase_names.add(name)
         if not (isinstance(name, str) and name) or len(self._phase_names) > _MOST_PHASES:
             raise ValueError(f"a scenario can have {_MOST_PHASES} phases, each named by a string")
-        if self._phase is not None:
-            raise ValueError(f"phase {name!r} starts inside {self._phase!r}: phases cannot nest")
         self._enter_phase(name)
         try:
             yield
@@ -98,14 +122,15 @@ class Scenario(Phased):
     def _call(self, model: int, *inputs: Any, method: str | None = None) -> list[Array]:
         """Run one model for the user's function, and return its outputs."""
         arrays = list(map(np.asarray, inputs))
-        if (model, method) not in self._methods:
-            self._methods[model, method] = self._session_for(model, method)
-        session = self._methods[model, method]
-        if self._iteration == 0:
-            check_arrays(session.inputs, arrays)
-        self._note_call(model, method)
-        infer = session.bind(arrays)
-        return session.outputs(infer())
+        with self._model_locks[model]:
+            if (model, method) not in self._methods:
+                self._methods[model, method] = self._session_for(model, method)
+            session = self._methods[model, method]
+            if self._iteration == 0:
+                check_arrays(session.inputs, arrays)
+            self._note_call(model, method)
+            infer = session.bind(arrays)
+            return session.outputs(infer())
 
     def _session_for(self, model: int, method: str | None) -> Session:
         session = self._sessions[model]
@@ -131,6 +156,8 @@ class Scenario(Phased):
                 lines.append(str(error))
             else:
                 lines += traceback.format_exception_only(type(error), error)
+            if isinstance(error, ModuleNotFoundError):
+                lines.append("Pass a module of your own in files=, and others in packages=.")
             text = "".join(lines).replace(self._job["folder"] + os.sep, "").rstrip()
             raise Refusal(
                 "the scenario failed.\nTraceback (most recent call last):\n"

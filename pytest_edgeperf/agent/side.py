@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 from . import forking
 from .channel import Channel, Message
 from .failures import NoTurns, SideFailed
-from .process import hand_over
+from .process import RUN_COMMAND, hand_over
 
 if TYPE_CHECKING:
+    from .company import Companies
     from .messages import RoundsTask, ServerTask, SideJob
     from .orders import Loaded, LoadOrder, Order, Ready, Started, StartWorker
 
@@ -24,13 +25,19 @@ class Side:
     loaded: Loaded
 
     def __init__(
-        self, place: int, task: RoundsTask, obstacle: str | None, pages: forking.Pages | None
+        self,
+        place: int,
+        task: RoundsTask,
+        companies: Companies,
+        obstacle: str | None,
+        pages: forking.Pages | None,
     ) -> None:
         """Fork the side's server. `obstacle` and `pages` are those of the conductor's process."""
         self.job: SideJob = task["sides"][place]
         #: Whether the worker is stopped between its turns, as idle threads of its own may spin.
         self.is_paused_when_idle = False
         self._place = place
+        self._companies = companies
         servers_orders, orders = os.pipe()
         answers, servers_answers = os.pipe()
         self._orders = Channel(orders)
@@ -108,6 +115,7 @@ class Side:
                     os.kill(pid, signal.SIGKILL)
 
     def _tell(self, order: Order) -> None:
+        self._companies.run_only(self.job["company"])
         if self._is_stopped:
             os.kill(self._worker_pid, signal.SIGCONT)
             self._is_stopped = False
@@ -128,10 +136,8 @@ class Side:
         os.set_inheritable(task["orders"], True)
         os.set_inheritable(task["answers"], True)
         if self.job["command"]:
-            # The command may hold secrets, and anyone can read a command line.
             os.environ["EDGEPERF_COMMAND"] = self.job["command"]
-            run_it = 'command=$EDGEPERF_COMMAND; unset EDGEPERF_COMMAND; eval "$command"'
-            hand_over(task, ["sh", "-c", run_it])
+            hand_over(task, ["sh", "-c", RUN_COMMAND])
         # Not at the top: it takes numpy, which a process that only conducts need not have.
         from . import server
 

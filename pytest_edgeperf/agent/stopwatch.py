@@ -6,8 +6,8 @@ import contextlib
 import glob
 import os
 import resource
-from time import perf_counter_ns, process_time_ns
-from typing import NamedTuple
+from time import clock_gettime_ns, perf_counter_ns, process_time_ns
+from typing import NamedTuple, Sequence
 
 # A schedstat file has three numbers: the time on a core, the time spent waiting, and the runs.
 _WAITED = 1
@@ -21,6 +21,8 @@ class Lap(NamedTuple):
     wall: float
     #: The part of it in which other processes had the core.
     lost: float
+    #: What all threads spent on a core meanwhile, with any processes that they waited for.
+    cpu: float = 0.0
 
     @property
     def own(self) -> float:
@@ -34,6 +36,8 @@ class _Counters(NamedTuple):
     #: How often they gave a core up by themselves, and how often they lost one.
     yields: int
     preemptions: int
+    #: The nanoseconds on a core of the child processes that have ended.
+    of_children: int
 
 
 class Start(NamedTuple):
@@ -42,8 +46,9 @@ class Start(NamedTuple):
 
 
 class Stopwatch:
-    def __init__(self, schedstat_paths: list[str]) -> None:
-        """Watch the threads whose files these are."""
+    def __init__(self, schedstat_paths: list[str], thread_ids: Sequence[int] = ()) -> None:
+        """Watch the threads whose files these are. `thread_ids` are given if there are several."""
+        self._thread_clocks = [_cpu_clock_of(thread) for thread in thread_ids]
         self._files = []
         for path in schedstat_paths:
             with contextlib.suppress(OSError):
@@ -59,7 +64,9 @@ class Stopwatch:
 
     @classmethod
     def of_all_threads(cls) -> Stopwatch:
-        return cls(glob.glob("/proc/self/task/*/schedstat"))
+        folders = glob.glob("/proc/self/task/*")
+        thread_ids = [int(os.path.basename(folder)) for folder in folders]
+        return cls([f"{folder}/schedstat" for folder in folders], thread_ids)
 
     def start(self) -> Start:
         counters = self._read()
@@ -79,20 +86,32 @@ class Stopwatch:
         # the time in which its own threads waited for each other.
         least_own = (after.busy - before.busy) // self._most_cores
         own = min(wall, max(wall - lost, least_own, 1))
-        return Lap(wall / 1000, (wall - own) / 1000)
+        cpu = after.busy - before.busy + after.of_children - before.of_children
+        return Lap(wall / 1000, (wall - own) / 1000, cpu / 1000)
 
     def _read(self) -> _Counters:
+        for clock in self._thread_clocks:
+            # Unless its clock is read, a running thread's time is only counted at the next tick.
+            with contextlib.suppress(OSError):
+                clock_gettime_ns(clock)
+        busy = process_time_ns()
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        of_children = round(1e9 * (children.ru_utime + children.ru_stime))
         if not self._knows_waits:
             usage = resource.getrusage(resource.RUSAGE_SELF)
-            return _Counters(0, process_time_ns(), usage.ru_nvcsw, usage.ru_nivcsw)
+            return _Counters(0, busy, usage.ru_nvcsw, usage.ru_nivcsw, of_children)
         # Reading the time on a core can end a time slice, so it comes before the waits.
-        busy = process_time_ns()
         waited = 0
         for file in self._files:
             # The file of a thread that has ended cannot be read.
             with contextlib.suppress(OSError):
                 waited += _field(file, _WAITED)
-        return _Counters(waited, busy, 0, 0)
+        return _Counters(waited, busy, 0, 0, of_children)
+
+
+def _cpu_clock_of(thread_id: int) -> int:
+    """Return the id of a thread's CPU clock, as Linux's MAKE_THREAD_CPUCLOCK makes it."""
+    return (~thread_id << 3) | 6
 
 
 def _allowed_cores() -> int:

@@ -1,16 +1,22 @@
-"""One long process. However long it runs, it keeps a bounded number of its times."""
+"""One long process, with its times and its memory window by window."""
 
 from __future__ import annotations
 
+import contextlib
 import gc
-import random
+import itertools
+import os
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable, Iterator
 
+from .company import Companies
 from .effort import count_for, warmup_for
+from .memory import give_back_free_memory, held_memory
+from .pacing import Pacer, pace_metrics
 from .process import read_health
 from .sampler import Sampler
+from .times import Times
 
 if TYPE_CHECKING:
     from .channel import Channel
@@ -24,66 +30,47 @@ _TIMES_KEPT_OF_WINDOW = 301
 _LAST_PART = 0.2
 
 
-class Times:
-    """A series of times. It keeps all of them up to a number, and past that an even sample."""
-
-    def __init__(self, room: int) -> None:
-        self.kept: list[float] = []
-        self.count = 0
-        self.longest = 0.0
-        self._shortest = float("inf")
-        self._sum = 0.0
-        self._room = room
-        self._random = random.Random(0)
-
-    def add(self, microseconds: float) -> None:
-        self.count += 1
-        self._sum += microseconds
-        self._shortest = min(self._shortest, microseconds)
-        self.longest = max(self.longest, microseconds)
-        if self.count <= self._room:
-            self.kept.append(microseconds)
-            return
-        place = int(self._random.random() * self.count)
-        if place < self._room:
-            self.kept[place] = microseconds
-
-    def statistics(self) -> dict[str, float]:
-        """Describe all of the times, be they kept or not."""
-        mean = self._sum / self.count
-        return {"n": self.count, "mean": mean, "min": self._shortest, "max": self.longest}
-
-
 class _LongRun:
     """Runs a workload for a time, and keeps its times as a whole and window by window."""
 
-    def __init__(self, task: SustainTask, sampler: Sampler) -> None:
+    def __init__(self, task: SustainTask, sampler: Sampler, companies: Companies) -> None:
         self.total = Times(_TIMES_KEPT)
         self.last_part = Times(_TIMES_KEPT)
+        self.cpu = Times(_TIMES_KEPT)
         self.phases: dict[str, Times] = {}
         self.windows: list[WindowFacts] = []
+        self.pacer: Pacer | None = None
         self._task = task
         self._sampler = sampler
+        self._companies = companies
         self._window = Times(_TIMES_KEPT_OF_WINDOW)
 
-    def run(self) -> None:
+    def run(self, read_health: Callable[[], object]) -> None:
         duration = self._task["seconds"]
+        period_us = self._task["workload"]["period_us"]
         window_seconds = max(duration / _MOST_WINDOWS, _SHORTEST_WINDOW_SECONDS)
         window_end = window_seconds
+        stopwatch = self._sampler.workload.stopwatch
         self._sampler.collectors.start()
         run_start = time.monotonic()
+        self.pacer = Pacer(period_us) if period_us else None
         for iterate in self._sampler.workload.calls(sys.maxsize):
-            iteration_start = time.perf_counter_ns()
+            start = stopwatch.start()
             iterate()
-            microseconds = (time.perf_counter_ns() - iteration_start) / 1000
+            lap = stopwatch.stop(start)
+            if self.pacer:
+                self.pacer.note_end()
+                self.pacer.wait()
+                lap = lap._replace(cpu=stopwatch.stop(start).cpu)
             elapsed = time.monotonic() - run_start
-            self._add(microseconds, in_last_part=elapsed > (1 - _LAST_PART) * duration)
+            self.cpu.add(lap.cpu)
+            self._add(lap.wall, in_last_part=elapsed > (1 - _LAST_PART) * duration)
             if elapsed < min(window_end, duration):
                 continue
             self._close_window(elapsed)
+            read_health()
             if elapsed >= duration:
                 return
-            gc.collect()
             window_end = (elapsed // window_seconds + 1) * window_seconds
             self._sampler.collectors.start()
 
@@ -102,25 +89,42 @@ class _LongRun:
     def _close_window(self, elapsed: float) -> None:
         window = self._window
         self._sampler.collectors.stop(window.count)
-        median = sorted(window.kept)[len(window.kept) // 2]
+        self._companies.check()
+        gc.collect()
+        times = sorted(window.kept)
         self.windows.append(
-            {"seconds": elapsed, "n": window.count, "median": median, "max": window.longest}
+            {
+                "seconds": elapsed,
+                "n": window.count,
+                "median": times[len(times) // 2],
+                "max": window.longest,
+                "memory": held_memory(),
+            }
         )
-        read_health(self._task)
         self._window = Times(_TIMES_KEPT_OF_WINDOW)
 
 
 def main(task: SustainTask, replies: Channel) -> None:
-    sampler = Sampler(task["workload"])
-    first_us = sampler.start(traced=False, keep_outputs=True)
-    sampler.warm_up(warmup_for(first_us))
-    long_run = _LongRun(task, sampler)
-    long_run.run()
-    sampler.metrics["sustained"] = long_run.last_part.kept
+    with Companies(task, {0: task["workload"]}) as companies:
+        sampler = Sampler(task["workload"])
+        first_us = sampler.start(traced=False, keep_outputs=True)
+        give_back_free_memory()
+        sampler.warm_up(warmup_for(first_us))
+        long_run = _LongRun(task, sampler, companies)
+        sampler.workload.variations = itertools.count()
+        # Otherwise each collection of garbage would take milliseconds out of the schedule.
+        gc.freeze()
+        with _health_reader(task) as read:
+            long_run.run(read)
+        gc.unfreeze()
+        sampler.workload.variations = None
+        _trace_while_hot(task, sampler, long_run.windows[-1]["median"])
+        companies.check()
 
-    sampler.switch_tracing()
-    count = count_for(task["traced"], long_run.windows[-1]["median"], sampler.workload.cycle)
-    sampler.take_turn(min(count, sampler.workload.most_traced))
+    sampler.metrics["sustained"] = long_run.last_part.kept
+    sampler.metrics["cpu_time"] = long_run.cpu.kept
+    if long_run.pacer:
+        sampler.metrics.update(pace_metrics([long_run.pacer]))
     round_facts, blobs = sampler.finish(identify=True)
     phases = long_run.phases.items()
     facts: SustainedFacts = {
@@ -133,10 +137,28 @@ def main(task: SustainTask, replies: Channel) -> None:
         "traced": round_facts["traced"],
         "total_statistics": long_run.total.statistics(),
         "last_part_statistics": long_run.last_part.statistics(),
+        "cpu_statistics": long_run.cpu.statistics(),
         "phase_statistics": {name: times.statistics() for name, times in phases},
         "windows": long_run.windows,
     }
     replies.send(facts, blobs)
+
+
+def _trace_while_hot(task: SustainTask, sampler: Sampler, iteration_us: float) -> None:
+    sampler.switch_tracing()
+    iteration_us = max(iteration_us, task["workload"]["period_us"] or 0)
+    count = count_for(task["traced"], iteration_us, sampler.workload.cycle)
+    sampler.take_turn(min(count, sampler.workload.most_traced))
+
+
+@contextlib.contextmanager
+def _health_reader(task: SustainTask) -> Iterator[Callable[[], object]]:
+    """Yield what takes a reading. A schedule cannot wait for that, so there a shell stands by."""
+    if not task["workload"]["period_us"]:
+        yield lambda: read_health(task)
+        return
+    with os.popen(f"while read -r line; do ({task['health_command']}); done", "w", 1) as shell:
+        yield lambda: shell.write("\n")
 
 
 def _by_the_clock(times: Times) -> Laps:

@@ -41,6 +41,7 @@ def main(task: WorkerTask, _replies: Channel | None = None, pages: Pages | None 
 class Worker:
     def __init__(self, job: WorkloadJob, timed_start: bool, peak_of_import: int = 0) -> None:
         self._sampler = Sampler(job, peak_of_import)
+        self._job = job
         self._timed_start = timed_start
         self._allowed_cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 
@@ -81,6 +82,8 @@ class Worker:
             "cycle": workload.cycle,
             "most_traced": workload.most_traced,
             "peak_kb": peak_memory() // 1024,
+            "period_us": self._job["period_us"] or 0.0,
+            "by_the_clock": bool(self._job["period_us"] or self._job["beside"]),
         }
 
 

@@ -23,11 +23,17 @@ class Workload(abc.ABC):
     most_traced = sys.maxsize
     #: Each set of inputs, in words. They take turns.
     inputs: list[str]
+    #: The time that a script took to set itself up, before any model was loaded.
+    setup_us = 0.0
+    #: Whether phases or models have run in other threads, so that they may overlap.
+    is_concurrent = False
 
     def __init__(self, job: WorkloadJob) -> None:
         self.stopwatch = Stopwatch.of_this_thread()
         #: The time of each phase, for each iteration that nobody has taken from here yet.
         self.phases: list[dict[str, Lap]] = []
+        #: If set, it numbers the iterations, and each gets inputs that no earlier one had.
+        self.variations: Iterator[int] | None = None
         self._job = job
         self._loaded = False
 

@@ -1,12 +1,13 @@
 """The samples of one thing, which can be read and held to a budget."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.api.checks import Checks, HeldBudgets
 from pytest_edgeperf.compare.tolerances import read_time_limit
-from pytest_edgeperf.errors import CheckFailed
+from pytest_edgeperf.errors import CheckFailed, UsageError
 from pytest_edgeperf.profile.budget import (
     AT_LEAST,
     COUNTS,
@@ -16,7 +17,14 @@ from pytest_edgeperf.profile.budget import (
     Outcome,
     read_budgets,
 )
-from pytest_edgeperf.profile.metric import TOTAL
+from pytest_edgeperf.profile.memory_growth import MemoryGrowth
+from pytest_edgeperf.profile.metric import (
+    ACHIEVED_RATE,
+    CPU_TIME,
+    MEMORY_GROWTH,
+    MISSED_DEADLINES,
+    TOTAL,
+)
 from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.profile import SPREAD, Profile
 from pytest_edgeperf.profile.quantity import Quantity
@@ -24,9 +32,17 @@ from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.subjects import Subject, WholeModel
 from pytest_edgeperf.profile.table import costliest, placed, printable, slowest
 from pytest_edgeperf.schedule.capture import grow
-from pytest_edgeperf.schedule.growth import SECONDS_FOR_A_TAIL, plan_for_limit, plan_for_tail
+from pytest_edgeperf.schedule.growth import (
+    FEWEST_INFERENCES,
+    SECONDS_FOR_A_TAIL,
+    inferences_in,
+    plan_for_count,
+    plan_for_limit,
+)
 
 _MOST_MISSES_SHOWN = 10
+# The duration that is advised for a limit on growth is this many times what would just do.
+_SPARE = 1.2
 
 
 class Distribution:
@@ -141,7 +157,8 @@ class Distribution:
         }
         with self._checks.checking():
             self._check_direction(limits)
-            budgets = read_budgets(limits, self._unit, self._checks.board)
+            of_score = self._metric is not None and self._metric.is_score
+            budgets = read_budgets(limits, self._unit, self._checks.board, of_score)
             self._profile.check_whole()
             if self._metric is TOTAL and self._profile.left_out and not partial:
                 raise CheckFailed(
@@ -171,8 +188,16 @@ class Distribution:
         is_steady = metric is not None and (metric.exact or metric.steady)
         if body is None or is_steady or budget.statistic in (*COUNTS, "share"):
             return
+        if metric == MEMORY_GROWTH:
+            self._check_growth_is_resolved(budget.limit)
+            return
+        if metric == MISSED_DEADLINES:
+            # One miss has to be able to show.
+            self._gather(math.ceil(100 / (budget.limit.value or 1)), "the missed deadlines")
+        if metric in (MISSED_DEADLINES, ACHIEVED_RATE):
+            return
         self._gather_for_tail(budget.statistic)
-        of_start = metric is not None and metric.measured_in == "process start"
+        of_start = metric is not None and metric.measured_in in ("process start", "cold start")
         while plan := plan_for_limit(
             body, self._samples_at_stake(budget), budget.statistic, budget.limit.value, of_start
         ):
@@ -180,22 +205,44 @@ class Distribution:
                 return
 
     def _gather_for_tail(self, statistic: str) -> None:
-        body = self._checks.candidate.body
         metric = self._metric
-        is_of_each_inference = metric is None or metric is TOTAL or metric.phase is not None
-        if body is None or not is_of_each_inference:
+        if metric is None or metric in (TOTAL, CPU_TIME) or metric.phase is not None:
+            self._gather(FEWEST_INFERENCES.get(statistic, 0), f"the {statistic} of {self._title}")
+
+    def _gather(self, inferences: int, purpose: str) -> None:
+        """Measure until there are so many inferences, or their time is up."""
+        body = self._checks.candidate.body
+        if body is None:
             return
         seconds = read_time_limit(self._checks.time_limit) or SECONDS_FOR_A_TAIL
-        while plan := plan_for_tail(body, self._found_samples(), statistic, not metric, seconds):
-            if not self._grow(plan, f"the {statistic} of {self._title}"):
+        of_ops = self._metric is None
+        while plan := plan_for_count(body, self._found_samples(), inferences, of_ops, seconds):
+            if not self._grow(plan, purpose):
                 return
+
+    def _check_growth_is_resolved(self, limit: Quantity) -> None:
+        """Fail if a leak that is over the limit could have gone unseen."""
+        measured = self._statistic("max")
+        timeline = self._profile.timeline
+        resolution = MemoryGrowth.of(timeline).resolution
+        if measured > limit or limit.value >= resolution:
+            return
+        remedy = "set a limit above zero"
+        if limit.value:
+            seconds = _SPARE * max(timeline[-1].seconds, 1) * resolution / limit.value
+            remedy = f'pass duration="{math.ceil(seconds)} s"'
+        raise UsageError(
+            f"a run of {timeline[-1].seconds:.3g} s cannot tell memory_growth under "
+            f"{Quantity(resolution, 'bytes')} for each inference from none, so it cannot hold it "
+            f"to {limit}: {remedy}"
+        )
 
     def _grow(self, plan: SetPlan, purpose: str) -> bool:
         """Add a round, and tell whether that brought more samples of this thing."""
         assert self._checks.candidate.body
-        count_before = len(self._found_samples().values)
+        count_before = inferences_in(self._found_samples())
         grow(self._checks.candidate.body, plan, printable(purpose))
-        return len(self._found_samples().values) > count_before
+        return inferences_in(self._found_samples()) > count_before
 
     def _found_samples(self) -> Samples:
         samples, _ = self._subject.find(self._profile)
@@ -217,7 +264,9 @@ class Distribution:
         if more_is_better and given - {AT_LEAST}:
             raise CheckFailed(f"more is better for {self._title}, so its only limit is at_least=")
         if not more_is_better and AT_LEAST in given:
-            raise CheckFailed(f"at_least= is for rates: give {self._title} a limit such as median=")
+            raise CheckFailed(
+                f"at_least= is for rates and scores: give {self._title} a limit such as median="
+            )
 
     def _statistic(self, name: str) -> Quantity:
         """Return a statistic by the name that a budget has for it, or fail if it is not known."""

@@ -1,6 +1,6 @@
 """All that can be read off a profile."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import Window
 from pytest_edgeperf.profile.subjects import WholeModel
 from pytest_edgeperf.profile.summary import ProfileSummary
-from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS
+from pytest_edgeperf.regression.same_inputs import NO_OUTPUTS, outputs_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,6 +100,36 @@ class Figures(Part):
         return self.metric("sustained")
 
     @property
+    def cpu_time(self) -> Distribution:
+        """The time that all threads spent on a core for each inference, and in its pause."""
+        return self.metric("cpu_time")
+
+    @property
+    def missed_deadlines(self) -> Distribution:
+        """The percentage of paced inferences that ended after the next was due."""
+        return self.metric("missed_deadlines")
+
+    @property
+    def achieved_rate(self) -> Distribution:
+        """How many paced inferences ran in a second."""
+        return self.metric("achieved_rate")
+
+    @property
+    def cold_start(self) -> Distribution:
+        """The time from a new process to its first result."""
+        return self.metric("cold_start")
+
+    @property
+    def memory_growth(self) -> Distribution:
+        """The bytes that a sustained run gains with each inference. A plateau counts as none."""
+        return self.metric("memory_growth")
+
+    @property
+    def sample_outputs(self) -> Sequence[Sequence[NDArray[Any]]]:
+        """For each of the `samples`, a list of what was returned. Only those in use take memory."""
+        return outputs_of(self._checks.candidate.executor).sample_outputs
+
+    @property
     def outputs(self) -> list[NDArray[Any]]:
         """What the model returned for its first set of inputs."""
         if self._profile.outputs is None:
@@ -108,7 +138,7 @@ class Figures(Part):
 
     @property
     def timeline(self) -> list[Window]:
-        """The latency, the clock and the temperature through a sustained run."""
+        """The latency, the memory, the clock and the temperature through a sustained run."""
         if not self._profile.timeline:
             raise CheckFailed('there is no timeline: pass duration="10 min" to profile()')
         return list(self._profile.timeline)
@@ -124,7 +154,7 @@ class Figures(Part):
         """Return a metric of the whole model, to read it or to hold it to a budget.
 
         Args:
-            name: That of a built-in metric, or of one that an extension adds, such as "energy".
+            name: That of a built-in metric, of a score, or of one that an extension adds.
         """
         known = {TOTAL.name: TOTAL, **BUILT_IN_METRICS}
         for metric in self._checks.added_metrics:

@@ -7,21 +7,26 @@ from contextlib import AbstractContextManager
 from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.api.figures import Figures
 from pytest_edgeperf.api.placement import check_delegated
+from pytest_edgeperf.api.scores import record
+from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.compare.comparison import INCONCLUSIVE, REGRESSED, Comparison
 from pytest_edgeperf.compare.doubt import is_no_verdict
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.compare.outputs import Closeness
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning
+from pytest_edgeperf.errors import CheckFailed, EdgeperfWarning, UsageError
+from pytest_edgeperf.profile.metric import Direction
 from pytest_edgeperf.profile.profile import CUT_SHORT
 from pytest_edgeperf.profile.selector import Globs
 from pytest_edgeperf.profile.subjects import WholeModel
 from pytest_edgeperf.profile.table import printable
+from pytest_edgeperf.profile.units import POINTS
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.direct import compare_directly, described
 from pytest_edgeperf.regression.entry import BaselineEntry
 from pytest_edgeperf.regression.outputs import OtherModel, check_errors, measure_errors
 from pytest_edgeperf.regression.same_inputs import outputs_of
+from pytest_edgeperf.request.request import Request
 
 
 class Measurement(Figures):
@@ -42,6 +47,19 @@ class Measurement(Figures):
     def checks(self) -> AbstractContextManager[None]:
         """Gather the misses of a `with` block, and fail with all of them at its end."""
         return self._checks.gathering()
+
+    def record(
+        self, name: str, value: float, *, unit: str = POINTS, better: Direction | None = None
+    ) -> None:
+        """Add a score that the test has worked out. From then on it is a metric like any other.
+
+        Args:
+            name: A Python name, such as "wer" or "top1".
+            value: The score, usually made from `sample_outputs`.
+            unit: Such as "%" or "dB". Without one, limits on it are plain numbers.
+            better: Whether "lower" or "higher" scores are better. It has to be given.
+        """
+        record(self._checks, name, value, unit, better)
 
     def assert_delegated(self, allow: Globs = None) -> None:
         """Fail if there was no delegate, or if an op ran outside one.
@@ -71,7 +89,7 @@ class Measurement(Figures):
             drift: How much the board's speed varies between sittings, for a side that cannot be
                 run again. By default it is "22%".
             metrics: How much worse other metrics may get, as in {"peak_memory": "10%"}. None
-                switches a metric's default tolerance off.
+                switches a metric's default tolerance off. For a score, "0.5 points" is absolute.
             time_limit: How long the pairs may take, such as "30 s". By default that is the setting
                 of this name, or else a time that grows with the model's.
         """
@@ -108,7 +126,7 @@ class Measurement(Figures):
             drift: How much the board's speed varies between sittings, for a side that cannot be
                 run again. By default it is "22%".
             metrics: How much worse other metrics may get, as in {"peak_memory": "10%"}. None
-                switches a metric's default tolerance off.
+                switches a metric's default tolerance off. For a score, "0.5 points" is absolute.
             time_limit: How long the pairs may take, such as "30 s". By default that is the setting
                 of this name, or else a time that grows with the model's.
         """
@@ -176,6 +194,23 @@ class Measurement(Figures):
         if not baseline.claim():
             raise CheckFailed("two profiles in this test would share a baseline: give each a name=")
         return baseline
+
+
+def neighbours_of(profiles: object, board: Board) -> tuple[Request, ...]:
+    """Return what is to run for the profiles that a user passed as `beside`."""
+    listed = profiles if isinstance(profiles, list | tuple) else [profiles]
+    requests = []
+    for profile in listed:
+        executor = profile._candidate.executor if isinstance(profile, Measurement) else None
+        if executor is None or executor.turns is None:
+            raise UsageError(
+                "beside= takes a list of profiles that ran in the board's Python, from profile(), "
+                "generate() or scenario()"
+            )
+        if executor.board is not board:
+            raise UsageError(f"beside= has a profile from {executor.board.name}, not {board.name}")
+        requests.append(candidate_of(profile).request.as_neighbour())
+    return tuple(requests)
 
 
 def candidate_of(profile: object) -> Candidate:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_edgeperf.api.checks import Checks
-from pytest_edgeperf.api.measurement import Measurement, candidate_of
+from pytest_edgeperf.api.measurement import Measurement, candidate_of, neighbours_of
 from pytest_edgeperf.api.ranking import Ranking
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.boards.board import Board
@@ -66,6 +66,9 @@ class Profiler:
         rounds: int | None = None,
         timeout: float | None = None,
         duration: str | None = None,
+        rate: str | None = None,
+        beside: Sequence[Measurement] | None = None,
+        cold: bool | None = None,
         method: str | None = None,
         inputs: Any = None,
         samples: Sequence[Any] | None = None,
@@ -96,6 +99,9 @@ class Profiler:
             rounds: How many processes are measured. By default the checks decide.
             timeout: Seconds that one round may take. The default is 300.
             duration: Makes it one sustained run of this length, such as "10 min".
+            rate: Runs the inferences on a fixed schedule, such as "30/s".
+            beside: Other profiles, whose workloads keep running meanwhile, each at its own rate.
+            cold: Also times new processes up to their first result, as `cold_start`.
             method: The method, signature or function to run.
             inputs: The arguments of one inference: an array, a .npy or .npz file, or a list or a
                 dict of them. By default they are generated, which "generated" accepts even for a
@@ -121,6 +127,9 @@ class Profiler:
             "rounds": rounds,
             "timeout": timeout,
             "duration": duration,
+            "rate": rate,
+            "beside": beside,
+            "cold": cold,
             "method": method,
             "inputs": inputs,
             "samples": samples,
@@ -134,7 +143,7 @@ class Profiler:
         }
         if delegate != DEFAULT:
             arguments["delegate"] = delegate
-        request = self._requests.for_model(model, _given(arguments), Workload())
+        request = self._requests.for_model(model, self._given(arguments), Workload())
         return self._captured(request, model, name, clock)
 
     def generate(
@@ -161,27 +170,34 @@ class Profiler:
         if prompt is None and prompt_tokens is None:
             prompt_tokens = PROMPT_TOKENS
         workload = Generation(read_tokens(prompt, prompt_tokens, new_tokens))
-        request = self._requests.for_model(model, _given(arguments), workload)
+        request = self._requests.for_model(model, self._given(arguments), workload)
         return self._captured(request, model, name)
 
     def scenario(
         self,
         script: PathLike,
         *,
-        models: Mapping[str, PathLike],
+        models: Mapping[str, PathLike | Mapping[str, Any]] | None = None,
+        samples: Sequence[Any] | None = None,
+        packages: Sequence[str] | None = None,
         name: str | None = None,
         **arguments: Any,
     ) -> Measurement:
-        """Run your own function over several models on the board, and profile its phases.
+        """Run your own function on the board, over any number of models, and profile its phases.
 
         Args:
             script: A Python file that defines `run(models, phase)`.
-            models: The file of each model, by the name under which `run` gets it.
+            models: By the name under which `run` gets it, each model's file, or a dict that has
+                the file as "model" and arguments of its own, such as "threads".
+            samples: Arrays, text, files, or lists and dicts. `run` gets each in turn, as a third
+                argument.
+            packages: What to install for the script, as in ["tokenizers==0.21.0"].
             name: Tells apart the baselines of several profiles in one test.
             **arguments: Those of `profile()` that apply. They count for each of the models.
         """
         _refuse_clock("scenario()", arguments)
-        request = self._requests.for_scenario(script, models, _given(arguments))
+        arguments |= {"samples": samples, "packages": packages}
+        request = self._requests.for_scenario(script, models, self._given(arguments))
         return self._captured(request, script, name)
 
     def rank(
@@ -253,6 +269,16 @@ class Profiler:
     def _requests(self) -> RequestBuilder:
         return self._project.requests(self._board.settings, self._folder, self._case.file)
 
+    def _given(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Drop what was not passed. Only for `delegate` is None a value."""
+        given = {}
+        for name, value in arguments.items():
+            if value is not None or name == "delegate":
+                given[name] = value
+        if "beside" in given:
+            given["beside"] = neighbours_of(given["beside"], self._board)
+        return given
+
     def _captured(
         self, request: Request, file: PathLike, name: str | None, clock: str | None = None
     ) -> Measurement:
@@ -286,15 +312,6 @@ class Profiler:
         path = Path(os.path.normpath(self._folder / file))
         root = self._project.settings.root
         return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
-
-
-def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Drop what was not passed. Only for `delegate` is None a value."""
-    given = {}
-    for name, value in arguments.items():
-        if value is not None or name == "delegate":
-            given[name] = value
-    return given
 
 
 def _refuse_clock(call: str, arguments: Mapping[str, Any]) -> None:

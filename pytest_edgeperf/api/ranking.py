@@ -35,7 +35,10 @@ class Ranking:
         """Return a table with a row for each variant. Times are in microseconds, sizes in bytes."""
         import pandas as pd
 
-        frame = pd.DataFrame(map(asdict, self.places))
+        frame = pd.DataFrame(map(asdict, self.places)).drop(columns=["metrics", "units"])
+        metrics = pd.DataFrame([dict(place.metrics) for place in self.places])
+        taken = {name: f"{name}_score" for name in frame.columns}
+        frame = frame.join(metrics.rename(columns=taken))
         return frame.set_index("variant", drop=False).rename_axis(None)
 
     def __repr__(self) -> str:

@@ -98,7 +98,10 @@ def read_stats(stored: StoredBaseline) -> RoundStats:
     low, median, tail = op_times.reshape(len(stored.ops), 3, rounds).swapaxes(0, 1)
     metrics = {}
     for name, values in stored.metrics.items():
-        metrics[_definition_of(name, stored)] = np.array(values)
+        metric = _definition_of(name, stored)
+        if min(values) < 0 and not metric.by_difference:
+            raise ValueError(f"its {name} is negative")
+        metrics[metric] = np.array(values)
     return RoundStats(
         unit=stored.unit,
         quantiles=stored.quantiles,

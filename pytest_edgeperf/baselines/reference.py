@@ -17,6 +17,7 @@ WITHHELD = "<withheld>"
 PLAIN_FIELDS = (
     *("model", "runtime", "managed", "threads", "rounds", "warmup", "iterations", "timeout"),
     *("duration", "shapes", "files", "dissect", "native", "runner_libraries"),
+    *("rate", "cold", "packages", "script_runtimes"),
 )
 
 
@@ -37,6 +38,9 @@ def reference_of(request: Request, imports: Imports | None = None) -> Reference:
 
     fields = with_texts_changed(request.fields_with_text(), as_stored, request.is_flag)
     fields |= {name: getattr(request, name) for name in PLAIN_FIELDS}
+    added = fields["added_arguments"]
+    options = [name for name, value in added.items() if isinstance(value, dict)]
+    fields["added_options"] = {name: added.pop(name) for name in options}
     stored_imports = StoredImports()
     if imports:
         stored_imports = StoredImports(dict(imports.distributions), _stored(imports.files))
@@ -47,6 +51,7 @@ def reference_of(request: Request, imports: Imports | None = None) -> Reference:
         fingerprints=fingerprints,
         generation=replace(request.generation, prompt=()) if request.generation else None,
         models={name: reference_of(part) for name, part in request.workload.parts.items()},
+        beside=tuple(map(reference_of, request.beside)),
         imports=stored_imports,
     )
 
@@ -67,6 +72,7 @@ def options_of(reference: Reference | None) -> dict[str, object]:
         return {}
     names = ["runtime", "managed", "method", "threads", "rounds", "warmup", "iterations", "shapes"]
     names += ["delegate", "delegate_options", "env", "dissect", "native", "runner", "fingerprints"]
+    names += ["added_options"]
     values = {name: getattr(reference, name) for name in names}
     options: dict[str, object] = {}
     for name, value in (values | reference.added_arguments).items():

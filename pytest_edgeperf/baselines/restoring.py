@@ -12,7 +12,7 @@ from pytest_edgeperf.contract.registry import Registry
 from pytest_edgeperf.disclosure import PROJECT, TEMPORARY
 from pytest_edgeperf.errors import CannotPair, UsageError
 from pytest_edgeperf.request.argument import Argument
-from pytest_edgeperf.request.request import Request, Workload
+from pytest_edgeperf.request.request import NO_RUNTIME, Request, Workload
 from pytest_edgeperf.request.texts import FIELDS_WITH_TEXT, Text, with_texts_changed
 from pytest_edgeperf.request.workloads import CallsOfScenario, Generation, Scenario
 
@@ -41,7 +41,7 @@ class Restorer:
     def _workload(self, reference: Reference, today: Request) -> Workload:
         if reference.generation:
             return Generation(today.generation or reference.generation)
-        if not reference.models:
+        if not (reference.models or reference.runtime == NO_RUNTIME):
             return Workload()
         parts = {}
         for name, model in reference.models.items():
@@ -50,21 +50,45 @@ class Restorer:
         return Scenario(parts)
 
     def _request(self, reference: Reference, today: Request, workload: Workload) -> Request:
-        if reference.runtime not in self._registry.runtimes:
+        if reference.runtime not in (*self._registry.runtimes, NO_RUNTIME):
             raise CannotPair(f"its runtime, {reference.runtime}, is no longer installed")
         fields, disclosed = self._with_texts(reference, today)
         added = fields.pop("added_arguments")
         fields |= {name: getattr(reference, name) for name in PLAIN_FIELDS}
         if today.samples or reference.inputs_digest:
             fields["shapes"] = today.shapes
+        if not workload.calls_any_method:
+            # Like the inputs, these are the conditions of the test, and the same for both sides.
+            fields |= {"rate": today.rate, "cold": today.cold, "duration": today.duration}
+        elif today.workload.calls_any_method:
+            fields["duration"] = today.duration
         return Request(
             **{name: self._with_files(value) for name, value in fields.items()},
             workload=workload,
-            samples=today.samples,
+            samples=() if workload.calls_any_method else today.samples,
+            beside=self._neighbours(reference, today),
             accepts_generated=True,
-            added_arguments={} if reference.models else self._added(reference, added),
+            added_arguments={} if workload.has_script else self._added(reference, added),
             disclosure=today.disclosure.with_known(() if reference.unvetted else disclosed),
         )
+
+    def _neighbours(self, reference: Reference, today: Request) -> tuple[Request, ...]:
+        """Restore what ran beside it. Each gets the inputs and the pace of today's in its place."""
+        restored = []
+        for place, stored in enumerate(reference.beside):
+            if place < len(today.beside):
+                restored.append(self.restore(stored, today.beside[place]))
+                continue
+            if stored.inputs_digest:
+                raise CannotPair(f"it ran beside {stored.model.name}, whose inputs are not kept")
+            stand_in = Request(
+                model=today.model,
+                runtime=today.runtime,
+                rate=stored.rate,
+                disclosure=today.disclosure,
+            )
+            restored.append(self.restore(stored, stand_in))
+        return tuple(restored)
 
     def _with_texts(self, reference: Reference, today: Request) -> tuple[dict[str, Any], list[str]]:
         """Restore the fields that hold text. Also list the texts that the reference disclosed."""
@@ -80,6 +104,7 @@ class Restorer:
 
         fields = {name: getattr(reference, name) for name in FIELDS_WITH_TEXT}
         fields["runner_args"] = reference.runner_args or ()
+        fields["added_arguments"] = reference.added_arguments | reference.added_options
         fields = with_texts_changed(fields, restored, is_flag=lambda _: True)
         if reference.runner == TODAYS_RUNNER:
             fields["runner"] = today.runner

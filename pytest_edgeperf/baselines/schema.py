@@ -60,6 +60,11 @@ class Reference(Struct, kw_only=True, frozen=True):
     iterations: int | None = None
     timeout: float = 300.0
     duration: float | None = None
+    rate: float | None = None
+    cold: bool = False
+    packages: tuple[str, ...] = ()
+    script_runtimes: dict[str, str] = {}
+    beside: tuple["Reference", ...] = ()
     #: Identifies the samples or the prompt that the test gave. They are not kept themselves.
     inputs_digest: str | None = None
     shapes: dict[str, int | list[int]] = {}
@@ -76,6 +81,8 @@ class Reference(Struct, kw_only=True, frozen=True):
     runner_libraries: tuple[File, ...] = ()
     #: Those of the arguments that its runtime adds that are set.
     added_arguments: dict[str, File | str | int | bool] = {}
+    #: Those of them that are options.
+    added_options: dict[str, dict[str, str]] = {}
     #: By an added argument's name, the smaller copy of its file that the store keeps.
     reduced: dict[str, File] = {}
     #: By its place, the fingerprint of each text that is withheld, or None if that is unknown.
@@ -190,6 +197,7 @@ class StoredMetric(Struct, kw_only=True, omit_defaults=True):
     summary: Summary = "median"
     exact: bool = False
     steady: bool = False
+    by_difference: bool = False
 
 
 class StoredBaseline(Struct, kw_only=True):
@@ -224,7 +232,7 @@ class StoredBaseline(Struct, kw_only=True):
     traced_total: Totals
     quantiles: tuple[float, ...]
     #: By name, a value for each round.
-    metrics: Mapping[str, _Values] = {}
+    metrics: Mapping[str, Annotated[list[float], Meta(min_length=1)]] = {}
     added_metrics: Mapping[str, StoredMetric] = {}
     phases: Mapping[str, Totals] = {}
     ops: list[StoredOp] = []

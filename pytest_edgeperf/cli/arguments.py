@@ -22,8 +22,9 @@ _OTHER_OPTIONS = {
     "prompt_tokens": "--prompt-tokens",
     "new_tokens": "--new-tokens",
 }
-# As in: pass shapes={'image': [...]}
-_SHAPES_ADVICE = re.compile(r"shapes=\{'?(?P<input>.*?)'?: \[\.\.\.\]\}")
+# As in: pass shapes={'image': [...], 'batch': ...}
+_SHAPES_ADVICE = re.compile(r"shapes=\{(?P<entries>.*\.\.\.\]?)\}")
+_SHAPES_ENTRY = re.compile(r"(?:, )?'?(?P<name>.*?)'?: (?P<blank>\[\.\.\.\]|\.\.\.)")
 
 
 def load_arguments(given: Namespace, registry: Registry) -> dict[str, Any]:
@@ -70,7 +71,7 @@ def refuse_all_but(given: Namespace, usable: Container[str], registry: Registry,
 
 def in_terms_of_options(message: str, registry: Registry) -> str:
     """Reword a message's advice for the command line: "pass inputs=" becomes "pass --input"."""
-    message = _SHAPES_ADVICE.sub(r"--shape \g<input>=SIZE,SIZE,...", message)
+    message = _SHAPES_ADVICE.sub(_shape_options, message)
     message = message.replace(' inputs="generated"', " --inputs generated")
     message = message.replace("with generate()", "with edgeperf generate")
     message = message.replace(" delegate=None", " --delegate none")
@@ -79,6 +80,14 @@ def in_terms_of_options(message: str, registry: Registry) -> str:
             without_a_value = rf"(?<= ){name}=(?=[ .,:\n]|$)"
             message = re.sub(without_a_value, option_of(argument), message)
     return message
+
+
+def _shape_options(advice: re.Match[str]) -> str:
+    options = []
+    for entry in _SHAPES_ENTRY.finditer(advice["entries"]):
+        sizes = "SIZE" if entry["blank"] == "..." else "SIZE,SIZE,..."
+        options.append(f"--shape {entry['name']}={sizes}")
+    return " ".join(options)
 
 
 def _values_given(given: Namespace, names: Iterable[str]) -> dict[str, Any]:

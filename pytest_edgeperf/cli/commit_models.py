@@ -14,7 +14,7 @@ from pytest_edgeperf.cli.arguments import profile_arguments, tokens_given
 from pytest_edgeperf.cli.options import all_arguments
 from pytest_edgeperf.cli.project import request_for
 from pytest_edgeperf.errors import RunnerError, TraceError
-from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.executors.agent_errors import MissingRuntime
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.request.request import Request

@@ -14,7 +14,7 @@ from pytest_edgeperf.boards.posix.access import ShellAccess
 from pytest_edgeperf.boards.posix.health import Health
 from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
-from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.executors.agent_errors import MissingRuntime
 from pytest_edgeperf.install.runtimes import install
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.request.request import Workload

@@ -11,7 +11,7 @@ from pytest_edgeperf.contract.plans import NoLanguageModel
 from pytest_edgeperf.contract.runtime import PythonRuntime, Runtime
 from pytest_edgeperf.defaults import NEW_TOKENS, PROMPT_TOKENS
 from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.executors.agent_errors import MissingRuntime
 from pytest_edgeperf.install.platforms import platform_of
 from pytest_edgeperf.install.runtimes import installable, none_for
 from pytest_edgeperf.profile.profile import Profile
@@ -24,7 +24,7 @@ _MOST_ROUNDS = 12
 _MODELS_OWN_US = 3_000_000
 # With one of these, the user asks for a single inference even of a language model.
 _ARGUMENTS_OF_AN_INFERENCE = {"method", "shapes", "inputs", "dissect"}
-_SLOW_EXTRAS = {"dissect", "native"}
+_SLOW_EXTRAS = {"dissect", "native", "cold"}
 
 
 def tokens_that_fit(
@@ -69,7 +69,7 @@ def first_profile(
             _add_runtime(project, board, missing.runtime, is_named="runtime" in arguments)
         return capture(with_arguments)
 
-    if "rounds" in arguments:
+    if "rounds" in arguments or "duration" in arguments:
         return capture_with_runtime(arguments)
     plain_arguments = {name: arguments[name] for name in arguments.keys() - _SLOW_EXTRAS}
     trial = capture_with_runtime({**plain_arguments, "rounds": 1})

@@ -30,6 +30,8 @@ from pytest_edgeperf.settings import Settings
 
 # A flag, or a word as short as fp16.
 _PLAINLY_NO_SECRET = re.compile(r"--?[a-z][a-z_-]*|[\w.-]{0,5}")
+_GENERIC_FILE = re.compile(r"model(?![a-z\d])", re.IGNORECASE)
+_GENERIC_FOLDERS = ("model", "models", "onnx", "export", "exported", "build", "out", "output")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,7 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    test_name = "test_" + re.sub(r"\W+", "_", Path(given.model).stem, flags=re.ASCII).lower()
+    if Path(given.model).suffix == ".py":
+        raise UsageError("init takes a model. For a script, write a test with edgeperf.scenario()")
+    test_name = "test_" + re.sub(r"\W+", "_", _name_of(given.model), flags=re.ASCII).lower()
     path = Path(f"{test_name}.py")
     if path.exists() or path.is_symlink():
         raise UsageError(f"{path} exists already, and is left as it is")
@@ -69,6 +73,18 @@ def run(given: Namespace) -> int:
     return FINE
 
 
+def _name_of(model: str) -> str:
+    """Name a model by its file. Exporters call each one model.onnx, and then its folder tells."""
+    path = Path(os.path.abspath(model))
+    if generic := _GENERIC_FILE.match(path.stem):
+        for folder in path.parents:
+            if Path.cwd().is_relative_to(folder):
+                break
+            if folder.name.lower() not in _GENERIC_FOLDERS:
+                return folder.name + path.stem[generic.end() :]
+    return path.stem
+
+
 def _arguments_of_test(
     arguments: Mapping[str, Any], tokens: Tokens | None, clock: str | None
 ) -> dict[str, Any]:
@@ -92,7 +108,10 @@ class _SecretHider:
 
     def hide(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         hidden = dict(arguments)
-        for name in hidden.keys() & {"delegate_options"}:
+        added_options = [
+            each.name for each in self._request.added_arguments if each.kind == "options"
+        ]
+        for name in hidden.keys() & {"delegate_options", *added_options}:
             hidden[name] = {key: self._hidden(key, text) for key, text in hidden[name].items()}
         for name in hidden.keys() & {"runner_args"}:
             words = flags(hidden[name], is_flag=lambda _: True)

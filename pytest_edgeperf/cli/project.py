@@ -10,6 +10,7 @@ from typing import Any
 from pytest_edgeperf.baselines.store import Store
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.cli.arguments import in_terms_of_options, tokens_given
+from pytest_edgeperf.defaults import LOCAL
 from pytest_edgeperf.errors import EdgeperfError, UsageError
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.progress import Progress
@@ -46,6 +47,8 @@ def project_and_board(board_choice: str | None) -> Iterator[tuple[Project, Board
     """Open the project and one board. An error inside is masked, and speaks of options."""
     settings = nearest_settings()
     boards = settings.choose([board_choice] if board_choice else [])
+    if not boards:
+        boards = [board for name, board in settings.boards.items() if name != LOCAL]
     if len(boards) != 1:
         raise UsageError(f"choose a board with --board: {', '.join(settings.boards)}")
     progress = Progress(lambda line: print(line, file=sys.stderr))
@@ -65,9 +68,14 @@ def request_for(
     arguments: Mapping[str, Any],
     tokens: Tokens | None,
 ) -> Request:
-    """Build the request for one inference of a model, or for a generation if there are tokens."""
-    workload = Generation(tokens) if tokens else Workload()
-    return project.requests(board.settings, Path()).for_model(model, arguments, workload)
+    """Build the request for one inference, a generation if there are tokens, or a Python script."""
+    requests = project.requests(board.settings, Path())
+    if "beside" in arguments:
+        neighbours = [requests.for_model(path, {}, Workload()) for path in arguments["beside"]]
+        arguments = {**arguments, "beside": tuple(each.as_neighbour() for each in neighbours)}
+    if Path(model).suffix == ".py":
+        return requests.for_scenario(model, None, arguments)
+    return requests.for_model(model, arguments, Generation(tokens) if tokens else Workload())
 
 
 def measure(

@@ -22,7 +22,7 @@ from pytest_edgeperf.errors import UsageError, suggest
 from pytest_edgeperf.regression.ranking import MOST_VARIANTS, TIE, rank
 
 # The kinds of argument whose value is one word, and so can stand in a list of --vary.
-_KINDS_THAT_VARY = ("count", "text", "library", "file")
+_KINDS_THAT_VARY = ("count", "text", "library", "file", "rate")
 
 
 class _Setting(NamedTuple):

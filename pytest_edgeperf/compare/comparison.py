@@ -61,6 +61,8 @@ class MetricChange:
     #: Both are as the metric's definition has them.
     better: str = "lower"
     resolution: float = 0.0
+    #: For a metric that is compared without ratios: the range that holds `after` less `before`.
+    difference: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

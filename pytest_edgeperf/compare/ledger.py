@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_edgeperf.compare.comparison import LATENCY, Comparison, Finding, MetricChange
+from pytest_edgeperf.compare.differences import with_after
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
@@ -107,8 +108,13 @@ class _Restater:
             self._added_to_old_total += (phase.before or 0) * difference
         self.metrics = dict(comparison.metrics)
         for metric, samples in profile.metrics.items():
-            if metric.name in self.metrics and metric.summary == "median":
-                self.metrics[metric.name] = _at_median(self.metrics[metric.name], samples)
+            figures = self.metrics.get(metric.name)
+            if figures is None or metric.summary != "median":
+                continue
+            if figures.difference:
+                self.metrics[metric.name] = with_after(figures, metric, samples.statistic("median"))
+            else:
+                self.metrics[metric.name] = _at_median(figures, samples)
 
     def factor_of(self, phase: str | None) -> float:
         return self._factors.get(phase, self._factors[None])
@@ -118,7 +124,13 @@ class _Restater:
             return finding
         if finding.metric != LATENCY:
             figures = self.metrics[finding.metric]
-            return replace(finding, before=figures.before, after=figures.after)
+            return replace(
+                finding,
+                before=figures.before,
+                after=figures.after,
+                change=figures.change,
+                interval=figures.interval,
+            )
         factor = self.factor_of(finding.phase)
         before = None if finding.before is None else finding.before * factor
         is_total = not (finding.op or finding.phase or finding.statistic)

@@ -21,12 +21,15 @@ from pytest_edgeperf.compare.observations import (
 )
 from pytest_edgeperf.profile.metric import (
     BUILT_IN_METRICS,
+    CPU_TIME,
+    MEMORY_GROWTH,
     metric_heading,
     metric_title,
     significant,
 )
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.table import placed, printable, remark, table
+from pytest_edgeperf.profile.units import POINTS
 
 _MOST_ROWS = 10
 # A metric that decides nothing is mentioned if it surely changed by this much.
@@ -98,7 +101,8 @@ def _broken_outputs(comparison: Comparison) -> str:
 
 
 def _metric_reason(comparison: Comparison, name: str) -> str:
-    return f"{metric_title(name)} {metric_in_words(comparison.metrics[name])}"
+    reason = f"{metric_title(name)} {metric_in_words(comparison.metrics[name])}"
+    return f"{reason} for each inference" if name in (CPU_TIME.name, MEMORY_GROWTH.name) else reason
 
 
 def _latency_reason(comparison: Comparison, finding: Finding) -> str:
@@ -185,6 +189,8 @@ def metric_in_words(figures: MetricChange | Finding, unit: str = "") -> str:
     before, after = _quantities(figures, unit)
     if not figures.change and figures.before == figures.after:
         return str(after)
+    if isinstance(figures, MetricChange) and figures.difference and figures.unit != "bytes":
+        return f"{before} -> {after} ({_difference_in_words(figures)})"
     if figures.before == 0:
         return f"{before} -> {after} (up from nothing)"
     if _is_too_noisy(figures):
@@ -192,6 +198,16 @@ def metric_in_words(figures: MetricChange | Finding, unit: str = "") -> str:
     if abs(figures.change or 0) < _LEAST_PRINTED_CHANGE and not _has_range(figures):
         return f"{after} ({significant(after.value - before.value):+.10g} {unit})"
     return f"{before} -> {after} ({change_in_words(figures)})"
+
+
+def _difference_in_words(figures: MetricChange) -> str:
+    assert figures.difference
+    unit = POINTS if figures.unit == "%" else figures.unit
+    text = f"{figures.after - figures.before:+.3g} {unit}"
+    low, high = figures.difference
+    if low != high:
+        return f"{text}, between {low:+.3g} and {high:+.3g}"
+    return text if figures.change is None else f"{text}, or {change_in_words(figures)}"
 
 
 def _is_too_noisy(figures: MetricChange | Finding) -> bool:
@@ -238,6 +254,8 @@ def other_metrics(comparison: Comparison) -> list[str]:
             continue
         if name not in judged and not _has_clearly_moved(figures):
             continue
+        if name == CPU_TIME.name and name not in judged and _follows_total(figures, comparison):
+            continue
         line = f"{metric_heading(name)}: {metric_in_words(figures)}"
         if got_worse(comparison, name):
             line += ", which is past its tolerance too"
@@ -255,7 +273,14 @@ def _metric_in_headline(comparison: Comparison) -> str | None:
     return None
 
 
+def _follows_total(figures: MetricChange, comparison: Comparison) -> bool:
+    total_change = comparison.total.change if comparison.total else None
+    return abs((1 + (figures.change or 0)) / (1 + (total_change or 0)) - 1) < _NOTABLE_CHANGE
+
+
 def _has_clearly_moved(figures: MetricChange) -> bool:
+    if figures.difference and figures.difference[0] == figures.difference[1]:
+        return figures.before != figures.after
     if figures.interval is None:
         return False
     low, high = figures.interval

@@ -15,6 +15,7 @@ from pytest_edgeperf.compare.comparison import (
     Finding,
     MetricChange,
 )
+from pytest_edgeperf.compare.differences import change_by_difference
 from pytest_edgeperf.compare.effect import (
     Effect,
     exact_effect,
@@ -24,14 +25,20 @@ from pytest_edgeperf.compare.effect import (
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting
 from pytest_edgeperf.compare.tolerances import Limit
-from pytest_edgeperf.profile.metric import Metric, metric_title, report_order, significant
+from pytest_edgeperf.profile.metric import (
+    COLD_START,
+    Metric,
+    metric_title,
+    report_order,
+    significant,
+)
 from pytest_edgeperf.profile.samples import Floats
 from pytest_edgeperf.profile.units import scale_of
 
 # Zero has no logarithm, so it counts as this part of the largest value.
 _NEARLY_NOTHING = 1e-9
 # The kinds of unit in which a worse figure is called slower, and not larger or smaller.
-_OF_SPEED = ("us", "cycles", "ticks", "tokens/s")
+_OF_SPEED = ("us", "cycles", "ticks", "tokens/s", "Hz")
 
 
 def metric_changes(
@@ -43,6 +50,9 @@ def metric_changes(
         old = before.values_of(metric)
         new = after.metrics[metric]
         if old is None:
+            continue
+        if metric.by_difference:
+            changes[metric.name] = change_by_difference(metric, old, new, sitting)
             continue
         old_median = significant(float(np.median(old)))
         new_median = significant(float(np.median(new)))
@@ -105,27 +115,41 @@ def with_metrics_judged(comparison: Comparison, limits: Mapping[str, Limit]) -> 
     suspects = []
     for name, limit in limits.items():
         figures = comparison.metrics[name]
-        if figures.change is None:
+        if figures.change is None and figures.difference is None:
             # Nothing is a ratio of zero, so any difference that the metric can tell apart counts.
             if figures.after > 0 and figures.after >= limit.floor:
                 is_worse = figures.better == "lower"
                 findings = worse if is_worse else better
                 findings.append(_finding(name, figures, is_worse))
             continue
-        tolerance = max(limit.fraction, limit.floor / figures.before)
         worsening, least, most = _worsening(figures)
-        if least > 0 and worsening > tolerance:
+        if figures.difference:
+            tolerance = significant(max(limit.fraction * abs(figures.before), limit.floor))
+            is_far_better = -worsening > tolerance
+        else:
+            tolerance = max(limit.fraction, limit.floor / figures.before)
+            is_far_better = (1 + worsening) * (1 + tolerance) < 1
+        looks_worse = worsening > tolerance
+        may_be_far_worse = most > 2 * tolerance
+        # Nobody gets a cold start without asking for it.
+        is_asked_for = name == COLD_START.name
+        if least > 0 and looks_worse:
             worse.append(_finding(name, figures, is_worse=True))
-        elif most < 0 and (1 + worsening) * (1 + tolerance) < 1:
+        elif most < 0 and is_far_better:
             better.append(_finding(name, figures, is_worse=False))
-        elif limit.is_named and (worsening > tolerance or most > 2 * tolerance):
+        elif (looks_worse and is_asked_for) or (
+            limit.is_named and (looks_worse or may_be_far_worse)
+        ):
             undecided.append(name)
-        elif worsening > tolerance:
+        elif looks_worse or (is_asked_for and may_be_far_worse):
             # Like a layer that only looks slower, it gets more pairs, but cannot hold up a verdict.
             suspects.append(name)
 
     others = [finding for finding in comparison.findings if finding.metric not in limits]
-    judged = replace(comparison, findings=(*others, *worse, *better), undecided=tuple(undecided))
+    still_undecided = [name for name in comparison.undecided if name not in limits]
+    judged = replace(
+        comparison, findings=(*others, *worse, *better), undecided=(*still_undecided, *undecided)
+    )
     if comparison.verdict == REGRESSED:
         return judged
     if worse:
@@ -151,16 +175,21 @@ def question_on(metric: str) -> str:
 
 
 def _worsening(figures: MetricChange) -> tuple[float, float, float]:
-    """Return the change with its least and its most, signed so that more is worse."""
-    assert figures.change is not None
-    low, high = figures.interval or (-np.inf, np.inf)
+    """Return the change or the difference with its least and its most, so that more is worse."""
+    if figures.difference:
+        low, high = figures.difference
+        change = (low + high) / 2
+    else:
+        assert figures.change is not None
+        low, high = figures.interval or (-np.inf, np.inf)
+        change = figures.change
     if figures.better == "higher":
-        return -figures.change, -high, -low
-    return figures.change, low, high
+        return -change, -high, -low
+    return change, low, high
 
 
 def _finding(name: str, figures: MetricChange, is_worse: bool) -> Finding:
-    if scale_of(figures.unit).base in _OF_SPEED:
+    if scale_of(figures.unit).base in _OF_SPEED and not figures.difference:
         kind = "slower" if is_worse else "faster"
     else:
         kind = "larger" if figures.after > figures.before else "smaller"

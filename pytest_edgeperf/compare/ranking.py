@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Place:
     max_error: float | None = None
     #: Why the outputs could not be compared.
     no_error_because: str | None = None
+    #: By name, its scores and the other metrics that were asked for, and the unit of each.
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
 def places(

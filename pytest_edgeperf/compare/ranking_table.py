@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_edgeperf.compare.ranking import Place
+from pytest_edgeperf.profile.metric import metric_title, report_order
 from pytest_edgeperf.profile.quantity import Quantity
 
 _TITLES = "place", "variant", "latency", "between", "change", "peak memory", "size", "output error"
@@ -10,7 +11,15 @@ _TITLES = "place", "variant", "latency", "between", "change", "peak memory", "si
 
 def ranking_rows(places: Sequence[Place]) -> list[tuple[str, ...]]:
     """Return a row of titles, and then a row for each place."""
-    return [_TITLES, *map(_row, places)]
+    names = sorted({name for place in places for name in place.metrics}, key=report_order)
+    rows = [(*_TITLES, *map(metric_title, names))]
+    for place in places:
+        rows.append((*_row(place), *(_metric_cell(place, name) for name in names)))
+    return rows
+
+
+def _metric_cell(place: Place, name: str) -> str:
+    return str(Quantity(place.metrics[name], place.units[name])) if name in place.metrics else "?"
 
 
 def _row(place: Place) -> tuple[str, ...]:

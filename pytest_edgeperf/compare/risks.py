@@ -32,6 +32,8 @@ SCATTER_OF_WHOLE_ROUNDS = 0.04
 SCATTER_OF_OP = 0.04
 SCATTER_OF_METRIC = 0.08
 SCATTER_OF_STEADY_METRIC = 0.01
+#: That of the difference in missed deadlines, in points.
+SCATTER_OF_DIFFERENCE = 5.0
 #: In turns the assumption counts for as many pairs as are missing to this number.
 PAIRS_WITHOUT_PRIOR = 12
 #: Whole rounds may meet any noise, so there it counts for little, and not for long.

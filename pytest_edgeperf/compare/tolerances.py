@@ -1,7 +1,8 @@
 """How much worse each figure may get before a comparison fails."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from pytest_edgeperf.compare import risks
@@ -11,6 +12,7 @@ from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, Metric
 from pytest_edgeperf.profile.quantity import Quantity
 
 OP_TOLERANCE = 0.10
+_POINTS = re.compile(r"(?P<number>\d+\.?\d*|\.\d+)\s*points?", re.IGNORECASE)
 
 
 class Limit(NamedTuple):
@@ -36,6 +38,8 @@ class Tolerances:
     is_drift_stated: bool = False
     #: By name, the metrics that the test names. None switches a metric's own default off.
     metrics: Mapping[str, float | None] = field(default_factory=dict)
+    #: By name, the difference in its own unit that one of those may get worse by instead.
+    points: Mapping[str, float] = field(default_factory=dict)
     #: The seconds that the pairs may take. None leaves that to the model's own time.
     time_limit: float | None = None
 
@@ -51,15 +55,21 @@ class Tolerances:
         """Read the arguments of `compare()`. `check_names` is for the names in `metrics`."""
         if not isinstance(metrics, Mapping | None):
             raise CheckFailed('metrics= takes a tolerance for each, as in {"peak_memory": "10%"}')
-        limits = {}
+        limits: dict[str, float | None] = {}
+        points = {}
         for name, text in (metrics or {}).items():
-            limits[name] = None if text is None else _fraction(text)
+            if absolute := _POINTS.fullmatch(str(text).strip()):
+                points[name] = float(absolute["number"])
+                limits[name] = 0.0
+            else:
+                limits[name] = None if text is None else _fraction(text)
         return cls(
             total=_fraction(total),
             op=None if op is None else _fraction(op),
             drift=risks.DRIFT if drift is None else _fraction(drift),
             is_drift_stated=drift is not None,
             metrics=limits,
+            points=points,
             time_limit=read_time_limit(time_limit),
         )
 
@@ -70,11 +80,17 @@ class Tolerances:
         for name, limit in self.metrics.items():
             if name not in known:
                 raise CheckFailed(f"{name!r} is no metric. {suggest(str(name), known)}")
-            if limit == 0 and not known[name].exact:
+            if name in self.points and not (known[name].is_score or known[name].unit == "%"):
+                raise CheckFailed(f'points are for scores: give {name} a tolerance such as "10%"')
+            if limit == 0 and not (known[name].exact or self.points.get(name)):
                 raise CheckFailed(f"a tolerance of 0% can never be ruled out: {name} always varies")
             if limit is not None:
                 named.append(known[name])
         return named
+
+    def without(self, metrics: Iterable[Metric]) -> Self:
+        """Switch these metrics off, whether they are named or have a default."""
+        return replace(self, metrics={**self.metrics, **{metric.name: None for metric in metrics}})
 
     def limit_of(self, metric: Metric) -> Limit | None:
         """Return a metric's named or default tolerance, if it has one."""
@@ -82,7 +98,7 @@ class Tolerances:
         if fraction is None:
             return None
         if metric.name in self.metrics:
-            return Limit(fraction, metric.resolution, is_named=True)
+            return Limit(fraction, self.points.get(metric.name, metric.resolution), is_named=True)
         return Limit(fraction, max(metric.resolution, metric.floor), is_named=False)
 
     def limits_of(self, stats: RoundStats) -> dict[str, Limit]:

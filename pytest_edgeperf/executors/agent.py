@@ -1,5 +1,6 @@
 """The agent, run for one request in the board's Python."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,6 +9,8 @@ from pytest_edgeperf.agent.channel import Message, read_messages
 from pytest_edgeperf.agent.inputs import shapes_of
 from pytest_edgeperf.agent.messages import (
     CallStacks,
+    ColdStart,
+    ColdTask,
     Cutting,
     DissectTask,
     EvaluateTask,
@@ -28,33 +31,21 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import Measured, Throttled
 from pytest_edgeperf.boards.posix.shell import Result
-from pytest_edgeperf.contract.runtime import PythonRuntime
 from pytest_edgeperf.errors import EdgeperfError, RunnerError
+from pytest_edgeperf.executors.agent_errors import AgentErrors
 from pytest_edgeperf.executors.base import Executor
 from pytest_edgeperf.executors.capabilities import Arrays, Evaluated
-from pytest_edgeperf.executors.deployment import Deployment, PlannedModel, with_task
+from pytest_edgeperf.executors.deployment import Deployment, Planned, with_task
 from pytest_edgeperf.executors.dissection import dissect
 from pytest_edgeperf.executors.lengths import alone_plan
 from pytest_edgeperf.executors.replies import ReplyReader, read_arrays
-from pytest_edgeperf.executors.scripts import NOT_EXECUTABLE, NOT_FOUND, ScriptRunner
-from pytest_edgeperf.install.platforms import no_python
+from pytest_edgeperf.executors.scripts import ScriptRunner
+from pytest_edgeperf.executors.spool import Spool
 from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.native import NativeProfile
 from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.request.imports import Imports
 from pytest_edgeperf.request.inputs import pack_inputs
-from pytest_edgeperf.request.request import Request
-
-_LONGEST_ERROR = 1200
-_LONGEST_IMPORT_ERROR = 400
-
-
-class MissingRuntime(RunnerError):
-    """The board's Python cannot import the runtime."""
-
-    def __init__(self, runtime: PythonRuntime, message: str) -> None:
-        super().__init__(message)
-        self.runtime = runtime
 
 
 class _ForkFailed(Exception):
@@ -62,25 +53,22 @@ class _ForkFailed(Exception):
 
 
 class AgentExecutor(Executor):
-    def __init__(
-        self,
-        board: Board,
-        request: Request,
-        models: Sequence[PlannedModel],
-        metrics: Sequence[Metric],
-    ) -> None:
+    def __init__(self, board: Board, planned: Planned, metrics: Sequence[Metric]) -> None:
         """`metrics` are those that extensions add."""
+        request = planned.request
+        models = planned.models
         super().__init__(board, request)
         self.turns = self
         self.sustaining = self
+        self.cold_starts = self
         self.outputs = self
-        self.deployment = Deployment(board, request, models, metrics)
+        self.deployment = Deployment(board, planned, metrics)
         self.runner = ScriptRunner(board, request, self.deployment.deploy)
-        self.input_tensors = models[0].plan.input_tensors
-        self.output_tensors = models[0].plan.output_tensors
+        self.input_tensors = models[0].plan.input_tensors if models else ()
+        self.output_tensors = models[0].plan.output_tensors if models else ()
         self._models = models
-        self._reader = ReplyReader(request.workload, models, metrics)
-        self._has_generated_inputs = request.workload.is_one_call and not request.samples
+        self._reader = ReplyReader(request, models, metrics)
+        self._errors = AgentErrors(self.runner, planned, self.title)
         self._may_fork = board.settings.turns is not False
         self.iteration_us: float | None = None
         self.peak_kb: int | None = None
@@ -133,11 +121,28 @@ class AgentExecutor(Executor):
                 Window(**window, mhz=health.mhz, celsius=health.celsius, throttled=health.throttled)
             )
         return replace(
-            self._reader.read_sustained(facts, reply.blobs),
-            timeline=tuple(timeline),
+            self._reader.read_sustained(facts, reply.blobs, tuple(timeline)),
             health=(asdict(measured.health),),
             incidents=(*measured.incidents, *_throttling_in(timeline)),
         )
+
+    def cold_start(self) -> ColdStart:
+        def script() -> str:
+            timed = self.deployment.as_neighbour()
+            # Reading the other samples is no part of a start.
+            for job in (timed["workload"], *timed["workload"]["models"]):
+                del job["samples"][1:]
+            task: ColdTask = {
+                **self.deployment.task("cold"),
+                "workload": None,
+                "timed": timed,
+                "files": self.deployment.paths_of_models,
+            }
+            return with_task(self.deployment.bare_command, task)
+
+        (reply,) = self._replies_in(self.runner.run(script).result)
+        facts: ColdStart = reply.facts
+        return facts
 
     def read_round(self, reply: Message) -> Profile:
         return self._reader.read_round(reply.facts, reply.blobs)
@@ -156,13 +161,30 @@ class AgentExecutor(Executor):
             evaluated.append(Evaluated(inputs=arrays[:count], outputs=arrays[count:]))
         return evaluated
 
+    @functools.cached_property
+    def sample_outputs(self) -> Spool:
+        def script() -> str:
+            task: EvaluateTask = {**self._task("evaluate"), "with_inputs": False}
+            return with_task(self.deployment.command, task)
+
+        spool = Spool()
+        with self.board.progress.doing(f"running {self.title}"), self.board.hold():
+            result = self.runner.run_into(script, spool.file)
+        if failure := spool.index_replies():
+            raise self.error_for(failure, result.stderr)
+        if result.returncode != 0 or len(spool) != max(len(self.request.samples), 1):
+            raise self._errors.for_silence(result)
+        return spool
+
     def evaluate_on(self, input_sets: Sequence[Arrays]) -> list[Evaluated]:
-        request = replace(self.request, samples=pack_inputs(None, input_sets, Path()), shapes={})
+        samples = pack_inputs(None, input_sets, Path())
+        request = replace(self.request, samples=samples, shapes={}, beside=())
         (model,) = self._models
-        return AgentExecutor(self.board, request, [replace(model, request=request)], ()).evaluate()
+        planned = Planned(request, [replace(model, request=request)])
+        return AgentExecutor(self.board, planned, ()).evaluate()
 
     def find_imports(self) -> Imports:
-        if not self.request.workload.parts:
+        if not self.request.workload.has_script:
             return Imports()
 
         def task() -> ImportsTask:
@@ -180,8 +202,10 @@ class AgentExecutor(Executor):
 
     def _check_shapes(self) -> None:
         """Refuse inputs that cannot be generated, before a board is touched."""
+        if self.request.samples or not self.request.workload.is_one_call:
+            return
         specs = self._models[0].plan.inputs
-        if not (self._has_generated_inputs and specs and all(spec["dtype"] for spec in specs)):
+        if not (specs and all(spec["dtype"] for spec in specs)):
             return
         try:
             shapes_of(specs, self.request.shapes)
@@ -196,7 +220,9 @@ class AgentExecutor(Executor):
             return {
                 **self.deployment.task("rounds"),
                 "workload": workload,
-                "sides": [{"workload": workload, "command": None, "identify": identify}],
+                "sides": [
+                    {"workload": workload, "command": None, "identify": identify, "company": 0}
+                ],
                 "sets": plans,
                 "most_microseconds": most_us,
                 "known_iteration_us": None,
@@ -234,61 +260,25 @@ class AgentExecutor(Executor):
         """Have the agent do a task, which can only be made once the files are deployed."""
 
         def script() -> str:
-            return with_task(self.deployment.command, make_task())
+            return with_task(self.deployment.command, make_task(), bool(self.request.beside))
 
         measured = self.runner.run(script, several, extra_seconds)
-        result = measured.result
+        return self._replies_in(measured.result, several), measured
+
+    def _replies_in(self, result: Result, several: bool = False) -> list[Message]:
         replies = read_messages(result.stdout_bytes)
         failure = replies[-1].failure if replies else None
         if failure:
-            would_fail_again = failure["kind"] in ("missing runtime", "refusal")
+            would_fail_again = failure["kind"] in ("missing runtime", "refusal", "beside")
             if several and not failure["had_run"] and not would_fail_again:
                 raise _ForkFailed
             raise self.error_for(failure, result.stderr)
         if result.returncode == 0 and replies:
-            return replies, measured
-        could_not_start = result.returncode in (NOT_EXECUTABLE, NOT_FOUND)
-        if could_not_start and self.runner.shell.python in result.stderr:
-            raise no_python(self.board)
-        raise self.runner.death(self.request.runtime, result)
+            return replies
+        raise self._errors.for_silence(result)
 
     def error_for(self, failure: Failure, log: str) -> EdgeperfError:
-        if failure["kind"] == "missing runtime":
-            return self._missing_runtime(failure, log)
-        if failure["kind"] == "death":
-            ending = Result(int(failure["message"]), b"", log)
-            return self.runner.death(self.request.runtime, ending)
-        if failure["kind"] == "refusal":
-            return self.runner.failure(f"cannot profile {self.title}: {failure['message']}")
-        why = self.runner.without_secrets(failure["message"]).strip()[:_LONGEST_ERROR]
-        if failure["kind"] == "error in inference" and self._has_generated_inputs:
-            why += (
-                "\nIts inputs were generated. If it needs certain values, pass real ones with "
-                "inputs=."
-            )
-        return self.runner.failure(f"{self.request.runtime} failed on {self.title}: {why}", log)
-
-    def _missing_runtime(self, failure: Failure, log: str) -> MissingRuntime:
-        models_by_driver = {model.driver_module: model for model in self._models}
-        model = models_by_driver[failure["driver"] or ""]
-        name = model.runtime.name
-        # A module that was built for another numpy prints why, and raises an error with no text.
-        why = failure["message"].strip() or log.strip().rpartition("\n")[2]
-        why = self.runner.without_secrets(why)[:_LONGEST_IMPORT_ERROR]
-        setting = f'runtimes = {{ {name} = "{model.runtime.tested_version}" }}'
-        if model.request.managed:
-            return MissingRuntime(
-                model.runtime,
-                f"{name} {model.request.managed} was installed on {self.board.name} but does not "
-                f"import there by itself: {why}\nThe version known to do so: {setting}",
-            )
-        return MissingRuntime(
-            model.runtime,
-            f"{failure['python']} on {self.board.name} cannot import {name}: {why}\n"
-            f"To have the plugin install it, add this to pyproject.toml:\n\n"
-            f"  [tool.edgeperf]\n  {setting}\n\n"
-            "Or install it yourself, and set python for the board if it is in another environment.",
-        )
+        return self._errors.for_failure(failure, log)
 
 
 def _throttling_in(timeline: Sequence[Window]) -> list[str]:

@@ -6,12 +6,18 @@ from collections.abc import Callable
 
 from pytest_edgeperf.agent.messages import SetPlan
 from pytest_edgeperf.boards.board import Board
-from pytest_edgeperf.executors.capabilities import GivesOutputs, IsFlashed, Sustains, TakesTurns
+from pytest_edgeperf.executors.capabilities import (
+    GivesOutputs,
+    IsFlashed,
+    StartsCold,
+    Sustains,
+    TakesTurns,
+)
 from pytest_edgeperf.profile.metric import MODEL_SIZE
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.imports import Imports
-from pytest_edgeperf.request.request import Request
+from pytest_edgeperf.request.request import NO_RUNTIME, Request
 
 
 class Executor(abc.ABC):
@@ -19,6 +25,7 @@ class Executor(abc.ABC):
 
     turns: TakesTurns | None = None
     sustaining: Sustains | None = None
+    cold_starts: StartsCold | None = None
     outputs: GivesOutputs | None = None
     flashing: IsFlashed | None = None
     #: False if nothing runs on the board, which then need not be held.
@@ -62,4 +69,6 @@ class Executor(abc.ABC):
         return Imports()
 
     def with_model_size(self, profile: Profile) -> Profile:
+        if self.request.runtime == NO_RUNTIME:
+            return profile
         return profile.with_metrics({MODEL_SIZE: Samples.of([self.request.model_size])})

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from pytest_edgeperf.agent.channel import Message
-from pytest_edgeperf.agent.messages import Failure
+from pytest_edgeperf.agent.messages import ColdStart, Failure
 from pytest_edgeperf.errors import EdgeperfError
 from pytest_edgeperf.executors.deployment import Deployment
 from pytest_edgeperf.executors.scripts import ScriptRunner
@@ -38,6 +38,12 @@ class TakesTurns(Protocol):
         """Put the failure of one of its processes into words."""
 
 
+class StartsCold(Protocol):
+    """Can time a new process up to its first result."""
+
+    def cold_start(self) -> ColdStart: ...
+
+
 class Sustains(Protocol):
     """Can run for the request's `duration`."""
 
@@ -64,6 +70,10 @@ class GivesOutputs(Protocol):
 
     def evaluate(self, with_inputs: bool = False) -> list[Evaluated]:
         """Run the request's own inputs, which are only returned if they are asked for."""
+
+    @property
+    def sample_outputs(self) -> Sequence[Arrays]:
+        """What it returns for each set of inputs. Each is read from a file when it is asked for."""
 
     def evaluate_on(self, input_sets: Sequence[Arrays]) -> list[Evaluated]:
         """Run other inputs than the request's."""

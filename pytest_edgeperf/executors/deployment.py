@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_edgeperf.agent.job import GenerationJob
-from pytest_edgeperf.agent.messages import ModelJob, Task, WorkloadJob
+from pytest_edgeperf.agent.launching import BOARDS_VARIABLES
+from pytest_edgeperf.agent.messages import ModelJob, Neighbour, Task, WorkloadJob
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import exported
@@ -20,7 +21,12 @@ from pytest_edgeperf.errors import RunnerError
 from pytest_edgeperf.executors.prompts import checked_prompt
 from pytest_edgeperf.executors.scripts import check_can_execute
 from pytest_edgeperf.install.platforms import platform_of
-from pytest_edgeperf.install.runtimes import install, install_distributions, tree_key
+from pytest_edgeperf.install.runtimes import (
+    install,
+    install_distributions,
+    install_packages,
+    tree_key,
+)
 from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.request.request import Library, Request, is_code
 
@@ -64,6 +70,17 @@ class PlannedModel:
         return bool(self.request.managed or self.plan.machine or brings_library)
 
 
+@dataclass(frozen=True)
+class Planned:
+    """All that the agent runs for one request."""
+
+    request: Request
+    models: Sequence[PlannedModel]
+    #: For a script with no models: the runtimes of the request's `script_runtimes`.
+    runtimes: Sequence[PythonRuntime] = ()
+    beside: Sequence["Planned"] = ()
+
+
 class _Installation(NamedTuple):
     runtime: PythonRuntime
     version: str
@@ -71,18 +88,16 @@ class _Installation(NamedTuple):
 
 
 class Deployment:
-    def __init__(
-        self,
-        board: Board,
-        request: Request,
-        models: Sequence[PlannedModel],
-        metrics: Sequence[Metric],
-    ) -> None:
+    def __init__(self, board: Board, planned: Planned, metrics: Sequence[Metric] = ()) -> None:
         """Of `metrics`, those that have a collector are deployed with it."""
+        request = planned.request
+        models = planned.models
         self._board = board
         self._shell = board.need_shell()
         self._request = request
         self._models = models
+        self._script_runtimes = planned.runtimes
+        self._neighbours = [Deployment(board, neighbour) for neighbour in planned.beside]
         self._collectors = {
             metric.name: Path(metric.collector) for metric in metrics if metric.collector
         }
@@ -90,7 +105,7 @@ class Deployment:
         for model in models:
             env |= model.plan.env
         self._exports = exported(env | dict(request.env))
-        self._prompt = checked_prompt(request, models[0].plan.language_model)
+        self._prompt = checked_prompt(request, models[0].plan.language_model if models else None)
         # These are known once it is deployed.
         #: The shell command that starts the agent, with the runtimes and the environment.
         self.command = ""
@@ -104,7 +119,7 @@ class Deployment:
     def file_sets(self) -> list[list[Artifact]]:
         """The files of each folder: the agent's, any script's, and then each model's."""
         sets = [list(self._agent_files())]
-        if self._request.workload.parts:
+        if self._request.workload.has_script:
             sets.append(list(self._request.deployed()))
         return sets + [model.files for model in self._models]
 
@@ -120,10 +135,33 @@ class Deployment:
         folders = [self._shell.cache.deploy(files) for files in file_sets]
         self._agent_folder = folders[0]
         self._working_folder = folders[1]
-        self._model_folders = folders[-len(self._models) :]
+        self._model_folders = folders[len(folders) - len(self._models) :]
         sites = [install(self._board, *installation) for installation in self._installations()]
+        if self._request.packages:
+            # A version that the test pins comes before one that a runtime has brought along.
+            sites.insert(0, install_packages(self._board, self._request.packages))
         self.pinned_folders = self._deploy_pinned_imports()
         self.command = self._command([*self.pinned_folders, *sites])
+        for neighbour in self._neighbours:
+            neighbour.deploy()
+
+    @property
+    def paths_of_models(self) -> list[str]:
+        """Where the board has the models, any script, and their other files."""
+        requests = [model.request for model in self._models]
+        folders = list(self._model_folders)
+        if self._request.workload.has_script:
+            requests.append(self._request)
+            folders.append(self._working_folder)
+        paths = []
+        for request, folder in zip(requests, folders, strict=True):
+            paths += [f"{folder}/{file.name}" for file in (request.model, *request.files)]
+        return paths
+
+    def as_neighbour(self) -> Neighbour:
+        """Describe it for an agent that starts it in a new process."""
+        title = self._request.model.name
+        return {"title": title, "command": self.command, "workload": self.workload_job()}
 
     def can_share_process_with(self, other: "Deployment") -> bool:
         """Tell whether both could be forked from one process that has imported the runtime."""
@@ -146,11 +184,19 @@ class Deployment:
     def workload_job(self) -> WorkloadJob:
         """Describe what is to run, with temporary files that no earlier job had."""
         models = zip(self._models, self._model_folders, strict=True)
-        script = f"{self._working_folder}/{self._request.model.name}"
+        request = self._request
+        script = None
+        samples = []
+        if request.workload.has_script:
+            script = f"{self._working_folder}/{request.model.name}"
+            samples = [f"{self._working_folder}/{sample.name}" for sample in request.samples]
         return {
             "kind": self._request.workload.kind,
             "models": [self._model_job(model, folder) for model, folder in models],
-            "script": script if self._request.workload.parts else None,
+            "script": script,
+            "samples": samples,
+            "period_us": 1e6 / request.rate if request.rate else None,
+            "beside": [neighbour.as_neighbour() for neighbour in self._neighbours],
             "folder": self._working_folder,
             "workdir": self._shell.workdir,
             "scratch": self._scratch(),
@@ -203,7 +249,8 @@ class Deployment:
 
     def _check_board(self) -> None:
         board = self._board
-        if any(model.has_native_code for model in self._models):
+        installs_for_script = self._request.packages or self._script_runtimes
+        if installs_for_script or any(model.has_native_code for model in self._models):
             check_can_execute(board)
         for model in self._models:
             if model.plan.machine and not board.info.runs(model.plan.machine):
@@ -215,8 +262,9 @@ class Deployment:
     def _command(self, sites: Sequence[str]) -> str:
         search_path = shlex.quote(":".join([self._agent_folder, *sites]))
         is_all_managed = all(model.request.managed for model in self._models)
-        # For 32 bits there is no numpy but the board's.
-        if is_all_managed and platform_of(self._board).bits > 32:
+        # A script may import anything, and for 32 bits there is no numpy but the board's.
+        may_need_boards_packages = self._request.workload.has_script
+        if is_all_managed and not may_need_boards_packages and platform_of(self._board).bits > 32:
             # -S keeps the board's own packages out.
             python = [self._shell.python, "-S", "-m", _PACKAGE]
         else:
@@ -233,13 +281,18 @@ class Deployment:
             libraries = (request.custom_ops, request.delegate)
             settings.append((request.runtime, request.managed, request.threads, libraries))
         code = [file for file in self._request.files if is_code(file.name)]
-        return settings, code, self._request.pinned_imports, self._exports, self._agent_folder
+        request = self._request
+        installed = (request.pinned_imports, request.packages, request.script_runtimes)
+        return settings, code, installed, self._exports, self._agent_folder
 
     def _installations(self) -> list[_Installation]:
         by_runtime = {}
+        for runtime in self._script_runtimes:
+            version = self._request.script_runtimes[runtime.name]
+            by_runtime[runtime.name] = _Installation(runtime, version, None)
         for model in self._models:
-            if version := model.request.managed:
-                installation = _Installation(model.runtime, version, model.plan.packages)
+            if managed := model.request.managed:
+                installation = _Installation(model.runtime, managed, model.plan.packages)
                 by_runtime[model.runtime.name] = installation
         return list(by_runtime.values())
 
@@ -260,6 +313,11 @@ def _collector_module(metric: str) -> str:
     return f"collector_of_{metric}"
 
 
-def with_task(command: str, task: Task) -> str:
-    """Make a script that gives a task to the agent on its stdin."""
+def with_task(command: str, task: Task, starts_others: bool = False) -> str:
+    """Make a script that gives a task to the agent on its stdin.
+
+    An agent that `starts_others` is told the variables that the board had before its own were set.
+    """
+    if starts_others:
+        command = f'{BOARDS_VARIABLES}="$(export -p)"; export {BOARDS_VARIABLES}; {command}'
     return f"{command} <<'edgeperf-task'\n{json.dumps(task)}\nedgeperf-task\n"

@@ -11,6 +11,9 @@ CAPTURE_US = 750_000
 
 _UNTRACED = Effort(fewest=2, most=20, microseconds=200_000)
 _TRACED = Effort(fewest=1, most=10, microseconds=100_000)
+# A paced round lasts long enough for a deadline to be missed.
+_UNTRACED_IF_PACED = Effort(fewest=5, most=2000, microseconds=2_000_000)
+_TRACED_IF_PACED = Effort(fewest=2, most=10, microseconds=300_000)
 # What a tool runs first, while nobody knows how long its model takes.
 _FIRST_ITERATIONS = 5
 _FEWEST_OF_A_TOOL = 3
@@ -23,9 +26,11 @@ def exactly(iterations: int) -> Effort:
 def alone_plan(request: Request, iterations: int | None = None) -> SetPlan:
     """Plan a round that measures everything. `iterations` takes the place of the request's."""
     iterations = iterations or request.iterations
+    untraced = _UNTRACED_IF_PACED if request.rate else _UNTRACED
+    traced = _TRACED_IF_PACED if request.rate else _TRACED
     return SetPlan(
-        untraced=exactly(iterations) if iterations else _UNTRACED,
-        traced=exactly(request.iterations) if request.iterations else _TRACED,
+        untraced=exactly(iterations) if iterations else untraced,
+        traced=exactly(request.iterations) if request.iterations else traced,
         watch=None,
         timed_start=True,
         wanted_error=None,

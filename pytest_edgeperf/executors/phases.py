@@ -15,6 +15,7 @@ from pytest_edgeperf.executors.deployment import PlannedModel
 from pytest_edgeperf.profile.op import Node, Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.request.request import NO_RUNTIME
 
 
 class _Callee(NamedTuple):
@@ -33,8 +34,11 @@ class _Calls:
     iterations: list[int] = field(default_factory=list)
 
 
-def read_phased(data: bytes, models: Sequence[PlannedModel], iterations: int) -> Profile:
+def read_phased(data: bytes, models: Sequence[PlannedModel], total: Samples) -> Profile:
     """Read the trace of a workload that calls models several times in each iteration."""
+    if not models:
+        return Profile(runtime=NO_RUNTIME, ops=(), total=total, traced_total=None)
+    iterations = len(total.values)
     stream = io.BytesIO(data)
     index: TraceIndex = json.loads(stream.readline())
     traces = [stream.read(size) for size in index["sizes"]]

@@ -12,38 +12,50 @@ from pytest_edgeperf.agent.messages import Laps, ProcessFacts, RoundFacts, Susta
 from pytest_edgeperf.executors.deployment import PlannedModel
 from pytest_edgeperf.executors.phases import check_traced, read_phased
 from pytest_edgeperf.profile.corrections import refill_times, tracing_cost, without_lost_time
+from pytest_edgeperf.profile.memory_growth import MemoryGrowth
 from pytest_edgeperf.profile.metric import (
     BUILT_IN_METRICS,
+    CPU_TIME,
     LOAD_TIME,
+    MEMORY_GROWTH,
+    PACED_CPU_TIME,
     PEAK_MEMORY,
     SUSTAINED,
     Metric,
 )
-from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.profile import Profile, Window
 from pytest_edgeperf.profile.samples import Floats, Samples
-from pytest_edgeperf.request.request import Workload
+from pytest_edgeperf.request.request import Request
 
 
 class ReplyReader:
     def __init__(
-        self, workload: Workload, models: Sequence[PlannedModel], metrics: Sequence[Metric]
+        self, request: Request, models: Sequence[PlannedModel], metrics: Sequence[Metric]
     ) -> None:
         """`metrics` are those that extensions add."""
-        self._workload = workload
+        self._request = request
+        self._workload = request.workload
         self._models = models
         self._metrics = BUILT_IN_METRICS | {metric.name: metric for metric in metrics}
+        if request.rate:
+            self._metrics[CPU_TIME.name] = PACED_CPU_TIME
 
     def read_round(self, facts: RoundFacts, blobs: Sequence[bytes]) -> Profile:
-        """Read one process. Time that was not the model's own is taken off."""
+        """Read one process. Time that was not the model's own is taken off, unless it counts."""
         trace, *outputs = blobs
         process = facts["process"]
         traced = facts["traced"]
         cycle = len(process["inputs"])
-        own_times = _own_times(facts["untraced"] or traced, cycle)
+        timings = facts["untraced"] or traced
+        lost = self._lost_times(timings, process)
+        own_times = {
+            phase: np.array(laps["wall"]) - lost[phase]
+            for phase, laps in _laps_by_phase(timings).items()
+        }
         total = Samples.of(own_times.pop(None))
-        from_trace = self._read_trace(trace, len(traced["total"]["wall"]))
+        from_trace = self._read_trace(trace, Samples.of(traced["total"]["wall"]))
         profile = replace(
-            self._with_facts(from_trace, process),
+            self._with_facts(from_trace, process, len(total.values)),
             cycle=cycle,
             outputs=read_arrays(outputs),
             total=total,
@@ -52,15 +64,19 @@ class ReplyReader:
             traced_phases={
                 name: Samples.of(laps["wall"]) for name, laps in traced["phases"].items()
             },
-            is_undisturbed=True,
+            rate=self._request.rate,
+            beside=tuple(neighbour.model.name for neighbour in self._request.beside),
+            is_undisturbed=not self._request.by_the_clock,
             lost_share=sum(traced["total"]["lost"]) / max(sum(traced["total"]["wall"]), 1),
         )
-        profile = without_lost_time(profile, _lost_times(traced, cycle))
-        if profile.rows_fit and not process["trace_is_limited"]:
+        profile = without_lost_time(profile, self._lost_times(traced, process))
+        if profile.rows_fit and profile.is_undisturbed and not process["trace_is_limited"]:
             profile = replace(profile, tracing_cost=tracing_cost(profile))
         return self._workload.with_metrics(profile)
 
-    def read_sustained(self, facts: SustainedFacts, blobs: Sequence[bytes]) -> Profile:
+    def read_sustained(
+        self, facts: SustainedFacts, blobs: Sequence[bytes], timeline: tuple[Window, ...]
+    ) -> Profile:
         """Read a long run, whose times are a sample that comes with the statistics of them all."""
         profile = self.read_round(facts, blobs)
         assert profile.total
@@ -70,30 +86,64 @@ class ReplyReader:
         total = replace(profile.total, of_all=facts["total_statistics"])
         last_part = replace(profile.metrics[SUSTAINED], of_all=facts["last_part_statistics"])
         profile = replace(
-            profile, total=total, phases=phases, is_undisturbed=False, tracing_cost=None
+            profile,
+            total=total,
+            phases=phases,
+            timeline=timeline,
+            is_undisturbed=False,
+            tracing_cost=None,
         )
-        profile = profile.with_metrics({SUSTAINED: last_part})
-        return self._workload.with_metrics(profile)
+        cpu_time = self._metrics[CPU_TIME.name]
+        metrics = {
+            SUSTAINED: last_part,
+            cpu_time: replace(profile.metrics[cpu_time], of_all=facts["cpu_statistics"]),
+            MEMORY_GROWTH: Samples.of([MemoryGrowth.of(timeline).per_inference]),
+        }
+        for metric, samples in profile.metrics.items():
+            if metric.pooled:
+                metrics[metric] = Samples.pooled(samples.values.tolist(), [total.statistic("n")])
+        return self._workload.with_metrics(profile.with_metrics(metrics))
 
-    def _read_trace(self, trace: bytes, iterations: int) -> Profile:
+    def _read_trace(self, trace: bytes, traced_total: Samples) -> Profile:
         if self._workload.is_one_call:
-            return check_traced(self._models[0].plan.read(trace), iterations)
-        return read_phased(trace, self._models, iterations)
+            return check_traced(self._models[0].plan.read(trace), len(traced_total.values))
+        return read_phased(trace, self._models, traced_total)
 
-    def _with_facts(self, from_trace: Profile, process: ProcessFacts) -> Profile:
+    def _lost_times(self, timings: Timings, process: ProcessFacts) -> dict[str | None, Floats]:
+        """Return what other processes took, and what the other sides made the caches lose."""
+        lost_times: dict[str | None, Floats] = {}
+        for phase, laps in _laps_by_phase(timings).items():
+            wall = np.array(laps["wall"], float)
+            lost = np.array(laps["lost"], float)
+            if self._request.by_the_clock:
+                lost_times[phase] = np.zeros_like(wall)
+            elif phase and process["is_concurrent"]:
+                # It is not known which of the threads waited in which phase.
+                lost_times[phase] = wall * lost_times[None] / timings["total"]["wall"]
+            else:
+                refills = refill_times(wall - lost, timings["turns"], len(process["inputs"]))
+                lost_times[phase] = lost + refills
+        return lost_times
+
+    def _with_facts(self, from_trace: Profile, process: ProcessFacts, iterations: int) -> Profile:
         """Complete a trace's profile with what the agent knows of its process."""
         # The trace is of a second, traced load, so what it says of loading and the like is dropped.
-        metrics: dict[Metric, Samples | None] = dict.fromkeys(BUILT_IN_METRICS.values())
+        bare = from_trace.with_metrics(dict.fromkeys(BUILT_IN_METRICS.values()))
+        metrics = {}
         for name, values in process["metrics"].items():
-            metrics[self._metrics[name]] = Samples.of(values)
+            metric = self._metrics[name]
+            metrics[metric] = (
+                Samples.pooled(values, [iterations]) if metric.pooled else Samples.of(values)
+            )
         notes = list(from_trace.notes)
         for name, why in process["unmeasured"].items():
             notes.append(f"The {self._metrics[name].title} was not measured: {why.rstrip('.')}.")
         return replace(
-            from_trace.with_metrics(metrics),
+            bare.with_metrics(metrics),
             inputs=tuple(process["inputs"]),
             output_shapes=tuple(map(tuple, process["output_shapes"])),
             later_outputs_are_broken=process["later_outputs_are_broken"],
+            is_concurrent=process["is_concurrent"],
             software=process["software"],
             rough_start={LOAD_TIME: process["load_us"], PEAK_MEMORY: 1024 * process["peak_kb"]},
             notes=tuple(notes),
@@ -108,21 +158,3 @@ def _laps_by_phase(timings: Timings) -> dict[str | None, Laps]:
     laps: dict[str | None, Laps] = {None: timings["total"]}
     laps.update(timings["phases"].items())
     return laps
-
-
-def _lost_times(timings: Timings, cycle: int) -> dict[str | None, Floats]:
-    """Return what other processes took, and what the other sides made the caches lose."""
-    lost_times = {}
-    for phase, laps in _laps_by_phase(timings).items():
-        lost = np.array(laps["lost"])
-        undisturbed = np.array(laps["wall"]) - lost
-        lost_times[phase] = lost + refill_times(undisturbed, timings["turns"], cycle)
-    return lost_times
-
-
-def _own_times(timings: Timings, cycle: int) -> dict[str | None, Floats]:
-    lost = _lost_times(timings, cycle)
-    return {
-        phase: np.array(laps["wall"]) - lost[phase]
-        for phase, laps in _laps_by_phase(timings).items()
-    }

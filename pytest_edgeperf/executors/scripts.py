@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import BinaryIO
 
 from pytest_edgeperf.boards.board import Board
 from pytest_edgeperf.boards.posix.access import Measured
@@ -56,7 +57,7 @@ class ScriptRunner:
         #: Whether its scripts hold values that other users of the board must not see.
         self.is_private = any(
             model.env or model.delegate_options or model.runner_args or model.secret_values()
-            for model in request.models
+            for model in (request, *request.models, *request.beside)
         )
 
     def run(
@@ -68,10 +69,7 @@ class ScriptRunner:
         is_meant_to_run_hot = bool(extra_seconds or self.request.duration)
 
         def attempt() -> Measured:
-            if self._deployed_in_hold != link.holds:
-                self._deploy()
-                self._deployed_in_hold = link.holds
-            script = f"ulimit -c 0; {make_script()}"
+            script = self._deployed(make_script)
             try:
                 return self.shell.measure(
                     script, timeout, several, is_meant_to_run_hot, self.is_private
@@ -88,6 +86,34 @@ class ScriptRunner:
             return measured
         repeated = "The link dropped, and a round was repeated."
         return replace(measured, incidents=(*measured.incidents, repeated))
+
+    def run_into(self, make_script: Callable[[], str], file: BinaryIO) -> Result:
+        """Run a script that is not timed, and write its stdout to a file as it comes."""
+        timeout = self.request.timeout
+
+        def attempt() -> Result:
+            file.seek(0)
+            file.truncate()
+            script = self._deployed(make_script)
+            try:
+                return self.shell.commands.measure(
+                    script, timeout, True, self.is_private, file.write
+                )
+            except Timeout as error:
+                raise RoundTimeout(
+                    f"{self._title} gave no output for {timeout:g} s and was killed: raise timeout="
+                ) from error
+
+        result = self.shell.link.persist(attempt)
+        file.write(result.stdout_bytes)
+        return result
+
+    def _deployed(self, make_script: Callable[[], str]) -> str:
+        """Make a script, once its files are on the board."""
+        if self._deployed_in_hold != self.shell.link.holds:
+            self._deploy()
+            self._deployed_in_hold = self.shell.link.holds
+        return f"ulimit -c 0; {make_script()}"
 
     def death(self, program: str, result: Result) -> RunnerError | BoardError:
         """Make the error for a program that ended without a result."""

@@ -73,6 +73,8 @@ class TurnTaking:
         """Tell a model's own failure from one that came of sharing the board with the others."""
         if failure["kind"] == "no turns":
             return self._no_turns(failure["message"])
+        if failure["kind"] == "beside":
+            return self._sides[-1].error_for(failure, log)
         why = failure["message"]
         is_out_of_memory = "MemoryError" in why or "bad_alloc" in why
         if failure["kind"] == "death":
@@ -107,11 +109,20 @@ class TurnTaking:
     def _script(self, plans: Sequence[SetPlan], identify: Sequence[bool]) -> str:
         last = self._sides[-1].deployment
         are_alike = all(side.deployment.can_share_process_with(last) for side in self._sides)
+        requests = [side.runner.request for side in self._sides]
         jobs: list[SideJob] = []
         for side, identifies in zip(self._sides, identify, strict=True):
-            command = None if are_alike else side.deployment.command
+            own_command = None if are_alike else side.deployment.command
             workload = side.deployment.workload_job()
-            jobs.append({"workload": workload, "command": command, "identify": identifies})
+            company = list(map(side.runner.request.has_neighbours_of, requests)).index(True)
+            jobs.append(
+                {
+                    "workload": workload,
+                    "command": own_command,
+                    "identify": identifies,
+                    "company": company,
+                }
+            )
         task: RoundsTask = {
             **last.task("rounds"),
             "workload": jobs[-1]["workload"] if are_alike else None,
@@ -123,4 +134,5 @@ class TurnTaking:
             "forced": bool(self._board.settings.turns),
         }
         # If each side gets its own environment, none may be in that of the conductor.
-        return with_task(last.command if are_alike else last.bare_command, task)
+        command = last.command if are_alike else last.bare_command
+        return with_task(command, task, any(request.beside for request in requests))

@@ -4,7 +4,7 @@ import hashlib
 import re
 import tarfile
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
@@ -56,19 +56,33 @@ def install(board: Board, runtime: PythonRuntime, version: str, packages: Choice
 def install_distributions(board: Board, versions: Mapping[str, str]) -> str:
     """Install exactly these versions, without what they depend on, and return their folder."""
     requirements = [f"{name}=={version}" for name, version in sorted(versions.items())]
-    title = " and ".join(requirements)
     if not all(map(_EXACT_REQUIREMENT.fullmatch, requirements)):
-        raise RunnerError(f"{title} names no release")
+        raise RunnerError(f"{' and '.join(requirements)} names no release")
+    return _install_together(board, "imports", requirements, with_dependencies=False)
+
+
+def install_packages(board: Board, requirements: Sequence[str]) -> str:
+    """Install a script's pinned packages with what they depend on, and return their folder."""
+    # For 32 bits, wheels can only be fetched one by one.
+    with_dependencies = platform_of(board).bits > 32
+    return _install_together(board, "packages", requirements, with_dependencies)
+
+
+def _install_together(
+    board: Board, prefix: str, requirements: Sequence[str], with_dependencies: bool
+) -> str:
+    title = " and ".join(requirements)
     platform = platform_of(board)
-    key = f"imports-{hashlib.sha256(repr((title, platform)).encode()).hexdigest()[:12]}"
+    key = f"{prefix}-{hashlib.sha256(repr((title, platform)).encode()).hexdigest()[:12]}"
     cache = board.need_shell().cache
     if folder := cache.find_tree(key):
         return folder
+    groups = [list(requirements)] if with_dependencies else [[each] for each in requirements]
     with board.progress.doing(f"installing {title}"), tempfile.TemporaryDirectory() as scratch:
         site = Path(scratch, "site")
         try:
-            for requirement in requirements:
-                unpack(Packages([requirement], with_dependencies=False), platform, site)
+            for group in groups:
+                unpack(Packages(group, with_dependencies=with_dependencies), platform, site)
         except NoWheels as complaint:
             raise RunnerError(f"{title} cannot be installed for {platform}.\n{complaint}") from None
         return cache.deploy_tree(key, _packed(site, key))

@@ -9,7 +9,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.selector import matches
 
 #: A limit as a test gives it: one for all boards, or one for each name or glob of boards.
-Limit = str | Quantity | Mapping[str, str | Quantity] | None
+Limit = str | float | Quantity | Mapping[str, str | float | Quantity] | None
 CountLimit = int | Mapping[str, int] | None
 #: The exact and the largest number of ops.
 COUNTS = ("count", "max_count")
@@ -48,7 +48,7 @@ class Outcome:
     @property
     def headroom(self) -> float | None:
         """The fraction of the limit that is left; negative for a miss. A count has none."""
-        if self.budget.statistic in COUNTS or self.budget.limit.value == 0:
+        if self.budget.statistic in COUNTS or self.budget.limit.value <= 0:
             return None
         part_of_limit = self.measured.value / self.budget.limit.value
         if self.budget.statistic == AT_LEAST:
@@ -70,20 +70,26 @@ class Outcome:
         return f"{self.subject}: {miss}{by_how_much}"
 
 
-def read_budgets(limits: Mapping[str, Limit | CountLimit], unit: str, board: str) -> list[Budget]:
+def read_budgets(
+    limits: Mapping[str, Limit | CountLimit], unit: str, board: str, of_score: bool = False
+) -> list[Budget]:
     """Return the budgets that the arguments of `assert_budget` set for a board.
 
     Args:
         limits: The arguments by their names. One that is None sets no budget.
         unit: The unit of the figure that they limit.
         board: The name of the board in use.
+        of_score: Whether that figure is a score which the test recorded.
     """
     budgets = []
     for statistic, given in limits.items():
         if given is None:
             continue
         limit = _limit_for_board(statistic, given, board) if isinstance(given, Mapping) else given
-        budgets.append(Budget(statistic, _parse_limit(statistic, limit, unit)))
+        if of_score and statistic not in (*COUNTS, "share"):
+            budgets.append(Budget(statistic, Quantity.parse_score(limit, unit)))
+        else:
+            budgets.append(Budget(statistic, _parse_limit(statistic, limit, unit)))
     if not budgets:
         raise CheckFailed(f"assert_budget was given no limit: pass one of {', '.join(limits)}")
     return budgets

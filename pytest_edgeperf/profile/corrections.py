@@ -28,6 +28,8 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
     if not lost[None].any():
         return profile
     assert profile.traced_total
+    if profile.is_concurrent or not profile.ops:
+        return _each_shortened(profile, 1 - lost[None] / profile.traced_total.values)
     tree = profile.time_tree()
     numbers = sets_of_inputs(profile.traced_total.round_sizes, profile.cycle)
     excess = np.zeros_like(tree.own)
@@ -41,6 +43,20 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
         amount = np.maximum(lost[None] - lost_in_phases, 0) if phase is None else lost[phase]
         removed[rows] = _spread(amount, first=excess[rows], available=tree.own[rows])
     return _with_times(profile, tree, tree.times - tree.summed(removed))
+
+
+def _each_shortened(profile: Profile, factors: Floats) -> Profile:
+    """Scale all traced times of each inference by its factor."""
+
+    def shortened(samples: Samples) -> Samples:
+        return Samples(samples.values * factors, samples.round_sizes)
+
+    assert profile.traced_total
+    ops = [op.with_samples(shortened(op.samples)) if op.samples else op for op in profile.ops]
+    phases = {name: shortened(samples) for name, samples in profile.traced_phases.items()}
+    return replace(
+        profile, ops=tuple(ops), traced_total=shortened(profile.traced_total), traced_phases=phases
+    )
 
 
 def refill_times(times: Floats, turns: Sequence[int], cycle: int) -> Floats:

@@ -37,6 +37,7 @@ def join_rounds(rounds: Sequence[Profile]) -> Profile:
         health=tuple(health),
         incidents=tuple(dict.fromkeys(incidents)),
         cut_short=any(profile.cut_short for profile in rounds),
+        is_concurrent=any(profile.is_concurrent for profile in rounds),
         lost_share=max(profile.lost_share for profile in rounds),
     )
 
@@ -60,7 +61,14 @@ def _joined_metrics(rounds: Sequence[Profile]) -> dict[Metric, Samples]:
     for profile in rounds:
         for metric, samples in profile.metrics.items():
             parts.setdefault(metric, []).append(samples)
-    return {metric: Samples.joined(of_rounds) for metric, of_rounds in parts.items()}
+    joined = {}
+    for metric, of_rounds in parts.items():
+        if metric.pooled:
+            figures = [samples.statistic("mean") for samples in of_rounds]
+            joined[metric] = Samples.pooled(figures, [part.statistic("n") for part in of_rounds])
+        else:
+            joined[metric] = Samples.joined(of_rounds)
+    return joined
 
 
 def _in_all_rounds(op: Op, rounds: Sequence[Profile]) -> Op:

@@ -1,7 +1,7 @@
 """What a metric is, and the ones that are built in."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -14,7 +14,9 @@ from pytest_edgeperf.profile.samples import Floats
 Direction = Literal["lower", "higher"]
 Summary = Literal["median", "mean", "max"]
 #: When a metric is measured. A comparison that judges it arranges for that to happen.
-Moment = Literal["inferences", "process start", "sustained run"]
+Moment = Literal["inferences", "process start", "cold start", "sustained run", "timeline", "test"]
+
+_TITLES = {"sustained": "sustained total", "cpu_time": "CPU time"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Metric:
         steady: Whether it hardly depends on how busy or hot the board is.
         measured_in: What has to run for it to be measured.
         phase: The phase from whose time it follows.
+        by_difference: Whether it may be zero or less, so that it is compared without ratios.
+        pooled: Whether it is one figure for the inferences of all rounds together.
+        needs: The argument without which it is not measured, as a test would write it.
     """
 
     name: str
@@ -50,6 +55,9 @@ class Metric:
     steady: bool = field(default=False, compare=False, kw_only=True)
     measured_in: Moment = field(default="inferences", compare=False, kw_only=True)
     phase: str | None = field(default=None, compare=False, kw_only=True)
+    by_difference: bool = field(default=False, compare=False, kw_only=True)
+    pooled: bool = field(default=False, compare=False, kw_only=True)
+    needs: str | None = field(default=None, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if fault := self._fault():
@@ -58,6 +66,11 @@ class Metric:
     @property
     def title(self) -> str:
         return metric_title(self.name)
+
+    @property
+    def is_score(self) -> bool:
+        """Whether a test worked it out, and recorded it."""
+        return self.measured_in == "test"
 
     @property
     def default_limit(self) -> float | None:
@@ -107,7 +120,7 @@ def _is_unit(unit: object) -> bool:
 
 def metric_title(name: str) -> str:
     """Return a metric's name as it reads in a sentence."""
-    return "sustained total" if name == "sustained" else name.replace("_", " ")
+    return _TITLES.get(name, name.replace("_", " "))
 
 
 def metric_heading(name: str) -> str:
@@ -144,6 +157,27 @@ PREFILL_RATE = Metric("prefill_rate", "tokens/s", better="higher", phase="prefil
 DECODE_RATE = Metric("decode_rate", "tokens/s", better="higher", phase="decode")
 #: The total in the last fifth of a sustained run.
 SUSTAINED = Metric("sustained", None, resolution=_TIME_RESOLUTION, measured_in="sustained run")
+CPU_TIME = Metric("cpu_time", None, resolution=_TIME_RESOLUTION)
+#: In a tight loop, more threads rightly trade CPU time for latency. At a pace it is just burnt.
+PACED_CPU_TIME = replace(CPU_TIME, tolerance="50%", floor=500)
+_A_RATE = 'rate="30/s"'
+MISSED_DEADLINES = Metric(
+    "missed_deadlines", "%", resolution=1, by_difference=True, pooled=True, needs=_A_RATE
+)
+ACHIEVED_RATE = Metric("achieved_rate", "Hz", better="higher", pooled=True, needs=_A_RATE)
+COLD_START = Metric(
+    "cold_start",
+    None,
+    resolution=_TIME_RESOLUTION,
+    tolerance="10%",
+    floor=50_000,
+    measured_in="cold start",
+    needs="cold=True",
+)
+#: For each inference. It is zero unless memory is still growing as the run ends.
+MEMORY_GROWTH = Metric(
+    "memory_growth", "bytes", measured_in="timeline", by_difference=True, needs='duration="30 s"'
+)
 
 #: By name, in the order in which reports list them. The total is not among them.
 BUILT_IN_METRICS = {
@@ -157,6 +191,11 @@ BUILT_IN_METRICS = {
         PREFILL_RATE,
         DECODE_RATE,
         SUSTAINED,
+        CPU_TIME,
+        MISSED_DEADLINES,
+        ACHIEVED_RATE,
+        COLD_START,
+        MEMORY_GROWTH,
     )
 }
 

@@ -38,6 +38,8 @@ class Window:
     mhz: float | None = None
     celsius: float | None = None
     throttled: str | None = None
+    #: The bytes that the process held at its end.
+    memory: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +81,12 @@ class Profile:
     #: Whether it was measured here, so that its ops are parts of `total`. Those of a trace are
     #: only parts of `traced_total`.
     is_live: bool = False
+    #: The iterations in a second that it was asked to run, if it was paced.
+    rate: float | None = None
+    #: The names of the workloads that ran beside it.
+    beside: tuple[str, ...] = ()
+    #: Whether its phases and models ran in several threads, so that their times may overlap.
+    is_concurrent: bool = False
     #: Whether the time that other processes took has been taken off.
     is_undisturbed: bool = False
     #: That time, as a part of the time by the clock.
@@ -144,6 +152,14 @@ class Profile:
         remarks += dict.fromkeys(self.contradictions)
         if self.averaged:
             remarks.append("This trace holds averages, not the time of each inference.")
+        if self.rate:
+            remarks.append(f"It ran {self.rate:.4g} times a second, and is timed by the clock.")
+        if self.beside:
+            remarks.append(f"It ran beside {' and '.join(self.beside)}, and is timed by the clock.")
+        if self.is_concurrent:
+            remarks.append(
+                "Its parts ran in several threads, so they may add up to over its total."
+            )
         if self.left_out:
             remarks.append(f"The total leaves out {self.left_out}.")
         return (*remarks, *self.notes)
@@ -151,8 +167,8 @@ class Profile:
     @functools.cached_property
     def contradictions(self) -> tuple[str, ...]:
         """Where the trace's rows take longer than what holds them, in words."""
-        if self.exact:
-            # A compiler's estimates may overlap.
+        if self.exact or self.is_concurrent:
+            # A compiler's estimates may overlap too.
             return ()
         texts = [self._overrun("the whole inference", self.traced_total, self.children[None])]
         for op in self.ops:
@@ -182,7 +198,7 @@ class Profile:
     @property
     def rows_fit(self) -> bool:
         """Whether it has timed ops, and they fit into the inferences that they were timed in."""
-        if self.traced_total is None or self.exact or self.contradictions:
+        if self.traced_total is None or self.exact or self.is_concurrent or self.contradictions:
             return False
         timed = [op.samples for op in self.ops if op.samples]
         wholes = [self.traced_total, *self.traced_phases.values()]
@@ -199,6 +215,8 @@ class Profile:
     def usual(self) -> Usual:
         """The times that tables and verdicts give."""
         totals = usual_of_totals(self.total, self.phases, self.cycle)
+        if self.is_concurrent and self.total:
+            totals = replace(totals, total=usual_time(self.total, self.cycle))
         if self.is_live and self.traced_total and self.rows_fit:
             tree = self.time_tree()
             return shared_among_ops(totals, self.ops, self.traced_total, tree, self.cycle)
@@ -222,13 +240,27 @@ class Profile:
             return "mean"
         return "usual" if self.is_live else "median"
 
+    @property
+    def iteration_us(self) -> float:
+        """The time from the start of one iteration to that of the next, with any pause."""
+        return max(self.usual.total or self.usual.whole or 0, 1e6 / self.rate if self.rate else 0)
+
+    @property
+    def scores(self) -> dict[Metric, float]:
+        """What the test has recorded."""
+        recorded = [metric for metric in self.metrics if metric.is_score]
+        return {metric: self.metrics[metric].statistic("median") for metric in recorded}
+
     def samples_of(self, metric: Metric) -> Samples | None:
         """Return a metric's samples, or None if it was not measured."""
         return self.total if metric == TOTAL else self.metrics.get(metric)
 
     def with_metrics(self, metrics: Mapping[Metric, Samples | None]) -> "Profile":
         """Return the profile with these metrics set. One that is None is taken away."""
-        merged = {**self.metrics, **metrics}
+        # An equal key would keep the old definition.
+        merged = {key: value for key, value in self.metrics.items() if key not in metrics} | {
+            **metrics
+        }
         return replace(self, metrics={key: value for key, value in merged.items() if value})
 
     def with_rates(self, **tokens: int) -> "Profile":

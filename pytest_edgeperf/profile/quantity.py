@@ -8,6 +8,7 @@ from typing import Self
 from pytest_edgeperf.errors import CheckFailed, suggest
 from pytest_edgeperf.profile.units import (
     COMMON_UNITS,
+    POINTS,
     converted,
     scale_of,
     typed_scale,
@@ -37,6 +38,22 @@ class Quantity:
 
     value: float
     unit: str
+
+    @classmethod
+    def parse_score(cls, limit: object, unit: str) -> Self:
+        """Read a limit on a score. It may be negative, and one in points may be a plain number.
+
+        Args:
+            limit: Such as "-3 dB" or 0.9.
+            unit: The score's unit.
+        """
+        if isinstance(limit, Quantity):
+            return cls.parse(limit, unit)
+        text = str(limit).strip()
+        if unit == POINTS and text[-1:].isdigit():
+            text += f" {POINTS}"
+        magnitude = cls.parse(text.removeprefix("-"), unit)
+        return cls(-magnitude.value, unit) if text.startswith("-") else magnitude
 
     @classmethod
     def parse(cls, text: object, unit: str) -> Self:

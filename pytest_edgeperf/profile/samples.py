@@ -58,6 +58,18 @@ class Samples:
         return cls(np.array([mean], np.float64), (1,), stated)
 
     @classmethod
+    def pooled(cls, figures: Sequence[float], counts: Sequence[float]) -> Self:
+        """Make samples of which every statistic is the one figure for all of their inferences.
+
+        Args:
+            figures: That of each round.
+            counts: How many inferences each round had.
+        """
+        figure = float(np.average(figures, weights=counts))
+        of_all = dict.fromkeys(("mean", *_PERCENTILES), figure) | {"n": sum(counts)}
+        return cls(np.array(figures, np.float64), (1,) * len(figures), of_all=of_all)
+
+    @classmethod
     def joined(cls, parts: Iterable["Samples"]) -> Self:
         """Put the rounds of several samples of one thing after each other.
 

@@ -29,6 +29,8 @@ class WholeModel:
     def find(self, profile: Profile) -> tuple[Samples, Sequence[Op]]:
         """Return the metric's samples and no ops. Raise CheckFailed if it was not measured."""
         samples = profile.samples_of(self.metric)
+        if samples is None and self.metric.needs and profile.is_live:
+            raise CheckFailed(f"the {self} was not measured: pass {self.metric.needs} to profile()")
         if samples is None:
             why = " ".join(profile.remarks)
             raise CheckFailed(f"this trace does not hold the {self}. {why}".strip())

@@ -22,9 +22,13 @@ COMMON_UNITS = {
     **_scales("bytes", {"B": 1, "bytes": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}),
     **_scales("bytes", {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}),
     **_scales("Hz", {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}),
+    **_scales("Hz", {"/s": 1, "fps": 1, "/min": 1 / 60}),
     **{unit: Scale(unit, Decimal(1)) for unit in ("cycles", "ticks", "tokens/s", "%", "dB")},
 }
 _COMMON_IN_ANY_CASE = {unit.casefold(): scale for unit, scale in COMMON_UNITS.items()}
+
+#: The unit of a score that has no other.
+POINTS = "points"
 
 # In these the case matters: mJ is a billionth of MJ.
 _PREFIX_EXPONENTS = {"G": 9, "M": 6, "k": 3, "": 0, "m": -3, "u": -6, "n": -9, "p": -12}

@@ -1,7 +1,9 @@
 """A profile of today, with what can measure it again."""
 
 from pytest_edgeperf.executors.base import Executor
+from pytest_edgeperf.profile.metric import Metric
 from pytest_edgeperf.profile.profile import Profile
+from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.request.request import Request
 from pytest_edgeperf.schedule.body import Body
 from pytest_edgeperf.schedule.sides import Side
@@ -32,6 +34,8 @@ class Candidate:
             self._unclocked = source.profile
             if source.executor.is_worth_repeating(source.profile):
                 self.body = source
+        #: Those that its test has recorded. Other tests may share the body, but not these.
+        self._scores: dict[Metric, Samples] = {}
         self._profile = self._unclocked.at_clock(clock)
 
     @property
@@ -40,7 +44,13 @@ class Candidate:
         if self.body and self.body.profile is not self._unclocked:
             self._unclocked = self.body.profile
             self._profile = self._unclocked.at_clock(self.clock)
+            if self._scores:
+                self._profile = self._profile.with_metrics(self._scores)
         return self._profile
+
+    def add_score(self, metric: Metric, value: float) -> None:
+        self._scores[metric] = Samples.of([value])
+        self._profile = self.profile.with_metrics(self._scores)
 
     @property
     def executor(self) -> Executor | None:

@@ -31,14 +31,20 @@ from pytest_edgeperf.compare.placement import fallbacks_since
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CannotPair, CheckFailed, RunnerError, TraceError, UsageError
-from pytest_edgeperf.executors.agent import MissingRuntime
+from pytest_edgeperf.executors.agent_errors import MissingRuntime
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.drift import drift_note, drift_of, is_far_slower
 from pytest_edgeperf.regression.imports import import_changes
+from pytest_edgeperf.regression.leaks import with_leak_judged
 from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan, with_broken_outputs
 from pytest_edgeperf.regression.pairing import pair, with_other_metrics
 from pytest_edgeperf.regression.rerun import Rerun
+from pytest_edgeperf.regression.scores import (
+    check_scores_comparable,
+    with_scores,
+    with_scores_judged,
+)
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.regression.stored import Stored
 from pytest_edgeperf.schedule.comparison import Paired
@@ -47,20 +53,21 @@ from pytest_edgeperf.schedule.sides import ReferenceFailed, check_software
 #: An update only shows the change, so it does not wait as long for a clear answer.
 _UPDATE_SECONDS = 20.0
 _OTHER_INPUTS = "The inputs have changed since the baseline was recorded. Both sides ran today's."
+_OTHER_RATE = "The rate has changed since the baseline was recorded. Both sides ran at today's."
 
 
 class Comparer:
     def __init__(
         self, project: Project, stored: Stored, candidate: Candidate, today: Baseline
     ) -> None:
-        """`today` is the candidate as it would be stored."""
         assert stored.baseline
         self.stored = stored.baseline
         self.compared_with = stored.described
         self._advice = stored.advice
         self._project = project
         self._candidate = candidate
-        self._today = today
+        #: The candidate as it would be stored. It has to be set again if that gains a score.
+        self.today = today
 
     @functools.cached_property
     def rerun(self) -> Rerun:
@@ -77,9 +84,9 @@ class Comparer:
     @property
     def board_changes(self) -> str:
         """A sentence on what differs about the board, or nothing."""
-        if not (self.stored.board and self._today.board):
+        if not (self.stored.board and self.today.board):
             return ""
-        old, new = (replace(board, device=None) for board in (self.stored.board, self._today.board))
+        old, new = (replace(board, device=None) for board in (self.stored.board, self.today.board))
         changes = differences(vars(old), vars(new))
         return f"Changed on the board: {changes}." if changes else ""
 
@@ -92,6 +99,10 @@ class Comparer:
         try:
             self.check_comparable()
             self._check_no_metric_is_lost(tolerances)
+            has_same_samples = not self.has_other_samples()
+            check_scores_comparable(
+                self.stored.stats, self.today.stats, tolerances, has_same_samples
+            )
         except CheckFailed as miss:
             raise CheckFailed(f"{miss}. {self._advice}") from None
         try:
@@ -111,9 +122,15 @@ class Comparer:
             first_sentence = str(obstacle).partition("\n")[0].partition(". ")[0]
             return self._unpaired(tolerances, first_sentence)
 
+    def with_scores(self, comparison: Comparison) -> Comparison:
+        """Add the change of each score that has been recorded by now."""
+        return with_scores(
+            comparison, self.stored.stats, self.today.stats, not self.has_other_samples()
+        )
+
     def check_comparable(self) -> None:
-        check_comparable(self.stored.stats, self._today.stats)
-        check_target(self.stored.software, self._today.software)
+        check_comparable(self.stored.stats, self.today.stats)
+        check_target(self.stored.software, self.today.software)
 
     @functools.cached_property
     def _detailed_stats(self) -> RoundStats:
@@ -124,7 +141,7 @@ class Comparer:
         executor = self._candidate.executor
         metrics = dict(tolerances.metrics)
         if executor and 2 * (executor.request.duration or 0) > seconds:
-            for metric in tolerances.asked_for(self._today.stats):
+            for metric in tolerances.asked_for(self.today.stats):
                 if metric.measured_in == "sustained run":
                     metrics[metric.name] = None
         return replace(tolerances, metrics=metrics, time_limit=seconds)
@@ -132,7 +149,7 @@ class Comparer:
     def _check_no_metric_is_lost(self, tolerances: Tolerances) -> None:
         """Fail if a metric that was to be judged by default is no longer measured."""
         for metric in tolerances.asked_for(self.stored.stats):
-            if metric.name not in tolerances.metrics and metric not in self._today.stats.metrics:
+            if metric.name not in tolerances.metrics and metric not in self.today.stats.metrics:
                 raise CheckFailed(
                     f"the baseline holds the {metric.title}, which was not measured today"
                 )
@@ -140,8 +157,8 @@ class Comparer:
     def _by_best_means(self, tolerances: Tolerances) -> Comparison:
         """Pair a live model, and compare a trace by its figures. Raises CannotPair."""
         if self._candidate.executor is None:
-            comparison = judge(self._detailed_stats, self._today.stats, tolerances, paired=False)
-            changes = differences(self.stored.software, self._today.software)
+            comparison = judge(self._detailed_stats, self.today.stats, tolerances, paired=False)
+            changes = differences(self.stored.software, self.today.software)
             return self._finished(comparison, [f"Changed: {changes}."] if changes else [])
 
         borrowed_note = self._check_borrowed(tolerances)
@@ -149,12 +166,16 @@ class Comparer:
         comparison = self._with_lost_placement(comparison, reference_now)
         if not comparison.identical:
             comparison = with_broken_outputs(comparison, self._candidate, self.other_model)
+            comparison = with_leak_judged(
+                comparison, self._candidate.profile, lambda: self.rerun.profile, tolerances
+            )
+        comparison = with_scores_judged(self.with_scores(comparison), self.today.stats, tolerances)
         comparison = self._with_drift(comparison, reference_now)
         return self._finished(comparison, [self.board_changes, borrowed_note])
 
     def _pair(self, tolerances: Tolerances) -> Paired:
         candidate = self._candidate
-        today = self._today
+        today = self.today
         if self.rerun.is_identical:
             check_software(self.stored.software, today.software)
             return Paired(at_level_of(identical(today.stats), candidate.profile), today.stats)
@@ -182,15 +203,16 @@ class Comparer:
     def _with_lost_placement(self, comparison: Comparison, reference_now: RoundStats) -> Comparison:
         """A change on the board can make both sides fall back alike, which pairs do not show."""
         if self.stored.placement:
-            lost = fallbacks_since(self.stored.placement, reference_now, self._today.stats)
+            lost = fallbacks_since(self.stored.placement, reference_now, self.today.stats)
         else:
-            lost = fallbacks(self.stored.stats, self._today.stats)
+            lost = fallbacks(self.stored.stats, self.today.stats)
         return with_lost_placement(comparison, lost)
 
     def _with_drift(self, comparison: Comparison, reference_now: RoundStats) -> Comparison:
         """Say how the stored model's time has moved. If that is far, there is no verdict."""
         if self.has_other_given_inputs():
-            return replace(comparison, notes=(_OTHER_INPUTS, *comparison.notes))
+            note = _OTHER_INPUTS if self.has_other_samples() else _OTHER_RATE
+            return replace(comparison, notes=(note, *comparison.notes))
         if self.rerun.has_other_inputs:
             return comparison
         drift = drift_of(self.stored.stats, reference_now)
@@ -201,8 +223,14 @@ class Comparer:
         return replace(comparison, notes=(*filter(None, [drift_note(drift)]), *comparison.notes))
 
     def has_other_given_inputs(self) -> bool:
+        """Tell whether the stored figures are of other inputs than today's, or of another rate."""
         reference = self.stored.reference
-        if reference is None:
+        has_other_rate = reference is not None and reference.rate != self._candidate.request.rate
+        return has_other_rate or self.has_other_samples()
+
+    def has_other_samples(self) -> bool:
+        reference = self.stored.reference
+        if reference is None or self._candidate.executor is None:
             return False
         return reference.inputs_digest != digest_of_inputs(self._candidate.request)
 
@@ -217,9 +245,9 @@ class Comparer:
         places = ", ".join(borrowed)
         change = f"{places} changed" if all(borrowed.values()) else f"{places} may have changed"
         if self._is_same_hardware() and not self.rerun.has_other_inputs:
-            no_metrics = dict.fromkeys(metric.name for metric in self._today.stats.metrics)
+            no_metrics = dict.fromkeys(metric.name for metric in self.today.stats.metrics)
             total_alone = replace(tolerances, op=None, metrics=no_metrics)
-            by_figures = judge(self.stored.stats, self._today.stats, total_alone, paired=False)
+            by_figures = judge(self.stored.stats, self.today.stats, total_alone, paired=False)
             if by_figures.verdict == REGRESSED:
                 raise CannotPair(
                     f"{change}, no old value is kept, and it is far slower than it was"
@@ -247,10 +275,10 @@ class Comparer:
             raise CheckFailed("the old baseline cannot be run, and is from other hardware")
         if self.has_other_given_inputs():
             raise CheckFailed("the old baseline cannot be run, and had other inputs")
-        comparison = judge(self._detailed_stats, self._today.stats, tolerances, paired=False)
+        comparison = judge(self._detailed_stats, self.today.stats, tolerances, paired=False)
         if self.stored.placement and not self._detailed_stats.ops:
-            comparison = self._with_lost_placement(comparison, self._today.stats)
-        if comparison.verdict == UNCHANGED and self.stored.software != self._today.software:
+            comparison = self._with_lost_placement(comparison, self.today.stats)
+        if comparison.verdict == UNCHANGED and self.stored.software != self.today.software:
             # Other software and a drifted board can cancel out.
             comparison = replace(comparison, verdict=INCONCLUSIVE)
         notes = [
@@ -263,7 +291,7 @@ class Comparer:
         """List how the runtime and the options differ, as far as is known without a rerun."""
         causes = []
         stored_runtime = _runtime_with_version(self.stored)
-        todays_runtime = _runtime_with_version(self._today)
+        todays_runtime = _runtime_with_version(self.today)
         if stored_runtime != todays_runtime:
             causes.append(Cause("runtime", stored_runtime, todays_runtime))
         with contextlib.suppress(CannotPair):
@@ -278,9 +306,9 @@ class Comparer:
 
     def _finished(self, comparison: Comparison, notes: Sequence[str]) -> Comparison:
         """Say what was compared with, and add those notes that are not empty."""
-        is_same_file = Outline.of(self.stored).is_of_same_file(Outline.of(self._today))
+        is_same_file = Outline.of(self.stored).is_of_same_file(Outline.of(self.today))
         if self.stored.file and not is_same_file:
-            notes = [f"That is another file than today's {self._today.file}.", *notes]
+            notes = [f"That is another file than today's {self.today.file}.", *notes]
         return replace(
             comparison,
             compared_with=self.compared_with,
@@ -289,9 +317,9 @@ class Comparer:
 
     def _is_same_hardware(self) -> bool:
         """Tell whether the boards are alike. A trace's board is unknown, and is trusted."""
-        if not (self.stored.board and self._today.board):
+        if not (self.stored.board and self.today.board):
             return True
-        return self.stored.board.hardware == self._today.board.hardware
+        return self.stored.board.hardware == self.today.board.hardware
 
 
 def _runtime_with_version(baseline: Baseline) -> str:

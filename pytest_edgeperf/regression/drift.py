@@ -10,7 +10,8 @@ from pytest_edgeperf.regression.rerun import Rerun
 _NOTABLE = 0.10
 #: Past this many times its stored time, something on the board has changed that pairs cannot see.
 _FAR_SLOWER = 2.0
-# Threads that wait for each other are slow on a board whose other processes take this much.
+# On a board whose other processes take this much, times by the clock are long, and so are those
+# of threads that wait for each other.
 _BUSY_SHARE = 0.1
 
 
@@ -52,7 +53,8 @@ def is_far_slower(drift: float | None, stored: Baseline, rerun: Rerun, today: Ca
         return False
     if _was_throttled(today.profile) or _was_throttled(again):
         return False
-    if rerun.outline.threads > 1 and again.lost_share > _BUSY_SHARE:
+    suffers_from_others = rerun.outline.threads > 1 or not again.is_undisturbed
+    if suffers_from_others and again.lost_share > _BUSY_SHARE:
         return False
     fastest = RoundStats.of(again).total.low.min()
     return bool(fastest > _FAR_SLOWER * (stored.stats.usual.total or 0))

@@ -13,7 +13,7 @@ from pytest_edgeperf.compare.metrics import metric_changes
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting
 from pytest_edgeperf.compare.tolerances import Tolerances
-from pytest_edgeperf.profile.metric import report_order
+from pytest_edgeperf.profile.metric import COLD_START, LOAD_TIME, Metric, report_order
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.setup_changes import setup_changes
 from pytest_edgeperf.schedule.capture import capture
@@ -32,6 +32,7 @@ def pair(
     """
     after = candidate.side
     captured = RoundStats.of(candidate.profile)
+    tolerances = tolerances.without(_not_judged_in_pairs(captured, tolerances))
     foresight = foresee(captured_before, captured, tolerances)
     question = Question(tolerances, candidate.profile, captured, foresight)
     paired = _by_exact_firmware(before, captured_before, after, question)
@@ -50,6 +51,15 @@ def pair(
     comparison = with_estimates(comparison, captured_before, captured)
     causes = setup_changes(before.executor.request, after.executor.request)
     return paired._replace(comparison=with_setup(comparison, causes))
+
+
+def _not_judged_in_pairs(captured: RoundStats, tolerances: Tolerances) -> list[Metric]:
+    metrics = [metric for metric in captured.metrics if metric.measured_in in ("test", "timeline")]
+    judges_cold_start = COLD_START in captured.metrics and tolerances.limit_of(COLD_START)
+    if judges_cold_start and LOAD_TIME.name not in tolerances.metrics:
+        # The load is a part of that.
+        metrics.append(LOAD_TIME)
+    return metrics
 
 
 def with_other_metrics(comparison: Comparison, before: RoundStats, after: RoundStats) -> Comparison:

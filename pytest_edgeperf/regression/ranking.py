@@ -5,10 +5,18 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pytest_edgeperf.baselines.fingerprints import digest_of_inputs
 from pytest_edgeperf.compare.outputs import Closeness, output_errors
 from pytest_edgeperf.compare.ranking import Place
 from pytest_edgeperf.errors import CheckFailed, RunnerError, UsageError
-from pytest_edgeperf.profile.metric import MODEL_SIZE, PEAK_MEMORY, Metric
+from pytest_edgeperf.profile.metric import (
+    BUILT_IN_METRICS,
+    CPU_TIME,
+    MODEL_SIZE,
+    PEAK_MEMORY,
+    Metric,
+)
+from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.outputs import OtherModel, outputs_beside
@@ -42,6 +50,9 @@ def rank(variants: Mapping[str, Candidate], tolerance: str) -> Ranked:
     sizes = {_input_sizes(candidate) for candidate in candidates if candidate.profile.inputs}
     if len(sizes) > 1:
         notes.append("The variants take inputs of different sizes.")
+    scored = [candidate.request for candidate in candidates if candidate.profile.scores]
+    if len({digest_of_inputs(request) for request in scored}) > 1:
+        notes.append("The scores are of different samples.")
     return Ranked([_completed(place, variants[place.variant], first) for place in places], notes)
 
 
@@ -71,10 +82,14 @@ def _input_sizes(candidate: Candidate) -> object:
 
 def _completed(place: Place, variant: Candidate, first: Candidate) -> Place:
     """Add a variant's memory and size, and how far its outputs are from the first variant's."""
+    profile = variant.profile
+    asked_for = [metric for metric in profile.metrics if _was_asked_for(metric, profile)]
     place = replace(
         place,
         peak_memory=_median_of(PEAK_MEMORY, variant),
         model_size=_median_of(MODEL_SIZE, variant),
+        metrics={metric.name: profile.metrics[metric].statistic("median") for metric in asked_for},
+        units={metric.name: metric.unit or profile.unit for metric in asked_for},
     )
     if variant is first:
         return place
@@ -90,6 +105,12 @@ def _completed(place: Place, variant: Candidate, first: Candidate) -> Place:
     ratios = [error.snr for error in errors if error.snr is not None]
     largest_error = max(error.max_error or 0 for error in errors)
     return replace(place, snr=min(ratios, default=None), max_error=largest_error)
+
+
+def _was_asked_for(metric: Metric, profile: Profile) -> bool:
+    if metric == CPU_TIME:
+        return profile.rate is not None
+    return metric.needs is not None or metric.name not in BUILT_IN_METRICS
 
 
 def _median_of(metric: Metric, candidate: Candidate) -> float | None:

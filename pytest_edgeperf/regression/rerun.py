@@ -58,7 +58,8 @@ class Rerun:
         find = functools.partial(project.find_file, today=self._today)
         request = self._restore(Restorer(project.registry, find), find)
         executor = executor_for(self._today.board, request, project.registry)
-        if request.samples and _input_names(executor) != _input_names(self._today):
+        has_arrays = request.samples and request.workload.is_one_call
+        if has_arrays and _input_names(executor) != _input_names(self._today):
             request = self._with_inputs_by_position(request, set(_input_names(executor)))
             executor = executor_for(self._today.board, request, project.registry)
         if request.pinned_imports:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_edgeperf.agent.inputs import STRING
 from pytest_edgeperf.compare.outputs import Outputs
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.executors.base import Executor
@@ -96,7 +97,10 @@ def _as_input(
 ) -> NDArray[Any]:
     """Convert the array of one input, which `given` describes, for the input `wanted`."""
     is_quantised_alike = given.scale == wanted.scale and given.zero_point == wanted.zero_point
-    if is_quantised_alike and str(array.dtype) == dtype:
+    is_text = array.dtype.kind == "U"
+    if is_text != (dtype == STRING):
+        raise CheckFailed(f"input {given.name or index!r} is text in only one of the two models")
+    if is_text or (is_quantised_alike and str(array.dtype) == dtype):
         return array
     values = given.dequantised(array)
     has_real_numbers = values.dtype.kind == "f"

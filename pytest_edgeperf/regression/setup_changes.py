@@ -15,6 +15,31 @@ _SHORT_HASH = 8
 
 def setup_changes(before: Request, after: Request) -> list[Cause]:
     """List each difference. No text is shown that may not be disclosed."""
+    causes = _option_changes(before, after)
+    if before.workload.parts and after.workload.parts:
+        causes = _changes_in_scenario(before, after, causes)
+    return causes + _file_changes(before, after)
+
+
+def _changes_in_scenario(before: Request, after: Request, of_whole: list[Cause]) -> list[Cause]:
+    """Name the model of each change that is not in all of them. The whole has the first's too."""
+    by_model = {}
+    for name, part in after.workload.parts.items():
+        if name in before.workload.parts:
+            by_model[name] = _option_changes(before.workload.parts[name], part)
+    of_any = dict.fromkeys(cause for causes in by_model.values() for cause in causes)
+    causes = [cause for cause in of_whole if cause not in of_any]
+    for cause in of_any:
+        names = [name for name, own in by_model.items() if cause in own]
+        if len(names) == len(by_model) or cause.what != "option":
+            causes.append(cause)
+            continue
+        for name in names:
+            causes.append(Cause("option", f"{name}.{cause.before}", f"{name}.{cause.after}"))
+    return causes
+
+
+def _option_changes(before: Request, after: Request) -> list[Cause]:
     causes = []
     if _runtime(before) != _runtime(after):
         causes.append(Cause("runtime", _runtime(before), _runtime(after)))
@@ -31,7 +56,7 @@ def setup_changes(before: Request, after: Request) -> list[Cause]:
             old_text = "one value"
             new_text = "another value"
         causes.append(Cause("option", f"{name}={old_text}", f"{name}={new_text}"))
-    return causes + _file_changes(before, after)
+    return causes
 
 
 def _file_changes(before: Request, after: Request) -> list[Cause]:
@@ -48,7 +73,7 @@ def _file_changes(before: Request, after: Request) -> list[Cause]:
 
 
 def _hashes_by_name(request: Request) -> dict[str, str]:
-    if request.workload.parts:
+    if request.workload.has_script:
         files = [request.model, *request.files]
     else:
         # A model's other files are mostly its weights, which change with every training.
@@ -72,13 +97,24 @@ def _options(request: Request, fields: dict[str, Any], other: Request) -> dict[s
     """Give each option as text. One that only the other's runtime adds counts as not given."""
     values = {name: fields[name] for name in (*NAMING, "runner_args")}
     values |= {"threads": request.threads, "duration": request.duration}
+    values |= {"rate": request.rate, "packages": request.packages}
+    values["beside"] = tuple(map(_neighbour_in_words, request.beside))
+    values |= request.script_runtimes
     for argument in {**other.added_arguments, **request.added_arguments}:
-        if not argument.for_traces:
-            values[argument.name] = fields["added_arguments"].get(argument.name, argument.unset)
+        value = fields["added_arguments"].get(argument.name, argument.unset)
+        if argument.kind == "options":
+            values |= value or {}
+        elif not argument.for_traces:
+            values[argument.name] = value
     values |= fields["delegate_options"]
     for name, value in fields["env"].items():
         values[_VARIABLE + name] = value
     return {name: _as_text(value) for name, value in values.items()}
+
+
+def _neighbour_in_words(neighbour: Request) -> str:
+    models = " and ".join(_as_text(request.model) for request in neighbour.models)
+    return f"{models} with {neighbour.threads} threads" if neighbour.threads > 1 else models
 
 
 def _as_text(value: object) -> str:

@@ -44,6 +44,7 @@ class Subject:
     def own_comparer(self) -> Comparer | None:
         """Return what compares with the stored side, if any. Fails if that is another test's."""
         if self._comparer:
+            self._comparer.today = self.today
             self.stored.check_owner(self.today)
         return self._comparer
 

@@ -24,6 +24,7 @@ from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.placement import placement_of
 from pytest_edgeperf.compare.tolerances import Tolerances, read_time_limit
 from pytest_edgeperf.errors import CheckFailed, UsageError
+from pytest_edgeperf.profile.metric import Metric, significant
 from pytest_edgeperf.regression.accepting import (
     accepted_change,
     failed_outputs,
@@ -31,6 +32,7 @@ from pytest_edgeperf.regression.accepting import (
 )
 from pytest_edgeperf.regression.files import BaselineFiles, StagedFile
 from pytest_edgeperf.regression.outputs import warn_of_nan
+from pytest_edgeperf.regression.scores import with_scores_judged
 from pytest_edgeperf.regression.subject import Subject
 
 
@@ -64,11 +66,20 @@ class Update:
                 tolerances = replace(tolerances, time_limit=time_limit)
             self._tolerances = tolerances
             self.recorded = self._compare(tolerances)
-        elif self.recorded.accepted and tolerances.metrics:
+        elif self.recorded.accepted:
             # assert_budget() staged this baseline without metric tolerances, so judge those now.
             self.recorded = self._judged_again(self.recorded, self.recorded.accepted, tolerances)
         self._stage_file(self.recorded)
         return self.recorded
+
+    def add_scores(self) -> None:
+        """Put the scores into a baseline that was staged before they were recorded."""
+        if self.recorded is None:
+            return
+        self._to_write = None
+        if self.recorded.accepted and (comparer := self._subject.own_comparer()):
+            self.recorded = comparer.with_scores(self.recorded)
+        self._stage_file(self.recorded)
 
     def accept_outputs(self, errors: Sequence[OutputError]) -> None:
         """Have the baseline say which outputs are not close to the old model's."""
@@ -92,17 +103,20 @@ class Update:
     def _judged_again(
         self, recorded: Comparison, accepted: str, tolerances: Tolerances
     ) -> Comparison:
+        stats = self._subject.today.stats
         limits = {}
-        for name, limit in tolerances.limits_of(self._subject.today.stats).items():
-            if name in recorded.metrics and limit.is_named:
+        for name, limit in tolerances.limits_of(stats).items():
+            if name in recorded.metrics and limit.is_named and not recorded.identical:
                 limits[name] = limit
-        if recorded.identical:
-            return recorded
-        judged = with_metrics_judged(replace(recorded, verdict=accepted), limits)
+        judged = replace(recorded, verdict=accepted)
+        if limits:
+            judged = with_metrics_judged(judged, limits)
+        judged = with_scores_judged(judged, stats, tolerances)
         return replace(judged, verdict=RECORDED, accepted=judged.verdict)
 
     def _stage_file(self, recorded: Comparison) -> None:
         if self._is_up_to_date(recorded):
+            self._files.staged.pop(self._subject.stored.path, None)
             return
         root = self._project.settings.root
         if self._to_write is None:
@@ -139,6 +153,9 @@ class Update:
             and _without_credentials(old.reference) == _without_credentials(today.reference)
             and old.placement == placement_of(today.stats.ops)
             and old.stats.metrics.keys() == today.stats.metrics.keys()
+            and all(
+                _has_score(old, *score) for score in self._subject.candidate.profile.scores.items()
+            )
         )
 
     def _figures_of(self, baseline: Baseline) -> str:
@@ -181,9 +198,17 @@ class Update:
         return accepted if reason or self._failed_outputs else None
 
 
+def _has_score(baseline: Baseline, metric: Metric, value: float) -> bool:
+    stored = baseline.stats.values_of(metric)
+    return stored is not None and stored[0] == significant(value)
+
+
 def _without_credentials(reference: Reference) -> Reference:
     """Drop the fingerprints. In a run that is identical, only those of credentials can differ."""
     models = {name: _without_credentials(model) for name, model in reference.models.items()}
     return structs.replace(
-        reference, fingerprints=dict.fromkeys(reference.fingerprints), models=models
+        reference,
+        fingerprints=dict.fromkeys(reference.fingerprints),
+        models=models,
+        beside=tuple(map(_without_credentials, reference.beside)),
     )

@@ -119,12 +119,13 @@ def _timeline_table(windows: Sequence[Window]) -> str:
     """Give evenly spaced windows of a sustained run, the last one among them."""
     step = math.ceil(len(windows) / _MOST_WINDOWS)
     first = (len(windows) - 1) % step
-    rows = [["after", "median", "slowest", "clock", "temperature", ""]]
+    rows = [["after", "median", "slowest", "memory", "clock", "temperature", ""]]
     for window in windows[first::step]:
         row = [
             _time_cell(1e6 * window.seconds, "us"),
             _time_cell(window.median, "us"),
             _time_cell(window.max, "us"),
+            _time_cell(window.memory, "bytes"),
             _reading_cell(window.mhz, "MHz"),
             _reading_cell(window.celsius, "C"),
             window.throttled or "",

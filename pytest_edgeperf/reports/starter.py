@@ -12,6 +12,8 @@ import numpy as np
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.metric import (
     BUILT_IN_METRICS,
+    COLD_START,
+    CPU_TIME,
     LOAD_TIME,
     MODEL_SIZE,
     PEAK_MEMORY,
@@ -23,6 +25,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.profile.selector import Selector
 from pytest_edgeperf.profile.subjects import Query
+from pytest_edgeperf.reports.blocks import kinds_of_block
 
 # A few seconds of rounds cannot show how far a board drifts in a day.
 _LEAST_MARGIN = 0.5
@@ -30,9 +33,9 @@ _LEAST_MARGIN = 0.5
 MOST_MARGIN = 1.0
 # For figures that are the same in every run, such as a compiler's estimates.
 _EXACT_MARGIN = 0.05
-_LAYERS_WITH_BUDGETS = 3
-# More are tried than are needed, as a layer's time cannot always be selected.
-_LAYERS_TRIED = 9
+_BLOCKS_WITH_BUDGETS = 3
+# More are tried than are needed, as a block's time cannot always be selected.
+_BLOCKS_TRIED = 9
 # In characters. A longer list gets a line for each item.
 _LONGEST_INLINE_LIST = 47
 #: The tolerances that a first test is written with, for those of the metrics that were measured.
@@ -65,7 +68,10 @@ def starter(
         board: The name of the board that the budgets are for.
     """
     method = "generate" if "new_tokens" in arguments else "profile"
-    keywords = [f"{key}={_literal(value)}" for key, value in arguments.items()]
+    keywords = [f"{key}={_literal(value)}" for key, value in arguments.items() if key != "beside"]
+    if "beside" in arguments:
+        profiles = [f"edgeperf.profile({_literal(path)})" for path in arguments["beside"]]
+        keywords.append(f"beside=[{', '.join(profiles)}]")
     call_arguments = ", ".join([_literal(model), *keywords])
     lines = []
     if any("os.environ[" in keyword for keyword in keywords):
@@ -112,8 +118,9 @@ class _Budgets:
         yield from self._of_phases()
         if not self._profile.phases:
             yield from self._of_total()
+        yield from self._of_pace_and_start()
         yield from self._of_partitions()
-        for pattern, samples in _slowest_layers(self._profile).items():
+        for pattern, samples in _costliest_blocks(self._profile).items():
             yield from self._time_budget(f"select(layer={_literal(pattern)})", samples)
 
     def _of_phases(self) -> Iterator[str]:
@@ -126,6 +133,12 @@ class _Budgets:
                 yield from self._rate_budget(metric, samples)
             else:
                 yield from self._time_budget(metric.name, samples)
+
+    def _of_pace_and_start(self) -> Iterator[str]:
+        if self._profile.rate:
+            yield from self._time_budget(CPU_TIME.name, self._profile.metrics[CPU_TIME])
+        if cold_start := self._profile.samples_of(COLD_START):
+            yield from self._time_budget(COLD_START.name, cold_start)
 
     def _of_total(self) -> list[str]:
         if self._profile.left_out:
@@ -192,24 +205,15 @@ def _regression_check(profile: Profile) -> list[str]:
     return ["profile.assert_no_regression(", f"    metrics={_literal(tolerances)}", ")"]
 
 
-def _slowest_layers(profile: Profile) -> dict[str, Samples]:
-    """Return the times of the layers that get a budget, by the glob that selects each."""
-    timed_layers = []
-    for op in profile.leaves(profile.children[None]):
-        if op.is_partition or not op.samples or not op.layer:
-            continue
-        if median := op.samples.statistic("median"):
-            timed_layers.append((median, op.layer))
-    timed_layers.sort(reverse=True)
-    patterns = list(dict.fromkeys(glob.escape(layer) for _, layer in timed_layers))
-
-    layers = {}
-    for pattern in patterns[:_LAYERS_TRIED]:
+def _costliest_blocks(profile: Profile) -> dict[str, Samples]:
+    """Return the times of the kinds of block that get a budget, by the glob that selects each."""
+    blocks = {}
+    for pattern in kinds_of_block(profile)[:_BLOCKS_TRIED]:
         if samples := _time_of(profile, Selector(layer=(pattern,))):
-            layers[pattern] = samples
-        if len(layers) == _LAYERS_WITH_BUDGETS:
+            blocks[pattern] = samples
+        if len(blocks) == _BLOCKS_WITH_BUDGETS:
             break
-    return layers
+    return blocks
 
 
 def _time_of(profile: Profile, selector: Selector) -> Samples | None:

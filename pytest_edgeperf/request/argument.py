@@ -7,7 +7,7 @@ from typing import Any
 from pytest_edgeperf.artifact import Artifact
 
 #: The kinds of value that an argument which a runtime adds can take.
-KINDS_FOR_RUNTIMES = ("switch", "count", "text", "file")
+KINDS_FOR_RUNTIMES = ("switch", "count", "text", "file", "options")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Argument:
 
     Args:
         name: Its Python name.
-        kind: "switch", "count", "text" or "file".
+        kind: "switch", "count", "text", "file", or "options" for a dict of texts.
         help: A few words on it, for the command line.
         deployed: For a file, whether the board needs it.
         beside: For a file, the suffix by which it is found beside the model.

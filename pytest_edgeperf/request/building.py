@@ -12,10 +12,22 @@ from pytest_edgeperf.disclosure import Disclosure
 from pytest_edgeperf.errors import UsageError, suggest
 from pytest_edgeperf.request.argument import Argument
 from pytest_edgeperf.request.inputs import GENERATED, pack_inputs
-from pytest_edgeperf.request.kinds import PathLike, check_path, path_from, read_added, read_value
-from pytest_edgeperf.request.request import ARGUMENTS, Request, Workload
+from pytest_edgeperf.request.kinds import (
+    PathLike,
+    check_path,
+    one_or_several,
+    path_from,
+    read_added,
+    read_value,
+)
+from pytest_edgeperf.request.request import ARGUMENTS, NO_RUNTIME, Request, Workload
 from pytest_edgeperf.request.runner_files import runner_files
+from pytest_edgeperf.request.samples import pack_samples
 from pytest_edgeperf.request.workloads import CallsOfScenario, Scenario
+
+# The arguments of a scenario that only its own request holds, and those that shape its process.
+_OF_THE_WHOLE = {"rate", "beside", "cold", "packages"}
+_OF_A_PROCESS = {"rounds", "warmup", "iterations", "timeout", "duration", "env", "native"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,9 @@ class RequestBuilder:
         check_path("the model", model)
         path = path_from(self.folder, model)
         arguments = {**self.board.defaults, **given}
+        if workload.calls_any_method:
+            for name in (*_OF_THE_WHOLE, "inputs", "samples"):
+                arguments.pop(name, None)
         runtime = self._choose_runtime(path, arguments.pop("runtime", None))
         self._check_honoured(runtime, arguments, given)
 
@@ -68,11 +83,8 @@ class RequestBuilder:
         added = {}
         for argument in runtime.added:
             added[argument] = read_added(argument, arguments, self.folder, path)
-        for name, value in arguments.items():
-            if name in ARGUMENTS and name not in values:
-                values[name] = read_value(ARGUMENTS[name], value, self.folder)
-        if values.get("duration") and given.get("rounds", 1) != 1:
-            raise UsageError("duration= is one long process, so it takes no rounds=")
+        values |= self._read(arguments, ARGUMENTS.keys() - values.keys())
+        _check_rounds(values, given)
 
         request = Request(
             model=Artifact.from_path(path),
@@ -87,25 +99,54 @@ class RequestBuilder:
         return _with_files(request, runtime.files_beside(path, workload.tokens is not None))
 
     def for_scenario(self, script: PathLike, models: Any, given: Mapping[str, Any]) -> Request:
-        """Build the request for a script and its models. The arguments apply to each model."""
-        are_named = isinstance(models, Mapping) and all(isinstance(n, str) and n for n in models)
-        if not (are_named and models):
-            raise UsageError(
-                'models= names each model of the scenario, as in {"encoder": "enc.onnx"}'
-            )
-        parts = {}
-        for name in sorted(models):
-            parts[name] = self.for_model(models[name], given, CallsOfScenario())
+        """Build the request for a script and its models, to each of which the arguments apply."""
+        self._check_names(given)
         check_path("the scenario", script)
-        files = {**self.board.defaults, **given}.get("files", ())
+        arguments = {**self.board.defaults, **given}
+        samples = pack_samples(arguments.get("inputs"), arguments.get("samples"), self.folder)
+        own_values = self._read(arguments, _OF_THE_WHOLE | {"files"})
+        parts = {}
+        for name, settings in _settings_of_models(models).items():
+            model = settings.pop("model")
+            of_model = self._with_plain_files(given) | settings
+            parts[name] = self.for_model(model, of_model, CallsOfScenario())
+        script_file = Artifact.from_path(path_from(self.folder, script))
+        shared = parts[min(parts)] if parts else self._without_models(script_file, given)
         return replace(
-            parts[min(parts)],
-            model=Artifact.from_path(path_from(self.folder, script)),
+            shared,
+            model=script_file,
             workload=Scenario(parts),
-            files=read_value(ARGUMENTS["files"], files, self.folder),
+            samples=samples,
             added_arguments={},
             reduced={},
+            **{"files": (), **own_values},
         )
+
+    def _without_models(self, script: Artifact, given: Mapping[str, Any]) -> Request:
+        for name in given.keys() - _OF_THE_WHOLE - _OF_A_PROCESS - {"files", "inputs", "samples"}:
+            raise UsageError(f"{name}= is for the models of a scenario, and this one has none")
+        values = self._read({**self.board.defaults, **given}, _OF_A_PROCESS)
+        _check_rounds(values, given)
+        return Request(
+            model=script,
+            runtime=NO_RUNTIME,
+            script_runtimes=dict(self.board.runtimes),
+            disclosure=self.disclosure,
+            **values,
+        )
+
+    def _with_plain_files(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Leave the folders out of `files`. They are the script's, and no model needs a copy."""
+        names = one_or_several(given.get("files", self.board.defaults.get("files", ())))
+        plain = [name for name in names if not path_from(self.folder, name).is_dir()]
+        return {**given, "files": plain}
+
+    def _read(self, arguments: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+        """Check those of these arguments that are given, and return them in a request's form."""
+        given_names = [name for name in arguments if name in names]
+        return {
+            name: read_value(ARGUMENTS[name], arguments[name], self.folder) for name in given_names
+        }
 
     def _check_names(self, given: Mapping[str, Any]) -> None:
         known = ARGUMENTS | self.runtimes.added_arguments
@@ -160,6 +201,33 @@ class RequestBuilder:
             return {}
         program, libraries = runner_files(path, runtime.program)
         return {"runner": program, "runner_libraries": libraries}
+
+
+def _check_rounds(values: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    if values.get("duration") and given.get("rounds", 1) != 1:
+        raise UsageError("duration= is one long process, so it takes no rounds=")
+
+
+def _settings_of_models(models: Any) -> dict[str, dict[str, Any]]:
+    """Give each model of a scenario as a dict of its own arguments, with its file under "model"."""
+    if models is None:
+        return {}
+    if not (isinstance(models, Mapping) and all(isinstance(name, str) and name for name in models)):
+        raise UsageError('models= names each model of the scenario, as in {"encoder": "enc.onnx"}')
+    by_name = {}
+    for name in sorted(models):
+        given = models[name]
+        settings = dict(given) if isinstance(given, Mapping) else {"model": given}
+        if "model" not in settings:
+            raise UsageError(
+                f'the settings of {name!r} need its file, as in {{"model": "enc.onnx"}}'
+            )
+        for key in settings.keys() & {*_OF_THE_WHOLE, *_OF_A_PROCESS, "inputs", "samples"}:
+            raise UsageError(
+                f"{key} is for the whole scenario, and cannot be set for {name!r} alone"
+            )
+        by_name[name] = settings
+    return by_name
 
 
 def _reduced(added: Mapping[Argument, Any]) -> dict[str, Artifact]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.errors import CheckFailed, UsageError
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.request.argument import Argument
+from pytest_edgeperf.request.folders import files_in
 from pytest_edgeperf.request.inputs import read_shapes
 
 PathLike = str | os.PathLike[str]
@@ -19,6 +21,10 @@ PathLike = str | os.PathLike[str]
 _ON_BOARD = "board:"
 _LONGEST_TIMEOUT = 1e6
 _LONGEST_DURATION = 7 * 24 * 3600
+_SLOWEST_RATE = 0.1
+_FASTEST_RATE = 10_000
+# Such as tokenizers==0.21.0 or pillow[avif]==11.0.0.
+_PINNED = re.compile(r"(?P<name>[A-Za-z0-9][\w.-]*)(\[[\w,.-]+\])?==\d[\w.+!]*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,30 @@ def _duration(argument: Argument, value: Any, folder: Path) -> float:
     raise UsageError(f'duration is a time of up to a week, such as "10 min", not {value!r}')
 
 
+def _rate(argument: Argument, value: Any, folder: Path) -> float:
+    with contextlib.suppress(CheckFailed):
+        per_second = Quantity.parse(value, "Hz").value
+        if _SLOWEST_RATE <= round(per_second, 9) <= _FASTEST_RATE:
+            return per_second
+    raise UsageError(f'rate is from "6/min" to "10000/s", such as "30/s", not {value!r}')
+
+
+def _packages(argument: Argument, value: Any, folder: Path) -> tuple[str, ...]:
+    by_name: dict[str, str] = {}
+    for text in one_or_several(value):
+        pinned = _PINNED.fullmatch(re.sub(r"\s*==\s*", "==", text.strip()))
+        if not pinned:
+            # A URL may hold a password.
+            shown = "a URL" if "://" in text else repr(text)
+            raise UsageError(
+                f'packages takes exact versions, such as "tokenizers==0.21.0", not {shown}'
+            )
+        name = re.sub(r"[-_.]+", "-", pinned["name"]).lower()
+        if by_name.setdefault(name, pinned[0]) != pinned[0]:
+            raise UsageError(f"packages has both {by_name[name]} and {pinned[0]}")
+    return tuple(by_name[name] for name in sorted(by_name))
+
+
 def _text(argument: Argument, value: Any, folder: Path) -> str:
     if not isinstance(value, str):
         raise UsageError(f"{argument.name} must be a string, not {value!r}")
@@ -121,12 +151,23 @@ def _as_given(argument: Argument, value: Any, folder: Path) -> Any:
     return value
 
 
+def _requests(argument: Argument, value: Any, folder: Path) -> tuple[Any, ...]:
+    # A board's defaults could hold a list, but only the fixture and the commands make requests.
+    if not isinstance(value, tuple):
+        raise TypeError
+    return value
+
+
 def _file(argument: Argument, value: Any, folder: Path) -> Artifact:
     return Artifact.from_path(path_from(folder, value))
 
 
 def _files(argument: Argument, value: Any, folder: Path) -> tuple[Artifact, ...]:
-    return tuple(_file(argument, name, folder) for name in _one_or_several(value))
+    files: list[Artifact] = []
+    for name in one_or_several(value):
+        path = path_from(folder, name)
+        files += files_in(path) if path.is_dir() else [Artifact.from_path(path)]
+    return tuple(files)
 
 
 def _library(argument: Argument, value: Any, folder: Path) -> Artifact | str | None:
@@ -139,13 +180,13 @@ def _library(argument: Argument, value: Any, folder: Path) -> Artifact | str | N
 
 
 def _libraries(argument: Argument, value: Any, folder: Path) -> tuple[Artifact | str | None, ...]:
-    names = _one_or_several(value)
+    names = one_or_several(value)
     if None in names:
         raise TypeError
     return tuple(_library(argument, name, folder) for name in names)
 
 
-def _one_or_several(value: Any) -> list[Any]:
+def one_or_several(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
@@ -158,6 +199,9 @@ KINDS = {
     "count": Kind(_count, "a whole number", {"type": int, "metavar": "N"}),
     "seconds": Kind(_seconds, "a number", {"type": float, "metavar": "SECONDS"}),
     "duration": Kind(_duration, "a time", {"metavar": "TIME"}),
+    "rate": Kind(_rate, "a rate", {"metavar": "RATE"}),
+    "packages": Kind(_packages, "a list of names with versions", _repeated("NAME==VERSION")),
+    "profiles": Kind(_requests, "a list of profiles", _repeated("MODEL")),
     "text": Kind(_text, "a string", {}),
     "words": Kind(_words, "a list of strings", _repeated("WORD")),
     "options": Kind(_options, "a dict", _repeated("KEY=VALUE")),

@@ -17,6 +17,8 @@ from pytest_edgeperf.request.tokens import Tokens
 
 #: A library to deploy, or the name or path of one that is already on the board.
 Library = Artifact | str
+#: The `runtime` of a script that has no models.
+NO_RUNTIME = "python"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Workload:
     is_one_call: ClassVar[bool] = True
     #: Whether any of the model's methods may be called.
     calls_any_method: ClassVar[bool] = False
+    #: Whether the request's `model` is a script of the user's.
+    has_script: ClassVar[bool] = False
 
     @property
     def tokens(self) -> Tokens | None:
@@ -46,6 +50,7 @@ class Workload:
 
     def check(self, request: "Request") -> None:
         """Refuse the arguments that mean nothing for this workload."""
+        request.refuse("profile()", "packages")
 
     def with_metrics(self, profile: Profile) -> Profile:
         """Add the metrics that follow from this workload's times."""
@@ -85,7 +90,15 @@ class Request:
     timeout: float = _common("seconds", "for each round", 300.0)
     #: In seconds.
     duration: float | None = _common("duration", "run for this long, as in 10min", None)
-    #: One .npz for each set of inputs.
+    #: Iterations in a second.
+    rate: float | None = _common("rate", "run on a fixed schedule, as in 30/s", None)
+    beside: tuple["Request", ...] = _common("profiles", "a model that runs meanwhile", ())
+    cold: bool = _common("switch", "also time cold starts", False)
+    #: Each like "tokenizers==0.21.0".
+    packages: tuple[str, ...] = _common(
+        "packages", "to install for a script", (), option="--package"
+    )
+    #: One file for each set of inputs. It is an .npz, unless it is the user's own, for a script.
     samples: tuple[Artifact, ...] = _common("inputs", "sets of inputs", (), option="")
     #: From an input's name or position to its shape, or from a dimension's name to its size.
     shapes: Mapping[str, int | list[int]] = _common(
@@ -108,6 +121,8 @@ class Request:
     runner_libraries: tuple[Artifact, ...] = ()
     #: The version that the plugin installs, or None for whatever the board's Python has.
     managed: str | None = None
+    #: For a script with no models: by name, the version of each runtime to install for it.
+    script_runtimes: Mapping[str, str] = field(default_factory=dict)
     #: The arguments that its runtime adds, with their values.
     added_arguments: Mapping[Argument, Any] = field(default_factory=dict, repr=False)
     #: By name, what is kept of each argument that has a `reduce`.
@@ -133,6 +148,11 @@ class Request:
         return self.workload.calls_any_method
 
     @property
+    def by_the_clock(self) -> bool:
+        """Whether the time that other processes take from it counts."""
+        return bool(self.rate or self.beside)
+
+    @property
     def models(self) -> list["Request"]:
         """The request of each model that runs: a scenario's parts, or else this one."""
         return list(self.workload.parts.values()) or [self]
@@ -143,7 +163,7 @@ class Request:
         files = set(self.files)
         size = 0
         for request in self.models:
-            size += request.model.size
+            size += 0 if request.workload.has_script else request.model.size
             files.update(request.files)
         return size + sum(file.size for file in files if not is_code(file.name))
 
@@ -170,7 +190,7 @@ class Request:
             only_names_something = text.place.startswith(NAMING) and text.name in NAMING
             if "://" in text.value or not only_names_something:
                 secrets |= self.disclosure.secrets_in(text.name, text.value)
-        for part in self.workload.parts.values():
+        for part in (*self.workload.parts.values(), *self.beside):
             secrets |= part.secret_values()
         return secrets
 
@@ -196,7 +216,10 @@ class Request:
 
     def artifacts(self) -> list[Artifact]:
         """List all that has to be kept to run this again. It would then get that day's inputs."""
-        files = [file for file in self.deployed() if file not in self.samples]
+        samples = set(self.samples)
+        files = [file for file in self.deployed() if file not in samples]
+        for neighbour in self.beside:
+            files += neighbour.artifacts()
         for part in self.workload.parts.values():
             files += part.deployed()
         return files + self.undeployed()
@@ -216,12 +239,20 @@ class Request:
             model=replace(self.model, name=PurePosixPath(self.model.name).suffix),
             workload=self.workload.with_parts(Request._what_decides_speed),
             added_arguments=deciding,
+            beside=tuple(neighbour._what_decides_speed() for neighbour in self.beside),
             rounds=1,
             iterations=1,
             timeout=1,
             dissect=False,
             native=False,
         )
+
+    def as_neighbour(self) -> "Request":
+        """Keep only what shapes its own loop, for it to run beside another."""
+        return replace(self, beside=(), duration=None, cold=False, dissect=False, native=False)
+
+    def has_neighbours_of(self, other: "Request") -> bool:
+        return self._what_decides_speed().beside == other._what_decides_speed().beside
 
     def refuse(self, who: str, *names: str) -> None:
         """Raise UsageError if an argument was given that cannot be honoured.

@@ -58,9 +58,11 @@ def with_texts_changed(
             name: changed(f"{argument}[{name!r}]", name, value)
             for name, value in fields[argument].items()
         }
-    result["added_arguments"] = {
-        name: changed(name, name, value) for name, value in fields["added_arguments"].items()
-    }
+    result["added_arguments"] = {}
+    for name, value in fields["added_arguments"].items():
+        if isinstance(value, dict):
+            value = {key: changed(f"{name}[{key!r}]", key, text) for key, text in value.items()}
+        result["added_arguments"][name] = changed(name, name, value)
     words_by_place: dict[str, str] = {}
     for word in flags(fields["runner_args"], is_flag):
         place = f"runner_args[{word.flag!r}]"

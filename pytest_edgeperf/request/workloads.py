@@ -24,7 +24,7 @@ class Generation(Workload):
         return self.asked
 
     def check(self, request: Request) -> None:
-        request.refuse("generate()", "samples", "shapes", "dissect", "method")
+        request.refuse("generate()", "samples", "shapes", "dissect", "method", "packages")
 
     def with_metrics(self, profile: Profile) -> Profile:
         profile = profile.with_metrics({TIME_TO_FIRST_TOKEN: profile.phases["prefill"]})
@@ -35,10 +35,11 @@ class Generation(Workload):
 
 @dataclass(frozen=True)
 class Scenario(Workload):
-    """The user's script calls several models."""
+    """The user's script, and any models that it calls."""
 
     kind = "scenario"
     is_one_call = False
+    has_script = True
 
     models: Mapping[str, Request]
 
@@ -59,4 +60,4 @@ class CallsOfScenario(Workload):
     calls_any_method = True
 
     def check(self, request: Request) -> None:
-        request.refuse("scenario()", "samples", "shapes", "dissect", "method", "runner")
+        request.refuse("scenario()", "shapes", "dissect", "method", "runner")

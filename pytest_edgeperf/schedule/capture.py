@@ -24,8 +24,9 @@ def capture(executor: Executor) -> Body:
     else:
         activity = f"compiling {executor.request.model.name}"
     most_us = None if executor.capture_rounds else CAPTURE_US
+    usual_rounds = 1 if executor.request.rate else MOST_ROUNDS
     batch = Batch(
-        [alone_plan(executor.request)] * (executor.capture_rounds or MOST_ROUNDS), most_us
+        [alone_plan(executor.request)] * (executor.capture_rounds or usual_rounds), most_us
     )
     goal = _Rounds(batch, lambda rounds: Body(executor, rounds))
     sustained = executor.request.duration is not None
@@ -80,5 +81,6 @@ def own_time(one_round: Profile) -> float:
     time = 2 * load_time.statistic("mean") if load_time else 0.0
     for samples in {one_round.total, one_round.traced_total}:
         if samples:
-            time += samples.statistic("mean") * (samples.held("n") or 1)
+            period_us = 1e6 / one_round.rate if one_round.rate else 0
+            time += max(samples.statistic("mean"), period_us) * (samples.held("n") or 1)
     return time

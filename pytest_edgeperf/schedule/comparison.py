@@ -21,7 +21,7 @@ from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.compare.turns import stats_in_turns
 from pytest_edgeperf.profile.joining import join_rounds
-from pytest_edgeperf.profile.metric import LOAD_TIME, PEAK_MEMORY
+from pytest_edgeperf.profile.metric import COLD_START, LOAD_TIME, PEAK_MEMORY
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.schedule.pairs import CHEAP_TRACING, PairPlanner
@@ -90,6 +90,8 @@ class Verdict:
         self._seconds_of_pair = self._planner.seconds_of_pair
         if question.judges_metric_of("sustained run"):
             self._seconds_of_pair += 2 * (request.duration or 0)
+        if cold_start := question.known.samples_of(COLD_START):
+            self._seconds_of_pair += 2 * cold_start.statistic("median") / 1e6
         default_limit = _BASE_SECONDS + _PAIRS_IN_TIME_LIMIT * self._seconds_of_pair
         self._time_limit = question.tolerances.time_limit or default_limit
         self._start = time.monotonic()

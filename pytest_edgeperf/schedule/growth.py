@@ -22,17 +22,17 @@ _TIMES_THE_RANGE = 2
 _LEAST_RANGE = 0.02
 
 
-def plan_for_tail(
-    body: Body, samples: Samples, statistic: str, of_ops: bool, seconds: float
+def plan_for_count(
+    body: Body, samples: Samples, fewest: int, of_ops: bool, seconds: float
 ) -> SetPlan | None:
-    """Plan a round that brings a percentile nearer to enough inferences, if it lacks some."""
+    """Plan a round that brings some samples nearer to so many inferences, if they lack some."""
     profile = body.profile
     request = body.executor.request
     if not _may_grow(body) or samples.stated is not None:
         return None
-    iteration_us = max(profile.usual.total or 0, 1)
-    wanted = min(FEWEST_INFERENCES.get(statistic, 0), int(seconds * 1e6 / iteration_us))
-    missing = wanted - len(samples.values)
+    iteration_us = max(profile.iteration_us, 1)
+    wanted = min(fewest, int(seconds * 1e6 / iteration_us))
+    missing = wanted - inferences_in(samples)
     if missing <= 0:
         return None
     plan = alone_plan(request)
@@ -47,6 +47,10 @@ def plan_for_tail(
         # A tool has only one number of iterations.
         plan["untraced"] = exactly(count)
     return plan
+
+
+def inferences_in(samples: Samples) -> int:
+    return int(samples.of_all["n"]) if samples.of_all else len(samples.values)
 
 
 def plan_for_limit(

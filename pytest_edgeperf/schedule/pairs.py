@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pytest_edgeperf.agent.effort import count_for, warmup_for
 from pytest_edgeperf.agent.messages import Effort, SetPlan
 from pytest_edgeperf.executors.lengths import exactly
-from pytest_edgeperf.profile.metric import BUILT_IN_METRICS, DECODE_RATE, LOAD_TIME
+from pytest_edgeperf.profile.metric import DECODE_RATE, LOAD_TIME
 from pytest_edgeperf.profile.profile import Profile
 
 #: Up to this part of an inference, tracing changes nothing that matters.
@@ -33,6 +33,8 @@ _ERROR_IN_TOLERANCES = 0.4
 # From these times on, an inference averages out so much noise that fewer will do.
 _SLOW_US = 250_000
 _VERY_SLOW_US = 1_000_000
+# How long each side of an early pair keeps its pace, over all of its windows.
+_PACED_US = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class PairPlanner:
     def _iteration_us(self) -> float:
         if self.known.unit != "us":
             return 0.0
-        return self.known.usual.total or self.known.usual.whole or 0.0
+        return self.known.iteration_us
 
     @functools.cached_property
     def _events(self) -> float:
@@ -90,7 +92,7 @@ class PairPlanner:
     def may_trace_all(self) -> bool:
         """Whether traced inferences can serve for the total too, which saves a load and a stint."""
         cost = self.known.tracing_cost
-        has_collectors = any(metric.name not in BUILT_IN_METRICS for metric in self.known.metrics)
+        has_collectors = any(metric.collector for metric in self.known.metrics)
         needs_untraced = self.judges_start or has_collectors or self.is_quick
         return cost is not None and cost <= CHEAP_TRACING and not needs_untraced
 
@@ -151,6 +153,10 @@ class PairPlanner:
             fewest = 3
         elif self._iteration_us > _SLOW_US:
             fewest = 4
+        if self.known.rate:
+            return Effort(
+                fewest=length * fewest, most=length * 1000, microseconds=length * _PACED_US
+            )
         if not self.in_turns:
             return Effort(fewest=fewest, most=30, microseconds=400_000)
         # Beside a long load or a long trace, more inferences cost next to nothing.

@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 from pytest_edgeperf.errors import CheckFailed, RunnerError
 from pytest_edgeperf.executors.turns import NoTurns
 from pytest_edgeperf.profile.corrections import as_live
+from pytest_edgeperf.schedule.cold import with_cold_starts
 from pytest_edgeperf.schedule.schedules import (
     Alone,
     Batch,
@@ -112,6 +113,7 @@ def _run(schedule: Schedule, make_goal: Callable[[Schedule], Goal[Outcome]]) -> 
                 if first and schedule.style is not Style.BLOCKS:
                     _check_stored_software(schedule.sides, sets[0])
                 first = False
+                sets = with_cold_starts(schedule.sides, sets)
                 goal.add([[as_live(one_round) for one_round in rounds] for rounds in sets])
     except KeyboardInterrupt:
         if known := goal.so_far():

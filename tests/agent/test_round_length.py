@@ -43,9 +43,14 @@ def run_round(monkeypatch, first, each):
     monkeypatch.setattr(inference, "driver_for", lambda _: driver)
     model = {"samples": [], "shapes": {}, "threads": 1}
     job = {"kind": "inference", "models": [model], "warmup": None, "collectors": {}}
+    job |= {"period_us": None, "beside": []}
     plan = alone_plan(Request(runtime="mock", model=Artifact.from_bytes("model", b"")))
     replies = mock.Mock()
-    task = {"workload": job, "sides": [{"workload": job, "identify": False}], "sets": [plan]}
+    task = {
+        "workload": job,
+        "sides": [{"workload": job, "identify": False, "company": 0}],
+        "sets": [plan],
+    }
     rounds.main(task, replies)
     facts, _ = replies.send.call_args.args
     return facts, len(seconds)

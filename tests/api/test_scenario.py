@@ -74,8 +74,8 @@ def test_an_error_in_it_shows_its_own_traceback(run, body, why):
 def test_wrong_arguments_are_named(profiler):
     with pytest.raises(UsageError, match="models= names each model"):
         profiler.scenario("steps.py", models=["a.onnx"])
-    with pytest.raises(UsageError, match="cannot honour the argument inputs"):
-        profiler.scenario("steps.py", models={"m": MODELS / "cnn.onnx"}, inputs=[[1.0]])
+    with pytest.raises(UsageError, match="cannot honour the argument shapes"):
+        profiler.scenario("steps.py", models={"m": MODELS / "cnn.onnx"}, shapes=[1])
 
 
 def test_a_changed_helper_file_is_named_as_the_cause(profiler, tmp_path):

@@ -1,7 +1,7 @@
 """Writes small ONNX models, such as a chain of ops. Field numbers are those of onnx.proto."""
 
 _FLOAT = 1
-_TYPES = {"float32": _FLOAT, "int64": 7}
+_TYPES = {"float32": _FLOAT, "int64": 7, "string": 8}
 
 
 def write_chain(path, length, prefix):

@@ -131,6 +131,8 @@ class _Process:
             "is_traced": is_traced,
             "cycle": len(model.samples),
             "most_traced": sys.maxsize,
+            "period_us": 0.0,
+            "by_the_clock": False,
         }
         self._stint = "traced" if is_traced else "untraced"
         self._turns = {"untraced": [], "traced": []}

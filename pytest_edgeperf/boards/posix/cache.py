@@ -11,6 +11,7 @@ if it proves to be the plugin's: a blob by its file in checked/, a tree by its s
 """
 
 import hashlib
+import itertools
 import os
 import re
 import secrets
@@ -31,6 +32,7 @@ _FOLDERS = ("blobs", "trees", "checked", "tmp")
 _USAGE_LINE = re.compile(r"^(?P<kilobytes>\d+)\t(?P<entry>.+)$", re.MULTILINE)
 
 _FEWEST_HASHED_TOGETHER = 4
+_MOST_SENT_TOGETHER = 50
 
 
 def temporary_name() -> str:
@@ -207,8 +209,22 @@ class Cache:
         """Send the content of these files as blobs, each content once."""
         distinct = {file.sha256: file for file in files}.values()
         self._make_room(sum(file.size for file in distinct))
+        small = [file for file in distinct if file.size <= cache_scripts.SMALL_FILE_BYTES]
+        are_many = len(small) >= _FEWEST_HASHED_TOGETHER
+        for start in range(0, len(small) if are_many else 0, _MOST_SENT_TOGETHER):
+            self._send_together(small[start : start + _MOST_SENT_TOGETHER])
         for file in distinct:
-            self._send(f"receive_blob {file.sha256} {file.size}", file)
+            if not are_many or file.size > cache_scripts.SMALL_FILE_BYTES:
+                self._send(f"receive_blob {file.sha256} {file.size}", file)
+
+    def _send_together(self, files: Sequence[Artifact]) -> None:
+        """Send small files in one command, as a round trip for each would take longer than they."""
+        listing = " ".join(f"{file.sha256} {file.size}" for file in files)
+        step = f"receive_blobs {sum(file.size for file in files)} {listing}"
+        chunks = itertools.chain.from_iterable(file.chunks() for file in files)
+        doing = f"sending {files[0].name} and {len(files) - 1} more files"
+        with self._progress.doing(doing):
+            self._shell.send(self._script(cache_scripts.RECEIVING, [step]), doing, chunks)
 
     def _send(self, step: str, file: Artifact) -> None:
         """Run a step of RECEIVING with this file as its stdin."""

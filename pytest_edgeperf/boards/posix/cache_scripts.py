@@ -130,6 +130,22 @@ receive_blob() {
   remember $1 $2 blobs/$1
 }
 
+# receive_blobs TOTAL SHA256 SIZE...: do the same for several small ones, which follow each other.
+receive_blobs() {
+  receive $part.all $1
+  shift
+  mkdir $part || exit
+  while [ $# -gt 0 ]; do
+    # From a file, unlike from a pipe, dd gets whole blocks.
+    if [ $2 -gt 0 ]; then dd bs=$2 count=1 2>$part.log; fi >$part/$1 ||
+      { cat $part.log >&2; exit 1; }
+    [ -n "$hasher" ] || $summer <$part/$1 >checked/$1.sum || exit
+    : >checked/$1 || exit
+    shift 2
+  done <$part.all
+  chmod 555 $part/* && mv -f $part/* blobs/
+}
+
 # receive_tree TREE SIZE: unpack the tar file on stdin, and keep that unless the tree is there.
 receive_tree() {
   receive $part.tar $2
@@ -139,7 +155,7 @@ receive_tree() {
   touch "$1"
 }
 
-trap 'rm -rf $part $part.tar' EXIT
+trap 'rm -rf $part $part.tar $part.all $part.log' EXIT
 """)
 
 LISTING = f'temporary_glob="{_TEMPORARY_GLOB}"; sha256_glob="{_SHA256_GLOB}"\n' + compact("""

@@ -103,10 +103,15 @@ class Shell:
         self._check_success(result, doing)
         return result
 
-    def measure(self, script: str, timeout: float, sliding: bool, private: bool) -> Result:
-        """Run a round. No child of it outlives it, and its log may be of any length."""
+    def measure(
+        self, script: str, timeout: float, sliding: bool, private: bool, sink: Sink | None = None
+    ) -> Result:
+        """Run a round. No child of it outlives it, and its log may be of any length.
+
+        With a `sink`, the result has only the last few bytes of stdout.
+        """
         job = _until_stdin_ends(script, spare_children=False)
-        command = self.start(job, trimmed=True, private=private)
+        command = self.start(job, sink, trimmed=True, private=private)
         return self._await_result(command, "running a round", timeout, sliding)
 
     def send(self, script: str, doing: str, chunks: Iterable[bytes], timeout: float = 600) -> None:

@@ -59,7 +59,7 @@ function pointsOverTime(windows, reading) {
   return known.map((stretch) => ({ x: stretch.seconds, y: stretch[reading] }));
 }
 
-/** The median time, the temperature and the clock through a sustained run. */
+/** The median time, the memory, the temperature and the clock through a sustained run. */
 function timelineChart({ timeline, unit }) {
   const line = { borderWidth: 2, showLine: true, pointRadius: 0 };
   const throttledWindows = timeline.filter((stretch) => stretch.throttled);
@@ -77,6 +77,13 @@ function timelineChart({ timeline, unit }) {
       pointStyle: "triangle",
       pointRadius: 5,
       backgroundColor: colour("bad"),
+    },
+    {
+      ...line,
+      label: "MB",
+      data: pointsOverTime(timeline, "memory").map(({ x, y }) => ({ x, y: y / 1e6 })),
+      yAxisID: "memory",
+      borderColor: colour("good"),
     },
     {
       ...line,
@@ -110,6 +117,7 @@ function timelineChart({ timeline, unit }) {
           beginAtZero: true,
           ticks: { maxTicksLimit: 6, callback: (time) => formatTime(time, unit) },
         },
+        memory: { ...rightAxis, beginAtZero: true },
         celsius: rightAxis,
         mhz: rightAxis,
       },

@@ -22,7 +22,7 @@ from pytest_edgeperf.extend import (
 )
 from pytest_edgeperf.formats.onnx import Graph, external_data, read_graph
 from pytest_edgeperf.formats.text import documents
-from pytest_edgeperf.runtimes.onnxruntime import decoder, driver, session
+from pytest_edgeperf.runtimes.onnxruntime import decoder, driver, session, session_options
 from pytest_edgeperf.runtimes.onnxruntime.driver_trace import DriverTraces
 from pytest_edgeperf.runtimes.onnxruntime.events import EventSlimmer, model_runs
 from pytest_edgeperf.runtimes.onnxruntime.language_model import configuration_beside, recognise
@@ -44,7 +44,9 @@ class OnnxRuntime:
     oldest_version = driver.OLDEST
     sample = Path(__file__).with_name("sample.onnx")
     suffixes = (".onnx", ".ort")
-    arguments = frozenset({"custom_ops", "delegate", "delegate_options", "native"})
+    arguments = frozenset(
+        {"custom_ops", "delegate", "delegate_options", "native", session_options.ARGUMENT}
+    )
 
     def packages(self, version: str) -> Packages:
         """Return what to install for this version."""
@@ -64,6 +66,7 @@ class OnnxRuntime:
         provider = _provider(request)
         if provider == CPU and request.delegate_options:
             raise UsageError("the CPU provider takes no delegate_options")
+        of_session = session_options.read_session_options(request.session_options or {})
         # An .ort model is a FlatBuffer, whose nodes we do not read.
         graph = Graph()
         if not request.model.name.endswith(".ort"):
@@ -87,7 +90,7 @@ class OnnxRuntime:
         return Plan(
             driver=Path(driver.__file__),
             modules=[Path(session.__file__), Path(decoder.__file__)],
-            options=driver.Options(provider=provider, cache=cache),
+            options=driver.Options(provider=provider, cache=cache, session=of_session),
             read=read,
             read_calls=read,
             language_model=language_model,

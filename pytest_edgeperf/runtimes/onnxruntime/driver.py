@@ -15,6 +15,12 @@ OLDEST = "1.8"
 _WEBGPU = "WebGpuExecutionProvider"
 
 
+class SessionOptions(TypedDict):
+    #: Those of onnxruntime.SessionOptions. A string is the name of an enum's member.
+    attributes: dict[str, bool | int | str]
+    entries: dict[str, str]
+
+
 class Options(TypedDict):
     """What the plan tells the driver."""
 
@@ -22,6 +28,7 @@ class Options(TypedDict):
     provider: str
     #: Set if the model is to generate.
     cache: Cache | None
+    session: SessionOptions
 
 
 def is_webgpu(provider: str) -> bool:
@@ -106,6 +113,12 @@ class Driver:
         settings.add_session_config_entry(
             "session.record_ep_graph_assignment_info", record_partitions
         )
+        for name, value in self._options["session"]["attributes"].items():
+            if isinstance(value, str):
+                value = getattr(type(getattr(settings, name)), value)
+            setattr(settings, name, value)
+        for key, text in self._options["session"]["entries"].items():
+            settings.add_session_config_entry(key, text)
         for library in self._job["custom_ops"]:
             settings.register_custom_ops_library(library)
         return settings

@@ -78,11 +78,11 @@ class Session:
         self._session.run_with_iobinding(binding)
 
     def outputs(self, result: Any) -> list[Array]:
-        """Return an inference's arrays of numbers, and not its sequences, maps or strings."""
+        """Return an inference's arrays of numbers or of text, and not its sequences or maps."""
         arrays = []
         for value in result:
-            if isinstance(value, np.ndarray) and value.dtype != object:
-                arrays.append(value)
+            if isinstance(value, np.ndarray):
+                arrays.append(value.astype(str) if value.dtype == object else value)
         return arrays
 
     def start_trace(self) -> None:

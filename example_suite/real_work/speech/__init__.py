@@ -1,0 +1,1 @@
+"""An application's own code for speech."""
