@@ -27,6 +27,8 @@ _LONG_US = 10_000
 _WINDOW_US = 150_000
 # If iterations turn out this many times as quick as was expected, their number is chosen again.
 _TOO_SLOW_A_GUESS = 2
+# After any pause a core takes a millisecond or two to get back to speed, so a stint lasts longer.
+_IF_VERY_QUICK: Effort = {"fewest": 1, "most": 100, "microseconds": 10_000}
 
 
 class Player(Protocol):
@@ -104,10 +106,12 @@ class Conductor:
             self._run_in_turns(2, tally)
             count += 2
 
-        is_alone = len(self._players) == 1
+        may_go_on = len(self._players) == 1 and effort["fewest"] < effort["most"]
         if plan["watch"] and gives_the_total:
             self._go_on_alone(plan["watch"], count, traced)
-        elif is_alone and traced and effort["fewest"] < effort["most"] and tally.has_lost_much():
+        elif may_go_on and not traced:
+            self._go_on_alone(_IF_VERY_QUICK, count, traced)
+        elif may_go_on and tally.has_lost_much():
             self._go_on_alone(IF_DISTURBED, count, traced)
 
     def _go_on_alone(self, effort: Effort, count_so_far: int, traced: bool) -> None:
