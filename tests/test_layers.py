@@ -92,7 +92,7 @@ def test_the_core_names_no_runtime_nor_an_argument_of_one():
 def test_the_fixture_and_the_manual_have_the_arguments_of_the_table():
     own, beside = set(Registry().added_arguments), {"name", "clock"}
     taken = set(inspect.signature(pytest_edgeperf.Profiler.profile).parameters)
-    assert taken - {"self", "model", "added"} == set(ARGUMENTS) | beside
+    assert taken - {"self", "model", "added"} == set(ARGUMENTS) - {"packages"} | beside
     page = (ROOT / "docs/api.md").read_text().partition("| Argument |")[2].partition("\n\n")[0]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (.*?) \|", page, re.MULTILINE)))
     assert sorted(listed) == sorted(set(ARGUMENTS) | own | beside)

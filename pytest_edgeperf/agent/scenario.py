@@ -43,6 +43,9 @@ class Scenario(Phased):
             self._callables[model["name"]] = functools.partial(self._call, place)
         #: A runtime's session is not made for two calls at once, and nor is its trace.
         self._model_locks = [threading.Lock() for _ in job["models"]]
+        #: Python only prints an error that ends a thread, and the iteration would seem quick.
+        self._errors_of_threads: list[BaseException] = []
+        threading.excepthook = self._note_error_of_thread
         start = self.stopwatch.start()
         self._run = self._read_script()
         self.setup_us = self.stopwatch.stop(start).own
@@ -105,7 +108,14 @@ class Scenario(Phased):
 
     def _iterate(self, *sample: object) -> object:
         with self._as_users_code():
-            return self._run(self._callables, self._in_phase, *sample)
+            result = self._run(self._callables, self._in_phase, *sample)
+            if self._errors_of_threads:
+                raise self._errors_of_threads[0]
+        return result
+
+    def _note_error_of_thread(self, ending: threading.ExceptHookArgs) -> None:
+        if isinstance(ending.exc_value, Exception):
+            self._errors_of_threads.append(ending.exc_value)
 
     @contextlib.contextmanager
     def _in_phase(self, name: str) -> Iterator[None]:
@@ -148,7 +158,7 @@ class Scenario(Phased):
         try:
             yield
         except (Exception, SystemExit) as error:
-            agent_files = (os.path.dirname(__file__), contextlib.__file__)
+            agent_files = (os.path.dirname(__file__), contextlib.__file__, threading.__file__)
             frames = traceback.extract_tb(error.__traceback__)
             users_frames = [frame for frame in frames if not frame.filename.startswith(agent_files)]
             lines = traceback.format_list(users_frames)

@@ -180,8 +180,11 @@ class Against:
 
     @functools.cached_property
     def _branch(self) -> str | None:
-        """The branch that the ref names, if it names one."""
-        name = self._ref.partition("...")[0].removeprefix("origin/")
+        """The branch that the ref names or counts back from, if there is one."""
+        name = re.split(r"\.\.\.|[~^]|@\{", self._ref)[0].removeprefix("origin/")
+        if name in ("", "HEAD", "@"):
+            # A clone has an origin/HEAD, which is no branch.
+            return None
         is_branch = self._commit_of(f"refs/heads/{name}") or self._commit_of(
             f"refs/remotes/origin/{name}"
         )

@@ -21,7 +21,7 @@ def kinds_of_block(profile: Profile) -> list[str]:
 
 def kind_of(layer: str) -> str:
     """Put * for each number in a layer's path, and cut it after the block that is repeated."""
-    # LiteRT joins the names of fused ops.
+    # A converter may join the names of fused ops.
     layer = layer.partition(";")[0]
     module, _, _ = layer.rpartition("/")
     if module.strip("/"):

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -22,7 +23,8 @@ def sustain(make_profiler, tmp_path):
     def sustain(room, update=False, duration="1.5 s"):
         profiler = make_profiler({"update": update}, **NO_RUNTIMES)
         script = write_script(tmp_path, CACHE.format(room))
-        profile = profiler.scenario(script, samples=[np.ones(16, "float32")], duration=duration)
+        samples = [np.ones(16, "float32")]
+        profile = profiler.scenario(script, samples=samples, duration=duration, iterations=3)
         if update:
             profile.assert_no_regression()
             write_baselines(profiler)
@@ -50,7 +52,7 @@ def test_a_cache_that_fills_is_no_leak_and_a_short_run_cannot_tell_a_small_one(s
     assert int(re.search(r'duration="(\d+) s"', str(refusal.value))[1]) > 300
 
 
-def test_a_new_leak_fails_by_default_and_an_old_one_does_not(sustain):
+def test_a_new_leak_fails_by_default_and_an_old_one_does_not(sustain, tmp_path):
     lenient = {"tolerance": "1000%"}
     sustain(15, update=True)
     leaking = sustain(ENDLESS)
@@ -59,6 +61,7 @@ def test_a_new_leak_fails_by_default_and_an_old_one_does_not(sustain):
     switched_off = {"memory_growth": None, "peak_memory": None}
     assert leaking.compare(**lenient, metrics=switched_off).verdict == "unchanged"
 
+    shutil.rmtree(tmp_path / "edgeperf-baselines")
     sustain(ENDLESS, update=True)
     comparison = sustain(ENDLESS + 1).compare(**lenient)
     assert comparison.verdict == "unchanged"

@@ -9,7 +9,7 @@ from tests.support import spinning
 from tests.support.spinning import model
 
 LENIENT = {"tolerance": "100%", "op_tolerance": None}
-ALL = {"peak_memory", "load_time", "first_inference", "model_size"}
+ALL = {"peak_memory", "load_time", "first_inference", "model_size", "cpu_time"}
 
 
 @pytest.fixture

@@ -155,8 +155,15 @@ def test_the_baseline_runs_beside_its_own_neighbour(make_profiler, tmp_path):
 def test_a_real_model_is_paced_beside_another_runtime(profiler):
     other = profiler.profile(MODELS / "mobilenet.tflite", rounds=1)
     profile = profiler.profile(MODELS / "cnn.onnx", rate="50/s", beside=[other], iterations=5)
-    assert profile.select(category="conv").median <= profile.total.max
+    assert 0 < profile.select(category="conv").share.percent < 100
     assert profile.cpu_time.samples[0].shape == (5,)
+
+
+def test_neighbours_and_cold_starts_work_in_androids_shell(make_profiler, adbd, tmp_path):
+    profiler = make_profiler(**adbd.settings(), **NO_RUNTIMES)
+    other = profiler.scenario(write_script(tmp_path, IDLE, "other.py"), rate="50/s", iterations=2)
+    own = profiler.scenario(write_script(tmp_path, IDLE), beside=[other], cold=True, rounds=1)
+    assert own.cold_start.min > own.total.median
 
 
 def test_a_tool_cannot_be_paced(profiler):

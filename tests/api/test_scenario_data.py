@@ -147,6 +147,18 @@ def test_phases_in_several_threads_overlap(profiler, tmp_path, recwarn):
     assert not recwarn
 
 
+def test_an_error_in_another_thread_fails_it(bare, tmp_path):
+    text = """
+        import threading
+        def run(models, phase):
+            thread = threading.Thread(target=lambda: 1 / 0)
+            thread.start()
+            thread.join()
+    """
+    with pytest.raises(RunnerError, match="ZeroDivisionError"):
+        bare.scenario(write_script(tmp_path, text))
+
+
 def test_only_the_samples_that_got_slower_are_named(bare, tmp_path):
     text = "def run(models, phase, sample): time.sleep({} if sample in (3, 4) else 0.001)"
     old, new = (

@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+import uuid
 
 import pytest
 
@@ -67,7 +68,7 @@ def test_what_the_runtime_prints_does_not_spoil_the_reply(profiler, tmp_path):
 def test_env_reaches_the_board_but_not_the_message(profiler, tmp_path):
     hook = on_load(tmp_path, 'fprintf(stderr, "got %s", getenv("LAB")); exit(3)')
     with pytest.raises(RunnerError, match=r"got \$LAB$"):
-        profiler.profile(AFFINE, custom_ops=hook, env={"LAB": "it's $(a secret)"})
+        profiler.profile(AFFINE, custom_ops=hook, env={"LAB": f"it's $({uuid.uuid4()})"})
 
 
 def test_a_missing_runtime_or_python_gets_the_fix(make_profiler):

@@ -203,8 +203,8 @@ def test_other_hardware_can_be_paired_but_its_stored_figures_are_refused(
     edit(record(COSTS, delegate=npu(20)), elsewhere)
     comparison = make_profiler().profile(COSTS, delegate=npu(20), rounds=1).compare(**LENIENT)
     assert (comparison.verdict, comparison.drift > 3) == ("unchanged", True)
-    assert "more time than when it was recorded" in comparison.notes[0]
-    assert "cpu Cortex-A72 ->" in comparison.notes[1]
+    assert "more time than when it was recorded" in comparison.notes[1]
+    assert "cpu Cortex-A72 ->" in comparison.notes[0]
     with pytest.raises(CheckFailed, match="from other hardware"):
         make_profiler({"allow": ["unpaired"]}).profile(COSTS, delegate=npu(21), rounds=1).compare()
 

@@ -190,6 +190,7 @@ class _Process:
             "inputs": ["float32[1]"] * len(self._model.samples),
             "output_shapes": [],
             "later_outputs_are_broken": False,
+            "is_concurrent": False,
             "trace_is_limited": False,
             "load_us": _LOAD_US,
             "peak_kb": 100_000,
@@ -204,7 +205,7 @@ class _Executor(Executor):
         self.turns = self
         self.model = model
         planned = SimpleNamespace(plan=SimpleNamespace(read=self._read))
-        self.reader = ReplyReader(request.workload, [planned], ())
+        self.reader = ReplyReader(request, [planned], ())
 
     def _read(self, trace):
         profile = read(trace)

@@ -3,8 +3,7 @@
 import difflib
 from collections.abc import Mapping
 
-from pytest_edgeperf.errors import suggest
-from pytest_edgeperf.extend import Argument, UsageError
+from pytest_edgeperf.extend import Argument, UsageError, suggest
 from pytest_edgeperf.runtimes.onnxruntime.driver import SessionOptions
 
 ARGUMENT = Argument(
