@@ -44,6 +44,8 @@ _TICK_DIVISOR_UNPAIRED = 2
 _LEAST_TICKS = 3
 # An op leans towards slower once its estimate is this part of the way to being sure.
 _LEANING = 0.4
+# The chance that one side's op is hit in so many runs, and the other's in none, is under 4e-6.
+_TRACED_IF_DISTURBED = 9
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,10 @@ def op_changes(
         figures_agree = _figures_show(finding, bool(slower[row]), tolerance, twins.tick)
         # The captures of both sides count as one more pair.
         is_foreseen = sitting.turns and bool(slower[row]) and new_op.id in sitting.foreseen
-        if figures_agree and (is_foreseen or sitting.can_confirm(has_cause=bool(finding.cause))):
+        is_confirmed = sitting.can_confirm(has_cause=bool(finding.cause))
+        if not finding.cause and _may_be_others_time(finding, before, after):
+            is_confirmed = False
+        if figures_agree and (is_foreseen or is_confirmed):
             findings[new_op.id] = finding
             suspect[row] = False
 
@@ -131,6 +136,17 @@ def op_changes(
         findings=[findings[op_id] for op_id in findings if op_id not in explained_by_child],
         suspects=[op.layer or op.op for op in suspects],
     )
+
+
+def _may_be_others_time(finding: Finding, before: RoundStats, after: RoundStats) -> bool:
+    """Tell whether other processes may have taken the core during this op in each of its runs.
+
+    They take it for about as long each time, so that would look like a steady change.
+    """
+    if min(before.traced_inferences, after.traced_inferences) >= _TRACED_IF_DISTURBED:
+        return False
+    lost_time = max(side.lost_share * (side.usual.total or 0) for side in (before, after))
+    return abs(finding.added_time) < lost_time
 
 
 def _figures_show(finding: Finding, slower: bool, tolerance: float, tick: float) -> bool:

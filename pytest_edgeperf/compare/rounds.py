@@ -87,6 +87,9 @@ class RoundStats:
     #: With several sets of inputs: a row for each, with its fastest time in each round.
     times_of_samples: Floats | None = None
     output_shapes: tuple[tuple[int, ...], ...] = ()
+    #: How many inferences were traced, and the most of a round's that other processes took.
+    traced_inferences: int = 0
+    lost_share: float = 0.0
 
     @classmethod
     def of(cls, profile: Profile) -> Self:
@@ -107,6 +110,8 @@ class RoundStats:
             total_samples=total,
             times_of_samples=_times_of_samples(total, profile.cycle),
             output_shapes=profile.output_shapes,
+            traced_inferences=len(traced_total.values),
+            lost_share=profile.lost_share,
             unit=profile.unit,
             inputs=profile.inputs,
             ops=tuple(op.with_samples(None) for op in profile.ops),
