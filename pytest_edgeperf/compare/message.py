@@ -101,8 +101,10 @@ def _broken_outputs(comparison: Comparison) -> str:
 
 
 def _metric_reason(comparison: Comparison, name: str) -> str:
-    reason = f"{metric_title(name)} {metric_in_words(comparison.metrics[name])}"
-    return f"{reason} for each inference" if name in (CPU_TIME.name, MEMORY_GROWTH.name) else reason
+    title = metric_title(name)
+    if name in (CPU_TIME.name, MEMORY_GROWTH.name):
+        title += " for each inference"
+    return f"{title} {metric_in_words(comparison.metrics[name])}"
 
 
 def _latency_reason(comparison: Comparison, finding: Finding) -> str:

@@ -33,9 +33,12 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
     tree = profile.time_tree()
     numbers = sets_of_inputs(profile.traced_total.round_sizes, profile.cycle)
     excess = np.zeros_like(tree.own)
+    fastest_of_all = tree.own.min(axis=1, keepdims=True)
     for number in np.unique(numbers):
         times = tree.own[:, numbers == number]
-        excess[:, numbers == number] = times - times.min(axis=1, keepdims=True)
+        # A set of inputs that ran only once has nothing but the other sets to go by.
+        fastest = times.min(axis=1, keepdims=True) if times.shape[1] > 1 else fastest_of_all
+        excess[:, numbers == number] = times - fastest
 
     lost_in_phases = sum(lost[name] for name in tree.row_of_phase)
     removed = np.zeros_like(tree.own)

@@ -101,7 +101,9 @@ class Verdict:
         # A model that is about to fail need not be watched for stalls, unless it then passes.
         expects_failure = foresight.has_lost_placement or bool(foresight.ops_with_more_work)
         self._watched_pair = 1 if expects_failure else 0
-        self._looks = [look for look in LOOKS_BY_STYLE[schedule.style] if look >= fewest_pairs]
+        is_by_the_clock = self._in_turns and not schedule.cancels_noise
+        looks = LOOKS if is_by_the_clock else LOOKS_BY_STYLE[schedule.style]
+        self._looks = [look for look in looks if look >= fewest_pairs]
         totals = question.captured.total.low
         is_uneven = totals.max() > _UNEVEN * totals.min()
         self._pairs_to_pass = self._watched_pair + 1
@@ -188,7 +190,7 @@ class Verdict:
             side.executor.with_model_size(join_rounds(rounds)).at_clock(side.clock)
             for side, rounds in zip(self._schedule.sides, (self._before, self._after), strict=True)
         )
-        if self._in_turns:
+        if self._schedule.cancels_noise:
             old, new = stats_in_turns(before, after)
         else:
             old, new = RoundStats.of(before), RoundStats.of(after)
@@ -197,11 +199,11 @@ class Verdict:
             new,
             self._question.tolerances,
             paired=True,
-            turns=self._in_turns,
+            turns=self._schedule.cancels_noise,
             foreseen=self._question.foresight.ops_with_more_work,
         )
         notes = dict.fromkeys([*self._schedule.notes, *before.incidents, *after.incidents])
-        comparison = replace(comparison, notes=(*comparison.notes, *notes))
+        comparison = replace(comparison, turns=self._in_turns, notes=(*comparison.notes, *notes))
         self._latest = Paired(comparison, old, (self._before, self._after))
         return comparison
 

@@ -56,7 +56,10 @@ def test_a_new_leak_fails_by_default_and_an_old_one_does_not(sustain, tmp_path):
     lenient = {"tolerance": "1000%"}
     sustain(15, update=True)
     leaking = sustain(ENDLESS)
-    with pytest.raises(CheckFailed, match=r"^regressed on unit: memory growth 0 B -> 1?\d\d.* kB"):
+    with pytest.raises(
+        CheckFailed,
+        match=r"^regressed on unit: memory growth for each inference 0 B -> 1?\d\d.* kB",
+    ):
         leaking.assert_no_regression(**lenient, metrics={"peak_memory": None})
     switched_off = {"memory_growth": None, "peak_memory": None}
     assert leaking.compare(**lenient, metrics=switched_off).verdict == "unchanged"
