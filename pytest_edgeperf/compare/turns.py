@@ -23,6 +23,8 @@ _FEWEST_PAIRS_FOR_FASTEST = 6
 _FAR_STEADIER = 0.7
 # If the new side is much more restless, that is its own doing and not the board's.
 _MOST_UNREST_OF_NEW = 2
+# The four or so inferences of a paced window meet the same noise, and so tell as much as one.
+_COST_OF_WINDOWS = 2
 
 
 def stats_in_turns(before: Profile, after: Profile) -> tuple[RoundStats, RoundStats]:
@@ -31,12 +33,12 @@ def stats_in_turns(before: Profile, after: Profile) -> tuple[RoundStats, RoundSt
     new = RoundStats.of(after)
     assert before.total
     assert after.total
-    old_total, new_total = _paired(old.total, new.total, before.total, after.total, after.cycle)
+    old_total, new_total = _paired(old.total, new.total, before.total, after.total, after)
     old_phases = dict(old.phases)
     new_phases = dict(new.phases)
     for name in old.phases.keys() & new.phases.keys():
         old_phases[name], new_phases[name] = _paired(
-            old.phases[name], new.phases[name], before.phases[name], after.phases[name], after.cycle
+            old.phases[name], new.phases[name], before.phases[name], after.phases[name], after
         )
     return (
         replace(old, total=old_total, phases=old_phases),
@@ -45,10 +47,12 @@ def stats_in_turns(before: Profile, after: Profile) -> tuple[RoundStats, RoundSt
 
 
 def _paired(
-    old: Series, new: Series, old_samples: Samples, new_samples: Samples, cycle: int
+    old: Series, new: Series, old_samples: Samples, new_samples: Samples, after: Profile
 ) -> tuple[Series, Series]:
     rounds = zip(old_samples.rounds, new_samples.rounds, strict=True)
-    estimates, errors = np.array([ratio_in_turns(*pair, cycle) for pair in rounds]).T
+    estimates, errors = np.array([ratio_in_turns(*pair, after.cycle) for pair in rounds]).T
+    if after.rate:
+        errors *= _COST_OF_WINDOWS
     if _fastest_agree_better(old, new, estimates, errors):
         estimates = log_times(new.low) - log_times(old.low)
         errors = np.full_like(errors, LEAST_SCATTER)

@@ -45,34 +45,27 @@ class ReplyReader:
         trace, *outputs = blobs
         process = facts["process"]
         traced = facts["traced"]
-        cycle = len(process["inputs"])
         timings = facts["untraced"] or traced
-        lost = self._lost_times(timings, process)
-        own_times = {
-            phase: np.array(laps["wall"]) - lost[phase]
-            for phase, laps in _laps_by_phase(timings).items()
-        }
-        total = Samples.of(own_times.pop(None))
-        from_trace = self._read_trace(trace, Samples.of(traced["total"]["wall"]))
-        profile = replace(
-            self._with_facts(from_trace, process, len(total.values)),
-            cycle=cycle,
+        traced_total = Samples.of(traced["total"]["wall"])
+        from_trace = self._read_trace(trace, traced_total)
+        by_the_clock = replace(
+            self._with_facts(from_trace, process, len(timings["total"]["wall"])),
+            cycle=len(process["inputs"]),
             outputs=read_arrays(outputs),
-            total=total,
-            phases={str(name): Samples.of(times) for name, times in own_times.items()},
-            traced_total=Samples.of(traced["total"]["wall"]),
-            traced_phases={
-                name: Samples.of(laps["wall"]) for name, laps in traced["phases"].items()
-            },
+            total=Samples.of(timings["total"]["wall"]),
+            phases=_phases_in(timings),
+            traced_total=traced_total,
+            traced_phases=_phases_in(traced),
             rate=self._request.rate,
             beside=tuple(neighbour.model.name for neighbour in self._request.beside),
-            is_undisturbed=not self._request.by_the_clock,
             lost_share=sum(traced["total"]["lost"]) / max(sum(traced["total"]["wall"]), 1),
         )
-        profile = without_lost_time(profile, self._lost_times(traced, process))
-        if profile.rows_fit and profile.is_undisturbed and not process["trace_is_limited"]:
-            profile = replace(profile, tracing_cost=tracing_cost(profile))
-        return self._workload.with_metrics(profile)
+        profile = self._workload.with_metrics(_undisturbed(by_the_clock, timings, traced))
+        if self._request.by_the_clock:
+            return replace(self._workload.with_metrics(by_the_clock), undisturbed=profile)
+        if profile.rows_fit and not process["trace_is_limited"]:
+            return replace(profile, tracing_cost=tracing_cost(profile))
+        return profile
 
     def read_sustained(
         self, facts: SustainedFacts, blobs: Sequence[bytes], timeline: tuple[Window, ...]
@@ -109,22 +102,6 @@ class ReplyReader:
             return check_traced(self._models[0].plan.read(trace), len(traced_total.values))
         return read_phased(trace, self._models, traced_total)
 
-    def _lost_times(self, timings: Timings, process: ProcessFacts) -> dict[str | None, Floats]:
-        """Return what other processes took, and what the other sides made the caches lose."""
-        lost_times: dict[str | None, Floats] = {}
-        for phase, laps in _laps_by_phase(timings).items():
-            wall = np.array(laps["wall"], float)
-            lost = np.array(laps["lost"], float)
-            if self._request.by_the_clock:
-                lost_times[phase] = np.zeros_like(wall)
-            elif phase and process["is_concurrent"]:
-                # It is not known which of the threads waited in which phase.
-                lost_times[phase] = wall * lost_times[None] / timings["total"]["wall"]
-            else:
-                refills = refill_times(wall - lost, timings["turns"], len(process["inputs"]))
-                lost_times[phase] = lost + refills
-        return lost_times
-
     def _with_facts(self, from_trace: Profile, process: ProcessFacts, iterations: int) -> Profile:
         """Complete a trace's profile with what the agent knows of its process."""
         # The trace is of a second, traced load, so what it says of loading and the like is dropped.
@@ -158,3 +135,33 @@ def _laps_by_phase(timings: Timings) -> dict[str | None, Laps]:
     laps: dict[str | None, Laps] = {None: timings["total"]}
     laps.update(timings["phases"].items())
     return laps
+
+
+def _phases_in(timings: Timings) -> dict[str, Samples]:
+    return {name: Samples.of(laps["wall"]) for name, laps in timings["phases"].items()}
+
+
+def _undisturbed(profile: Profile, timings: Timings, traced: Timings) -> Profile:
+    """Take what was not the model's own off a round's times."""
+    lost = _lost_times(timings, profile)
+    own_times = {}
+    for phase, laps in _laps_by_phase(timings).items():
+        own_times[phase] = Samples.of(laps["wall"] - lost[phase])
+    total = own_times.pop(None)
+    phases = {str(name): times for name, times in own_times.items()}
+    profile = replace(profile, total=total, phases=phases, is_undisturbed=True)
+    return without_lost_time(profile, _lost_times(traced, profile))
+
+
+def _lost_times(timings: Timings, profile: Profile) -> dict[str | None, Floats]:
+    """Return what other processes took, and what the other sides made the caches lose."""
+    lost_times: dict[str | None, Floats] = {}
+    for phase, laps in _laps_by_phase(timings).items():
+        wall = np.array(laps["wall"], float)
+        lost = np.array(laps["lost"], float)
+        if phase and profile.is_concurrent:
+            # It is not known which of the threads waited in which phase.
+            lost_times[phase] = wall * lost_times[None] / timings["total"]["wall"]
+        else:
+            lost_times[phase] = lost + refill_times(wall - lost, timings["turns"], profile.cycle)
+    return lost_times

@@ -89,6 +89,8 @@ class Profile:
     is_concurrent: bool = False
     #: Whether the time that other processes took has been taken off.
     is_undisturbed: bool = False
+    #: For one round by the clock: the same round with that time taken off.
+    undisturbed: "Profile | None" = field(default=None, repr=False)
     #: That time, as a part of the time by the clock.
     lost_share: float = field(default=0.0, repr=False)
     #: The most that tracing adds, as a part of the total, if that is known.

@@ -20,12 +20,14 @@ from pytest_edgeperf.compare.risks import (
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.compare.turns import stats_in_turns
+from pytest_edgeperf.profile.corrections import as_live
 from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.metric import COLD_START, LOAD_TIME, PEAK_MEMORY
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.table import printable
 from pytest_edgeperf.schedule.pairs import CHEAP_TRACING, PairPlanner
 from pytest_edgeperf.schedule.schedules import Batch, RoundSet, Schedule, Style
+from pytest_edgeperf.schedule.sides import Side
 from pytest_edgeperf.schedule.start import start_looks_worse
 
 #: For each schedule, the numbers of pairs at which the figures are judged.
@@ -74,6 +76,8 @@ class Verdict:
         self._schedule = schedule
         self._in_turns = schedule.style is Style.TURNS
         request = schedule.sides[1].executor.request
+        #: If so, the time that other processes took is only noise. If not, it may be the change.
+        self._has_same_neighbours = schedule.sides[0].executor.request.has_neighbours_of(request)
         self._planner = PairPlanner(
             question.known,
             request.iterations,
@@ -101,8 +105,7 @@ class Verdict:
         # A model that is about to fail need not be watched for stalls, unless it then passes.
         expects_failure = foresight.has_lost_placement or bool(foresight.ops_with_more_work)
         self._watched_pair = 1 if expects_failure else 0
-        is_by_the_clock = self._in_turns and not schedule.cancels_noise
-        looks = LOOKS if is_by_the_clock else LOOKS_BY_STYLE[schedule.style]
+        looks = LOOKS_BY_STYLE[schedule.style] if self._has_same_neighbours else LOOKS
         self._looks = [look for look in looks if look >= fewest_pairs]
         totals = question.captured.total.low
         is_uneven = totals.max() > _UNEVEN * totals.min()
@@ -186,11 +189,11 @@ class Verdict:
         )
 
     def _judge(self) -> Comparison:
-        before, after = (
-            side.executor.with_model_size(join_rounds(rounds)).at_clock(side.clock)
-            for side, rounds in zip(self._schedule.sides, (self._before, self._after), strict=True)
-        )
-        if self._schedule.cancels_noise:
+        old_side, new_side = self._schedule.sides
+        before = self._joined(old_side, self._before)
+        after = self._joined(new_side, self._after)
+        met_same_noise = self._in_turns and self._has_same_neighbours
+        if met_same_noise:
             old, new = stats_in_turns(before, after)
         else:
             old, new = RoundStats.of(before), RoundStats.of(after)
@@ -199,13 +202,18 @@ class Verdict:
             new,
             self._question.tolerances,
             paired=True,
-            turns=self._schedule.cancels_noise,
+            turns=met_same_noise,
             foreseen=self._question.foresight.ops_with_more_work,
         )
         notes = dict.fromkeys([*self._schedule.notes, *before.incidents, *after.incidents])
         comparison = replace(comparison, turns=self._in_turns, notes=(*comparison.notes, *notes))
         self._latest = Paired(comparison, old, (self._before, self._after))
         return comparison
+
+    def _joined(self, side: Side, rounds: Sequence[Profile]) -> Profile:
+        if self._has_same_neighbours:
+            rounds = list(map(_without_others_time, rounds))
+        return side.executor.with_model_size(join_rounds(rounds)).at_clock(side.clock)
 
     def _is_final(self, comparison: Comparison) -> bool:
         if comparison.verdict != REGRESSED and self._pairs < self._pairs_to_pass:
@@ -216,6 +224,15 @@ class Verdict:
             self._pairs >= PAIRS_TO_CONFIRM and self._elapsed > _PART_FOR_LAYERS * self._time_limit
         )
         return comparison.only_layers_open and layers_had_their_chance
+
+
+def _without_others_time(one_round: Profile) -> Profile:
+    own = one_round.undisturbed
+    if own is None or one_round.timeline:
+        return one_round
+    # Cold starts were added later, and so was what the board said.
+    own = own.with_metrics({COLD_START: one_round.samples_of(COLD_START)})
+    return as_live(replace(own, incidents=one_round.incidents))
 
 
 def _is_cheap_to_trace(one_round: Profile) -> bool:

@@ -17,7 +17,7 @@ from pytest_edgeperf.compare.turns import ratio_in_turns
 from pytest_edgeperf.executors.lengths import exactly
 from pytest_edgeperf.profile.joining import join_rounds
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.schedule.schedules import Batch, RoundSet, Schedule
+from pytest_edgeperf.schedule.schedules import Batch, RoundSet, Schedule, Style
 
 # The numbers of sets at which the order is judged. Sets that take long get the early look too.
 _LOOKS = (6, 10, 16, 24, 36)
@@ -53,7 +53,9 @@ class Order:
         self._tolerance = tolerance
         self._seconds_of_set = seconds_of_set
         self._schedule = schedule
-        self._in_turns = schedule.cancels_noise
+        # By the clock, each inference meets other processes by itself. Only the fastest are alike.
+        by_the_clock = any(side.executor.request.by_the_clock for side in schedule.sides)
+        self._in_turns = schedule.style is Style.TURNS and not by_the_clock
         looks_early = self._in_turns and seconds_of_set > _LONG_SET_SECONDS
         self._looks = (_EARLY_LOOK, *_LOOKS) if looks_early else _LOOKS
         self._deadline = time.monotonic() + _SECONDS

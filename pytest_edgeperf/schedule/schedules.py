@@ -53,15 +53,6 @@ class Schedule(abc.ABC):
         #: What a reader should know of how the sides were measured.
         self.notes: list[str] = []
 
-    @property
-    def cancels_noise(self) -> bool:
-        """Whether an inference met the same noise as the other side's at the same place.
-
-        By the clock, each one meets other processes by itself, and only the fastest are alike.
-        """
-        by_the_clock = any(side.executor.request.by_the_clock for side in self.sides)
-        return self.style is Style.TURNS and not by_the_clock
-
     @abc.abstractmethod
     def run(self, batch: Batch, first: bool) -> list[RoundSet]:
         """Run some sets. In the `first` of all, each stored side identifies its software."""
