@@ -41,6 +41,8 @@ class _Counters(NamedTuple):
 
 
 class Start(NamedTuple):
+    #: The clock before the counters were read, and after.
+    outer_wall: int
     counters: _Counters
     wall: int
 
@@ -69,15 +71,16 @@ class Stopwatch:
         return cls([f"{folder}/schedstat" for folder in folders], thread_ids)
 
     def start(self) -> Start:
-        counters = self._read()
-        return Start(counters, perf_counter_ns())
+        return Start(perf_counter_ns(), self._read(), perf_counter_ns())
 
     def stop(self, start: Start) -> Lap:
         wall = max(perf_counter_ns() - start.wall, 1)
         before = start.counters
         after = self._read()
         if self._knows_waits:
-            lost = after.waited - before.waited
+            # The core may have been lost while the counters were read, which is not in the lap.
+            reading = perf_counter_ns() - start.outer_wall - wall
+            lost = max(after.waited - before.waited - reading, 0)
         else:
             never_slept = after.yields == before.yields
             was_preempted = after.preemptions > before.preemptions

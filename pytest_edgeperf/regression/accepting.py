@@ -6,8 +6,15 @@ from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.baselines.schema import Accepted
 from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import IMPROVED, UNCHANGED, Comparison
-from pytest_edgeperf.compare.message import happened, total_in_words, what_decided
+from pytest_edgeperf.compare.message import (
+    got_worse,
+    happened,
+    metric_in_words,
+    total_in_words,
+    what_decided,
+)
 from pytest_edgeperf.compare.outputs import OutputError
+from pytest_edgeperf.profile.metric import metric_heading
 
 #: The verdict of an accepted change that could not be measured.
 UNKNOWN = "unknown"
@@ -24,6 +31,10 @@ def accepted_change(comparison: Comparison, verdict: str, reason: str | None) ->
     sentences = [f"{what_decided(comparison)}."]
     if comparison.decided_by not in (None, total) and comparison.total_known:
         sentences.append(f"Total: {total_in_words(comparison)}.")
+    for name, figures in comparison.metrics.items():
+        has_decided = comparison.decided_by is not None and comparison.decided_by.metric == name
+        if got_worse(comparison, name) and not has_decided:
+            sentences.append(f"{metric_heading(name)}: {metric_in_words(figures)}.")
     finding = next((finding for finding in comparison.findings if finding.op), None)
     if finding and finding != comparison.decided_by:
         sentences.append(f"{name_of(finding)}: {happened(finding)}.")

@@ -88,6 +88,18 @@ def test_an_update_writes_a_changed_score_and_no_other(scored):
     assert baseline["accepted"]["summary"].startswith("wer 8% -> 12.3%")
 
 
+def test_an_update_tells_the_reviewer_of_every_score_that_fell(make_profiler):
+    for value in (80, 60):
+        profiler = make_profiler({"update": True})
+        profile = profiler.profile(DOUBLER, samples=SAMPLES, rounds=1)
+        for name in ("top1", "top5"):
+            profile.record(name, value, unit="%", better="higher")
+        profile.assert_no_regression()
+        write_baselines(profiler)
+    (staged,) = profiler.baselines.staged.values()
+    assert json.loads(staged.text)["accepted"]["summary"].count("80% -> 60%") == 2
+
+
 def test_it_never_passes_for_want_of_a_comparison(scored):
     scored(8, update=True)
     with pytest.raises(CheckFailed, match="wer is of other samples"):
