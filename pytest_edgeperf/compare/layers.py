@@ -143,7 +143,7 @@ def _may_be_others_time(finding: Finding, before: RoundStats, after: RoundStats)
 
     They take it for about as long each time, so that would look like a steady change.
     """
-    if min(before.traced_inferences, after.traced_inferences) >= _TRACED_IF_DISTURBED:
+    if min(before.separate_traces, after.separate_traces) >= _TRACED_IF_DISTURBED:
         return False
     lost_time = max(side.lost_share * (side.usual.total or 0) for side in (before, after))
     return abs(finding.added_time) < lost_time

@@ -87,8 +87,9 @@ class RoundStats:
     #: With several sets of inputs: a row for each, with its fastest time in each round.
     times_of_samples: Floats | None = None
     output_shapes: tuple[tuple[int, ...], ...] = ()
-    #: How many inferences were traced, and the most of a round's that other processes took.
-    traced_inferences: int = 0
+    #: How many inferences were traced. Those of a paced round meet one noise, and count as one.
+    separate_traces: int = 0
+    #: The largest part of a round that other processes took.
     lost_share: float = 0.0
 
     @classmethod
@@ -110,7 +111,7 @@ class RoundStats:
             total_samples=total,
             times_of_samples=_times_of_samples(total, profile.cycle),
             output_shapes=profile.output_shapes,
-            traced_inferences=len(traced_total.values),
+            separate_traces=len(traced_total.round_sizes if profile.rate else traced_total.values),
             lost_share=profile.lost_share,
             unit=profile.unit,
             inputs=profile.inputs,
