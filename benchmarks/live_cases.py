@@ -68,6 +68,9 @@ PUBLIC_CASES = {
         },
     ),
     "public: a layer slower by half": Case("slow", {RESNET: 10, MINILM: 10}, names_layer=True),
+    "public: a layer slower by half, two threads": Case(
+        "slow", {MINILM: 20}, arguments={"threads": 2}, names_layer=True
+    ),
     "public: about +10%": Case("longer", {RESNET: 20}),
     "public: about +10%, two threads": Case("longer", {RESNET: 20}, arguments={"threads": 2}),
     "public: float to int8": Case("int8", {MINILM: 20}),
