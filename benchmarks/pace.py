@@ -16,7 +16,7 @@ from pytest_edgeperf.install.runtimes import install
 
 MODEL = MODELS["ResNet-50, ONNX Runtime"].path("base")
 RATE = 10
-TURNS = 5
+TURNS = 3
 LOOP = """
 import glob, os, sys, time
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
