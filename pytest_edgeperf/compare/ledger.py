@@ -6,7 +6,7 @@ its total, and each change is the ratio of the two times beside it.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_edgeperf.compare.comparison import LATENCY, Comparison, Finding, MetricChange
@@ -67,12 +67,15 @@ def at_level_of(comparison: Comparison, profile: Profile) -> Comparison:
     if total is None or not total.after or not comparison.paired or profile.total is None:
         return comparison
     restater = _Restater(comparison, profile)
-    op_times = {}
+    findings = tuple(map(restater.restated, comparison.findings))
+    old_times = {}
+    new_times = {}
     for op_id, (before, after) in comparison.op_times.items():
         op = profile.by_id.get(op_id)
         factor = restater.factor_of(op.phase if op else None)
-        time_now = profile.usual.ops.get(op_id, after * factor)
-        op_times[op_id] = (time_now if comparison.identical else before * factor, time_now)
+        new_times[op_id] = profile.usual.ops.get(op_id, after * factor)
+        old_times[op_id] = new_times[op_id] if comparison.identical else before * factor
+    _fit_to_findings(old_times, findings, profile)
     outside_ops = comparison.outside_ops
     if outside_ops and None in profile.usual.outside_ops:
         outside_ops = (outside_ops[0] * restater.factor_of(None), profile.usual.outside_ops[None])
@@ -80,13 +83,35 @@ def at_level_of(comparison: Comparison, profile: Profile) -> Comparison:
         comparison,
         total=restater.restated(total),
         decided_by=restater.restated(comparison.decided_by) if comparison.decided_by else None,
-        findings=tuple(map(restater.restated, comparison.findings)),
+        findings=findings,
         phases={name: restater.restated(phase) for name, phase in comparison.phases.items()},
         metrics=restater.metrics,
-        op_times=op_times,
+        op_times={op_id: (old_times[op_id], new_times[op_id]) for op_id in old_times},
         outside_ops=outside_ops,
         distributions=(comparison.distributions[0], profile.total.quantiles),
     )
+
+
+def _fit_to_findings(
+    old_times: dict[str, float], findings: Sequence[Finding], profile: Profile
+) -> None:
+    """Give each op the old time that its finding has. The ops beside it make up the difference."""
+    found_ids = {finding.op_id for finding in findings}
+    for finding in findings:
+        op = profile.by_id.get(finding.op_id or "")
+        if op is None or op.id not in old_times or finding.statistic or finding.before is None:
+            continue
+        freed_time = old_times[op.id] - finding.before
+        old_times[op.id] = finding.before
+        neighbours = []
+        for other in profile.children[op.parent]:
+            if other.phase == op.phase and other.id in old_times and other.id not in found_ids:
+                neighbours.append(other.id)
+        time_of_neighbours = sum(old_times[op_id] for op_id in neighbours)
+        if time_of_neighbours > 0:
+            factor = max(1 + freed_time / time_of_neighbours, 0)
+            for op_id in neighbours:
+                old_times[op_id] *= factor
 
 
 class _Restater:
@@ -144,9 +169,14 @@ class _Restater:
         restated = finding.with_figures(before, in_profile)
         if not finding.change or restated.change is None:
             return restated
-        # Short rounds can dilute a rare stall until the profile's figure no longer shows it.
         is_diluted = restated.change / finding.change < 1 / 2
-        return scaled if is_diluted and (finding.op or finding.statistic) else restated
+        if is_diluted and finding.statistic:
+            # Only the pairs ran long enough to show a rare stall.
+            return scaled
+        if is_diluted and finding.op and finding.change > -1:
+            # Only in the pairs did both sides meet the same noise, so their ratio counts.
+            return finding.with_figures(in_profile / (1 + finding.change), in_profile)
+        return restated
 
     def _figure_in_profile(self, finding: Finding) -> float | None:
         usual = self._profile.usual

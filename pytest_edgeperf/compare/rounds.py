@@ -91,7 +91,7 @@ class RoundStats:
     #: With several sets of inputs: a row for each, with its fastest time in each round.
     times_of_samples: Floats | None = None
     output_shapes: tuple[tuple[int, ...], ...] = ()
-    #: How many inferences were traced. Those of a paced round meet one noise, and count as one.
+    #: How many traced inferences count as evidence that an op's time is its own.
     separate_traces: int = 0
     #: The largest part of a round that other processes took.
     lost_share: float = 0.0
@@ -116,7 +116,7 @@ class RoundStats:
             total_samples=total,
             times_of_samples=_times_of_samples(total, profile.cycle),
             output_shapes=profile.output_shapes,
-            separate_traces=len(traced_total.round_sizes if profile.rate else traced_total.values),
+            separate_traces=_separate_traces(traced_total, profile),
             lost_share=profile.lost_share,
             unit=profile.unit,
             inputs=profile.inputs,
@@ -173,6 +173,16 @@ def _total_of(profile: Profile) -> Samples:
         why = " ".join(profile.remarks)
         raise CheckFailed(f"this trace has no total, so it cannot be compared. {why}".strip())
     return total
+
+
+def _separate_traces(traced_total: Samples, profile: Profile) -> int:
+    """Count the traced inferences, or the rounds if a round cannot show which were disturbed.
+
+    Those of a paced round all meet one noise, and each of several sets of inputs may run only once.
+    """
+    if profile.rate or profile.cycle > 1:
+        return len(traced_total.round_sizes)
+    return len(traced_total.values)
 
 
 def _metrics_by_round(profile: Profile) -> dict[Metric, Floats]:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_edgeperf import CheckFailed
+from pytest_edgeperf.compare.ledger import at_level_of
 from pytest_edgeperf.compare.message import explain
 from pytest_edgeperf.reports.result import Result
 from tests.support.arithmetic import faults_in_result, faults_in_text
@@ -45,6 +46,26 @@ def test_the_figures_add_up_on_any_board(noise, factors, samples, budget_first, 
     result = Result(test="t", case="t").with_checks(new._checks)
     assert faults_in_result(json.loads(json.dumps(result.to_json()))) == []
     assert faults_in_text(explain(result.comparison, "sim")) == []
+
+
+def test_a_finding_keeps_its_change_and_takes_the_time_of_a_profile_that_hides_it():
+    layer = BY_TIME[0]
+    comparison = compared(Model(LAYERS), Model(scaled(LAYERS, 1.7, [layer])))
+    profile = SimulatedBoard(QUIET, 0).profile(Model(LAYERS))._profile
+    restated = at_level_of(comparison, profile)
+    finding = restated.findings[0]
+    assert finding.after == profile.usual.ops[layer]
+    assert finding.change == pytest.approx(comparison.findings[0].change)
+    assert restated.op_times[layer] == (finding.before, finding.after)
+    old_rows = sum(before for before, _ in restated.op_times.values()) + restated.outside_ops[0]
+    assert old_rows == pytest.approx(restated.total.before)
+
+
+@pytest.mark.parametrize("seed", [850, 855, 860, 869])
+def test_a_neighbour_that_hits_the_longest_sample_gets_no_layer_blamed(seed):
+    model = Model(LAYERS, samples=(1, 1, 6))
+    comparison = compared(model, model, Noise(jitter=0.1, busy=1, tracing_us=2), seed)
+    assert (comparison.verdict, comparison.findings) == ("unchanged", ())
 
 
 def test_the_calculator_finds_figures_that_disagree():

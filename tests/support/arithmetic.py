@@ -94,11 +94,7 @@ def _second_values(result):
         values.append((name, phase["after"], profile["phases"][name]["usual"]))
     for finding in result["findings"]:
         if finding["op_id"] and finding["after"] and not finding["statistic"]:
-            usual = usual_times[finding["op_id"]]
-            # A finding keeps the pairs' figure where the profile's shows under half of its change.
-            if finding["change"] and (usual / finding["before"] - 1) / finding["change"] < 1 / 2:
-                continue
-            values.append((finding["layer"], finding["after"], usual))
+            values.append((finding["layer"], finding["after"], usual_times[finding["op_id"]]))
     for name, metric in result["metrics"].items():
         if profile.get(name):
             values.append((name, metric["after"], profile[name]["median"]))
