@@ -12,6 +12,12 @@ REAL_WORK := example_suite/real_work
 EXPORT := PYTHONPATH=example_suite
 TORCH := $(EXPORT) build/peers/inspector/bin/python
 TENSORFLOW := $(UV_RUN) --with tensorflow-cpu==2.22.1 python
+FIGURES := build/figures
+BENCHMARKS := startup reading capture deployment scale reports header accuracy totals pace managed_python \
+	changes replay layers widening coverage untouched quick_answers gpu generation.trained generation.rates \
+	generation.verdicts bisection faults speed live real_work program
+BENCHMARK_PYTHON = $(BIN)/python
+TRIAL_LOG = $(@:.txt=.jsonl)
 
 # Without bytecode, every Python that starts would compile numpy and pytest again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,6 +25,8 @@ unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-quick test-all lint benchmarks
+# Benchmarks that ran at once would disturb each other.
+.NOTPARALLEL:
 
 demo: .venv/installed .tools/git-found
 	rm -rf build/demo
@@ -48,38 +56,31 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# Takes five hours, and needs an otherwise idle machine. docs/figures.md holds the results. Those that
-# have a log in build/ go on from where it ends.
-benchmarks: .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
+# Takes five hours, and needs an otherwise idle machine. Each benchmark leaves its output in $(FIGURES),
+# so a run that was stopped goes on where it was. Delete that folder to measure everything again.
+benchmarks: $(BENCHMARKS:%=$(FIGURES)/%.txt)
+
+$(FIGURES)/%.txt: | .venv/installed-dev .tools/unpacked example_suite/models/cnn.so \
 		$(foreach folder,models public decoders trained shipped shipped/resnet18,build/$(folder)/exported)
-	$(BIN)/python -m benchmarks.startup
-	$(BIN)/python -m benchmarks.reading build/peers/inspector/bin/python
-	$(BIN)/python -m benchmarks.capture
-	$(BIN)/python -m benchmarks.deployment
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.accuracy $(FLOAT_MODELS)
-	build/peers/otava/bin/python -m benchmarks.changes $(SHARED)/noise/public/executorch_phone_latency.csv
-	$(BIN)/python -m benchmarks.replay $(SHARED)/noise/rounds.npz
-	$(BIN)/python -m benchmarks.layers build/public
-	$(BIN)/python -m benchmarks.widening build/widened
-	$(BIN)/python -m benchmarks.gpu
-	$(BIN)/python -m benchmarks.generation trained
-	$(BIN)/python -m benchmarks.generation rates
-	$(BIN)/python -m benchmarks.generation verdicts build/generation.jsonl
-	$(BIN)/python -m benchmarks.bisection build/bisection.jsonl
-	$(BIN)/python -m benchmarks.faults build/faults.jsonl
-	$(BIN)/python -m benchmarks.speed build/speed.jsonl
-	$(BIN)/python -m benchmarks.quick_answers
-	$(BIN)/python -m benchmarks.coverage
-	$(BIN)/python -m benchmarks.live build/live.jsonl --workers 2
-	$(BIN)/python -m benchmarks.untouched
-	$(BIN)/python -m benchmarks.real_work build/real_work.jsonl --workers 2
-	$(BIN)/python -m benchmarks.pace
-	$(BIN)/python -m benchmarks.totals build/totals.jsonl
-	$(BIN)/python -m benchmarks.managed_python
-	$(BIN)/python -m benchmarks.header
-	$(BIN)/python -m benchmarks.reports
-	$(BIN)/python -m benchmarks.program build/program.jsonl --workers 3
+	mkdir -p $(FIGURES)
+	$(BENCHMARK_PYTHON) -m benchmarks.$(basename $*) $(ARGUMENTS) > $@.part
+	mv $@.part $@
+	@cat $@
+
+$(FIGURES)/reading.txt: ARGUMENTS = build/peers/inspector/bin/python
+$(FIGURES)/accuracy.txt: ARGUMENTS = $(FLOAT_MODELS)
+$(FIGURES)/changes.txt: BENCHMARK_PYTHON = build/peers/otava/bin/python
+$(FIGURES)/changes.txt: ARGUMENTS = $(SHARED)/noise/public/executorch_phone_latency.csv
+$(FIGURES)/replay.txt: ARGUMENTS = $(SHARED)/noise/rounds.npz
+$(FIGURES)/layers.txt: ARGUMENTS = build/public
+$(FIGURES)/widening.txt: ARGUMENTS = build/widened
+$(FIGURES)/generation.trained.txt: ARGUMENTS = trained
+$(FIGURES)/generation.rates.txt: ARGUMENTS = rates
+$(FIGURES)/generation.verdicts.txt: ARGUMENTS = verdicts $(TRIAL_LOG)
+$(FIGURES)/bisection.txt $(FIGURES)/faults.txt: ARGUMENTS = $(TRIAL_LOG)
+$(FIGURES)/speed.txt $(FIGURES)/totals.txt: ARGUMENTS = $(TRIAL_LOG)
+$(FIGURES)/live.txt $(FIGURES)/real_work.txt: ARGUMENTS = $(TRIAL_LOG) --workers 2
+$(FIGURES)/program.txt: ARGUMENTS = $(TRIAL_LOG) --workers 3
 
 $(REAL_WORK)/models/exported: $(REAL_WORK)/export.py | build/peers/installed
 	build/peers/inspector/bin/python $<
