@@ -8,6 +8,8 @@ from pytest_edgeperf.profile.layers import dotted
 from pytest_edgeperf.profile.profile import Profile
 
 _NUMBER = re.compile(r"\d+")
+# Where a path has such a number, digits inside a word like conv2d are part of that word.
+_NUMBER_AT_END_OF_WORD = re.compile(r"\d+(?![A-Za-z\d])")
 
 
 def kinds_of_block(profile: Profile) -> list[str]:
@@ -40,4 +42,7 @@ def kind_of(layer: str) -> str:
     if all(name.isdecimal() for name in names):
         # It has nothing but its number to go by.
         return glob.escape(layer)
-    return _NUMBER.sub("*", glob.escape(".".join(names)))
+    pattern = glob.escape(".".join(names))
+    if _NUMBER_AT_END_OF_WORD.search(pattern):
+        return _NUMBER_AT_END_OF_WORD.sub("*", pattern)
+    return _NUMBER.sub("*", pattern)
