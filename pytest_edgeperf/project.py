@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.against import Against
+from pytest_edgeperf.baselines.ancestry import Descent
 from pytest_edgeperf.baselines.git import Checkout, Git
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.ownership import origin_of
@@ -41,6 +42,7 @@ class Project:
         self.history = History(self.store, settings.root)
         self.siblings = Siblings()
         self.review = Review(Git(settings.root))
+        self.descent = Descent(Git(settings.root))
         #: From each secret that was given so far to its name.
         self.secrets = Disclosure(listed=settings.secrets).listed_variables()
         self._progress = progress

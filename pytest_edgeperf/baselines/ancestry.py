@@ -1,5 +1,6 @@
 """The graph of commits, and which of them is nearest to another."""
 
+import functools
 from collections.abc import Container, Iterable
 from typing import Self
 
@@ -7,6 +8,28 @@ from pytest_edgeperf.baselines.git import Git
 
 #: How much of a commit's hash the name of a record holds. Commits here are as short.
 SHORT = 12
+
+
+class Descent:
+    """Tells which commits came before which, as far as a clone knows."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._ancestors_of = functools.cache(self._read_ancestors)
+
+    def may_precede(self, earlier: str | None, later: str | None) -> bool:
+        """Return False if `earlier` is surely neither `later` nor one of its ancestors."""
+        if not (earlier and later):
+            return True
+        ancestors = self._ancestors_of(later)
+        return ancestors is None or earlier[:SHORT] in ancestors
+
+    def _read_ancestors(self, commit: str) -> Container[str] | None:
+        git = self._git
+        if not git.present or git.shallow:
+            return None
+        known_commit = git.commit_of(commit)
+        return Ancestry.of(git, known_commit).parents if known_commit else None
 
 
 class Ancestry:

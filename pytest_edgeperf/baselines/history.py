@@ -14,6 +14,7 @@ import msgspec
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.ancestry import SHORT
 from pytest_edgeperf.baselines.baseline import Baseline
+from pytest_edgeperf.baselines.digest import digest_of
 from pytest_edgeperf.baselines.git import Checkout
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.migrations import upgrade_record
@@ -184,4 +185,4 @@ def by_commit(names: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _folder(key: Key) -> str:
-    return f"{HISTORY}/{hashlib.sha256(ascii(astuple(key)).encode()).hexdigest()[:24]}"
+    return f"{HISTORY}/{digest_of(astuple(key), length=24)}"

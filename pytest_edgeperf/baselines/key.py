@@ -1,6 +1,5 @@
 """Whose a baseline is, and the file that it has."""
 
-import hashlib
 import json
 import os
 import re
@@ -9,6 +8,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from pytest_edgeperf.baselines.digest import digest_of
 from pytest_edgeperf.baselines.schema import DAMAGE
 from pytest_edgeperf.errors import UsageError
 
@@ -57,7 +57,7 @@ class Key:
         a digest in the name keeps the two apart.
         """
         usual = self._usual_path(folder)
-        with_digest = usual.with_suffix(f".{_digest(astuple(self))}.json")
+        with_digest = usual.with_suffix(f".{digest_of(astuple(self), _DIGEST_LENGTH)}.json")
         if with_digest.exists():
             return with_digest
         parts = usual.relative_to(folder).parts
@@ -108,8 +108,4 @@ def _file_name(text: str) -> str:
     safe = _UNSAFE_IN_FILE_NAME.sub("_", text)[:_LONGEST_FILE_NAME]
     if safe == text:
         return safe
-    return safe + _digest(text)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:_DIGEST_LENGTH]
+    return safe + digest_of(text, _DIGEST_LENGTH)

@@ -73,7 +73,7 @@ def levels(runs: Sequence[Run], layer: str | None = None) -> list[float | None]:
             reference = run.paired.against
         if reference not in level_of_subject:
             # A reference that was never seen starts where the line has got to.
-            jump = 0.0 if layer else _accepted_elsewhere(run, runs[:index])
+            jump = _accepted_elsewhere(run, runs[:index], layer)
             level_of_subject[reference] = latest_level * (1 + jump)
         reference_level = level_of_subject[reference]
         level = reference_level * (1 + change)
@@ -92,7 +92,7 @@ def levels(runs: Sequence[Run], layer: str | None = None) -> list[float | None]:
     return changes
 
 
-def _accepted_elsewhere(run: Run, earlier_runs: Sequence[Run]) -> float:
+def _accepted_elsewhere(run: Run, earlier_runs: Sequence[Run], layer: str | None) -> float:
     """Return the change that a run's baseline came with, if its update is not among these runs."""
     if run.accepted is None or run.verdict in (RECORDED, ACCEPTED):
         return 0.0
@@ -100,7 +100,11 @@ def _accepted_elsewhere(run: Run, earlier_runs: Sequence[Run]) -> float:
     known = {earlier.accepted.summary for earlier in compared_runs if earlier.accepted}
     if not compared_runs or run.accepted.summary in known:
         return 0.0
-    return run.accepted.change or 0.0
+    if layer is None:
+        return run.accepted.change or 0.0
+    if layer == run.accepted.layer:
+        return run.accepted.layer_change or 0.0
+    return 0.0
 
 
 def _subject_of(run: Run) -> str | None:

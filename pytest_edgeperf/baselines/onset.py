@@ -4,17 +4,16 @@ Earlier runs may have had other references. Each comparison links two subjects, 
 followed along the shortest chain of comparisons from that reference to each run.
 """
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from pytest_edgeperf.baselines.runs import Run
+from pytest_edgeperf.baselines.steps import log_ratio
 from pytest_edgeperf.compare.comparison import REGRESSED
 
 # Sums of rounded steps are this far from zero when they cancel.
 _ROUNDING = 5e-5
-_LEAST_RATIO = 1e-6
 
 
 class Onset(NamedTuple):
@@ -41,7 +40,7 @@ class _Distance(NamedTuple):
         if run.paired is None:
             return cls()
         change = run.paired.total if figure == "total" else run.paired.layers.get(figure, 0.0)
-        return cls(likely=math.log(max(1 + change, _LEAST_RATIO)))
+        return cls(likely=log_ratio(change))
 
     def reversed(self) -> "_Distance":
         return _Distance(-self.most, -self.least, -self.likely)

@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-import hashlib
 import os
 import platform
 import re
 from pathlib import Path
 
+from pytest_edgeperf.baselines.digest import digest_of
 from pytest_edgeperf.baselines.git import Git, checked_out_by_ci, top_of
 from pytest_edgeperf.baselines.history import Record
 from pytest_edgeperf.baselines.schema import Origin
@@ -76,7 +76,7 @@ def _folder_in_checkout(root: Path) -> str:
 
 
 def _local_place(root: Path) -> str:
-    return _digest(platform.node(), os.path.realpath(root))
+    return digest_of((platform.node(), os.path.realpath(root)))
 
 
 def _remote_places(git: Git) -> list[str]:
@@ -86,7 +86,7 @@ def _remote_places(git: Git) -> list[str]:
     places = []
     for line in git.setting(r"^remote\..*\.url$").splitlines():
         url = line.partition(" ")[2]
-        places.append(_digest(_repository_name(url), folder))
+        places.append(digest_of((_repository_name(url), folder)))
     return places
 
 
@@ -96,7 +96,3 @@ def _repository_name(url: str) -> str:
     name = re.sub(r"^[^/]*@", "", name)
     name = re.sub(r":(\d+/)?", "/", name, count=1)
     return name.rstrip("/").removesuffix(".git").lower()
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

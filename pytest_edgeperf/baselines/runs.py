@@ -1,6 +1,5 @@
 """A run as trends need it, which is a small part of its record."""
 
-import hashlib
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from pytest_edgeperf.baselines.digest import digest_of
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.schema import (
     Accepted,
@@ -21,8 +21,6 @@ from pytest_edgeperf.baselines.schema import (
 from pytest_edgeperf.profile.metric import BUILT_IN_METRICS
 from pytest_edgeperf.profile.op import DELEGATE_CALL
 from pytest_edgeperf.profile.table import placed
-
-_DIGEST_LENGTH = 16
 
 
 class Run(Struct, kw_only=True, frozen=True, gc=False):
@@ -58,6 +56,7 @@ class Run(Struct, kw_only=True, frozen=True, gc=False):
         """Sum up a record. Raises one of DAMAGE if that contradicts itself."""
         run = record.run
         time = record.time.astimezone(UTC)
+        setup = run.reference, sorted(run.software.items())
         return cls(
             key=Key(run.test, run.board, run.name),
             time=time.isoformat(timespec="seconds"),
@@ -71,8 +70,8 @@ class Run(Struct, kw_only=True, frozen=True, gc=False):
             total=round(statistics.median(run.total.low), 2),
             layer_times=_layer_times(run.ops),
             metrics=_metrics(run),
-            setup=_digest(run.reference, sorted(run.software.items())) if run.reference else None,
-            hardware=_digest(run.hardware.hardware) if run.hardware else None,
+            setup=digest_of(setup) if run.reference else None,
+            hardware=digest_of((run.hardware.hardware,)) if run.hardware else None,
             model_sha256=run.reference.model.sha256 if run.reference else None,
             subject=record.subject,
             paired=record.paired,
@@ -102,7 +101,3 @@ def _metrics(run: StoredBaseline) -> dict[str, tuple[float, str]]:
         definition = BUILT_IN_METRICS.get(name) or run.added_metrics[name]
         metrics[name] = statistics.median(values), definition.unit or run.unit
     return metrics
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:_DIGEST_LENGTH]

@@ -109,7 +109,9 @@ class Accepted(Struct, kw_only=True, frozen=True, omit_defaults=True):
     summary: str
     #: That of the total: 0.2 is 20% slower.
     change: float | None = None
+    #: The layer that changed most, and its own change.
     layer: str | None = None
+    layer_change: float | None = None
     reason: str | None = None
     #: In words, the outputs that are not close to the old model's.
     outputs: tuple[str, ...] = ()

@@ -1,11 +1,11 @@
 """What the history keeps of a comparison, so that a later run can tell when a change began."""
 
-import hashlib
 import math
 
 import msgspec
 
 from pytest_edgeperf.baselines.baseline import Baseline, without_defaults
+from pytest_edgeperf.baselines.digest import digest_of
 from pytest_edgeperf.baselines.figures import rounded_times
 from pytest_edgeperf.baselines.levels import name_of
 from pytest_edgeperf.baselines.schema import Found, Step
@@ -19,7 +19,6 @@ from pytest_edgeperf.compare.message import got_worse
 from pytest_edgeperf.compare.op_table import happened
 from pytest_edgeperf.profile.metric import metric_title
 
-_DIGEST_LENGTH = 16
 _DECIMALS = 4
 _LEAST_STEP = 10**-_DECIMALS
 _LEAST_RATIO = 1e-6
@@ -33,8 +32,12 @@ def subject_of(run: Baseline) -> str:
         description = without_defaults(run.reference)
     else:
         description = rounded_times(run.stats.total.low.tolist())
-    encoded = ascii(msgspec.to_builtins(description, order="sorted")).encode()
-    return hashlib.sha256(encoded).hexdigest()[:_DIGEST_LENGTH]
+    return digest_of(msgspec.to_builtins(description, order="sorted"))
+
+
+def log_ratio(change: float) -> float:
+    """Return the logarithm of a change's ratio, even where the figure fell to nothing."""
+    return math.log(max(1 + change, _LEAST_RATIO))
 
 
 def blamed_finding(comparison: Comparison) -> Finding | None:
@@ -59,7 +62,7 @@ def figure_of(finding: Finding) -> str:
     return finding.phase or "total"
 
 
-def found_by(comparison: Comparison, other_side: Baseline) -> Found | None:
+def found_by(comparison: Comparison, other_subject: str) -> Found | None:
     """Return what a comparison found, or None if it came to no verdict."""
     if comparison.total is None or INCONCLUSIVE in (comparison.verdict, comparison.accepted):
         return None
@@ -69,7 +72,7 @@ def found_by(comparison: Comparison, other_side: Baseline) -> Found | None:
     for finding in filter(None, [blamed, *comparison.findings]):
         steps.setdefault(figure_of(finding), _step_of(finding, comparison))
     return Found(
-        against=subject_of(other_side),
+        against=other_subject,
         steps=steps,
         blamed=figure_of(blamed) if blamed else None,
         happened=happened(blamed) if blamed else None,
@@ -88,7 +91,7 @@ def _size_of(finding: Finding) -> Step:
     direction = math.copysign(1, finding.change)
     sizes = []
     for change in finding.interval or (finding.change, finding.change):
-        size = direction * math.log(max(1 + change, _LEAST_RATIO))
+        size = direction * log_ratio(change)
         sizes.append(round(max(size, _LEAST_STEP), _DECIMALS))
     return Step(min(sizes), max(sizes))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytest_edgeperf.baselines.ancestry import Descent
 from pytest_edgeperf.baselines.levels import levels
 from pytest_edgeperf.baselines.movements import changes_among
 from pytest_edgeperf.baselines.onset import onset
@@ -48,17 +49,20 @@ class Trend:
     owner: str | None = None
 
 
-def trend(all_runs: Iterable[Run], branch: str | None) -> Trend | None:
+def trend(
+    all_runs: Iterable[Run], branch: str | None, descent: Descent | None = None
+) -> Trend | None:
     """Work out a test's trend, or return None if it has no runs.
 
     Args:
         all_runs: The test's runs, in any order.
         branch: The branch to follow, or BUSIEST.
+        descent: Without it, only the times of commits tell which came before a branch.
     """
     in_order = sorted(all_runs, key=lambda run: run.order)
     if not in_order:
         return None
-    lineage = _lineage(in_order, branch)
+    lineage = _lineage(in_order, branch, descent)
     latest = lineage[-1]
     runs = [run for run in lineage if run.unit == latest.unit]
     metric_units = _latest_units(runs)
@@ -79,7 +83,7 @@ def trend(all_runs: Iterable[Run], branch: str | None) -> Trend | None:
     )
 
 
-def _lineage(runs: list[Run], branch: str | None) -> list[Run]:
+def _lineage(runs: list[Run], branch: str | None, descent: Descent | None) -> list[Run]:
     """Return the branch's own runs, after those of the busiest branch that came before them."""
     run_counts = Counter(run.branch for run in runs)
     busiest_branch = max(run_counts, key=lambda name: run_counts[name])
@@ -88,6 +92,9 @@ def _lineage(runs: list[Run], branch: str | None) -> list[Run]:
     if not branch_runs:
         return trunk_runs
     earlier_runs = [run for run in trunk_runs if run.order < branch_runs[0].order]
+    if descent:
+        tip = branch_runs[-1].commit
+        earlier_runs = [run for run in earlier_runs if descent.may_precede(run.commit, tip)]
     return earlier_runs + branch_runs
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from pytest_edgeperf.baselines.ancestry import Descent
 from pytest_edgeperf.baselines.board_log import read_logs, reliability
+from pytest_edgeperf.baselines.git import Git
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.run_cache import cached_runs
@@ -41,7 +43,7 @@ def run(given: Namespace) -> int:
     settings = nearest_settings()
     store = chosen_store(given.store, settings)
     history = History(store, settings.root)
-    all_series = list(_series_that_fit(history, given))
+    all_series = list(_series_that_fit(history, Descent(Git(settings.root)), given))
     all_series.sort(key=lambda series: (series.key.test, series.key.name or ""))
     logs = [log for _, log in read_logs(store, history.damage)]
     boards = [board for board in reliability(logs) if _is_wanted_board(board.board, given)]
@@ -82,7 +84,7 @@ def _runs_of(all_series: list[Series], given: Namespace) -> list[str]:
     return [trend_as_text(series.key, series.trend, last) for series in all_series]
 
 
-def _series_that_fit(history: History, given: Namespace) -> Iterator[Series]:
+def _series_that_fit(history: History, descent: Descent, given: Namespace) -> Iterator[Series]:
     """Yield the trend of each profile that has the wanted test, board and branch."""
     for record_names in history.series():
         if given.test or given.board:
@@ -93,7 +95,7 @@ def _series_that_fit(history: History, given: Namespace) -> Iterator[Series]:
         runs = cached_runs(history, record_names)
         if not runs or not _is_wanted(runs[0].key, given):
             continue
-        found = trend(runs, given.branch or BUSIEST)
+        found = trend(runs, given.branch or BUSIEST, descent)
         if found and given.branch in (None, found.runs[-1].branch):
             yield Series(runs[0].key, found)
 

@@ -61,8 +61,9 @@ class Attempt:
         """Record the run in the history and the JUnit properties, and return its last message."""
         secrets = self.suite.project.secrets
         results = self._record_profiles() + self._outcomes.without_profile
+        properties = _users_properties(self._item)
         results = [
-            replace(result, properties=_users_properties(self._item)).without_secrets(secrets)
+            replace(result, properties=properties).without_secrets(secrets)
             for result in results or [self._outcomes.of_test]
         ]
         if self.suite.settings.junit_properties:
@@ -80,6 +81,7 @@ class Attempt:
             benchmark_series=self._benchmark_series(),
             warnings=[masked(warning, secrets) for warning in recorder.warnings],
             problems=[masked(problem, secrets) for problem in recorder.problems],
+            has_missed_a_run=recorder.has_missed_a_run,
             used_baselines=[str(path) for path in files.owners],
             staged_baselines=[
                 BaselineToWrite(

@@ -10,8 +10,8 @@ from pytest_edgeperf.api.checks import Checks
 from pytest_edgeperf.plugin.messages import BenchmarkSeries
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Samples
+from pytest_edgeperf.profile.units import MICROSECONDS_IN_A_SECOND
 
-_MICROSECONDS_IN_A_SECOND = 1e6
 _ASKING_OPTIONS = (
     "benchmark_json",
     "benchmark_save",
@@ -46,7 +46,7 @@ def series_of(checks: Checks, with_layers: bool) -> Iterator[BenchmarkSeries]:
                 board=checks.board,
                 runtime=profile.runtime,
                 model=checks.candidate.model,
-                seconds=(samples.present / _MICROSECONDS_IN_A_SECOND).tolist(),
+                seconds=(samples.present / MICROSECONDS_IN_A_SECOND).tolist(),
             )
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pytest_edgeperf.baselines.board_log import add_log
 from pytest_edgeperf.baselines.schema import BOARD_LOG_FORMAT, BoardUse, StoredBoardLog
-from pytest_edgeperf.errors import BoardError, EdgeperfError
+from pytest_edgeperf.errors import EdgeperfError
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.reports.result import Result
 
@@ -38,6 +38,6 @@ def _use_of(results: Sequence[Result]) -> BoardUse:
 
 
 def _board_error(result: Result) -> str | None:
-    if result.error is None or result.error.type != BoardError.__name__:
+    if result.error is None or not result.error.is_the_boards:
         return None
     return result.error.message.partition("\n")[0][:_LONGEST_ERROR]

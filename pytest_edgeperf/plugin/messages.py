@@ -57,6 +57,8 @@ class Ended(TypedDict):
     #: What went wrong with the history. A problem fails the run, and a warning does not.
     warnings: list[str]
     problems: list[str]
+    #: Whether one of those, or an earlier test's, says that a run is not in the history.
+    has_missed_a_run: bool
     #: The paths of the baselines that its profiles have.
     used_baselines: list[str]
     #: These are written only if the test passed.

@@ -24,13 +24,15 @@ class Repeats:
     def add(self, nodeid: str, results: Sequence[Result]) -> None:
         """Take note of the results of a test that has ended."""
         failures = [result for result in results if result.outcome == "failed"]
-        is_repeat = [result.error in self._errors and not result.failure for result in failures]
-        is_one_failure = len(results[0].counted_as or ()) == 1
-        if is_repeat and all(is_repeat) and is_one_failure:
+        has_one_report = len(results[0].counted_as or ()) == 1
+        if failures and has_one_report and all(map(self._is_repeat, failures)):
             self._repeating.add(nodeid)
         if any(result.failure or result.error for result in failures):
             self._explained.add(nodeid)
         self._errors.update(result.error for result in failures if result.error)
+
+    def _is_repeat(self, result: Result) -> bool:
+        return result.error in self._errors and not result.failure
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(

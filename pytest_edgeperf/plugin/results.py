@@ -84,9 +84,9 @@ class Results:
         self._account = Account()
         self._usage = BaselineUsage()
         self._running: dict[str, _RunningTest] = {}
-        #: Where the settings are of the tests that have reported.
-        self._settings_folders: set[Path] = set()
+        #: By the folder of their settings. A folder is here once one of its tests has started.
         self._results_by_folder: dict[Path, list[Result]] = {}
+        self._folders_with_missed_runs: set[Path] = set()
         self._repeats = Repeats()
         config.pluginmanager.register(self._repeats, "edgeperf-repeats")
 
@@ -116,7 +116,7 @@ class Results:
             if test.started:
                 # Under xdist, this is the first that the controller hears of a test of ours.
                 self._config.add_cleanup(interrupt_on_sigterm())
-                self._settings_folders.add(Path(test.started["folder"]))
+                self._results_by_folder.setdefault(Path(test.started["folder"]), [])
         elif report.when != "call":
             self._end_test(report, test)
             del self._running[report.nodeid]
@@ -162,7 +162,8 @@ class Results:
         from pytest_edgeperf.plugin.benchmark import add_rows
 
         folder = Path(ended["folder"])
-        self._settings_folders.add(folder)
+        if ended["has_missed_a_run"]:
+            self._folders_with_missed_runs.add(folder)
         settings = self._suites.in_folder(folder).settings
         add_rows(self._config, ended["title"], ended["benchmark_series"])
         self._account.warnings += ended["warnings"]
@@ -204,7 +205,7 @@ class Results:
         return b"edgeperf" in source or b"edge_board" in source
 
     def _all_settings(self) -> list[Settings]:
-        folders = sorted(self._settings_folders | {self._suites.main.folder})
+        folders = sorted(self._results_by_folder.keys() | {self._suites.main.folder})
         return [self._suites.in_folder(folder).settings for folder in folders]
 
     def _report_paths(self) -> list[Path]:
@@ -220,13 +221,12 @@ class Results:
     def _log_boards(self) -> None:
         from pytest_edgeperf.plugin.board_log import log_boards
 
-        account = self._account
         for folder, results in self._results_by_folder.items():
             suite = self._suites.in_folder(folder)
             trouble = log_boards(suite.project, results) if suite.settings.history else None
             # A store that took no record has been reported already.
-            if trouble and not (account.warnings or account.problems):
-                account.warnings.append(trouble)
+            if trouble and folder not in self._folders_with_missed_runs:
+                self._account.warnings.append(trouble)
 
     def _write_reports(self) -> None:
         account = self._account

@@ -12,6 +12,9 @@ class Scale(NamedTuple):
     factor: Decimal
 
 
+MICROSECONDS_IN_A_SECOND = 1e6
+
+
 def _scales(base: str, factors: dict[str, float]) -> dict[str, Scale]:
     return {unit: Scale(base, Decimal(repr(factor))) for unit, factor in factors.items()}
 

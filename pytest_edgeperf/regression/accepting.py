@@ -41,30 +41,39 @@ def accepted_change(comparison: Comparison, verdict: str, reason: str | None) ->
     if causes := causes_in_words(finding or total):
         sentences.append(f"What changed: {causes[:_LONGEST_SENTENCE]}.")
     has_change = comparison.total_known and total.change is not None
+    blamed = finding if verdict != UNCHANGED else None
     return Accepted(
         verdict=verdict,
         summary=" ".join(sentences),
         change=round(total.change or 0, 4) if has_change else None,
-        layer=name_of(finding) if finding and verdict != UNCHANGED else None,
+        layer=name_of(blamed) if blamed else None,
+        layer_change=round(blamed.change, 4) if blamed and blamed.change else None,
         reason=reason,
     )
 
 
 def one_after_the_other(first: Accepted, second: Accepted) -> Accepted:
     """Join two changes, so that the second does not hide the first."""
-    change = None
-    if first.change is not None and second.change is not None:
-        change = round((1 + first.change) * (1 + second.change) - 1, 4)
+    layer_change = first.layer_change if first.layer else second.layer_change
+    if first.layer == second.layer:
+        layer_change = _compounded(first.layer_change, second.layer_change)
     is_first_harmless = first.verdict in (UNCHANGED, IMPROVED)
     reasons = dict.fromkeys(filter(None, [first.reason, second.reason]))
     return Accepted(
         verdict=second.verdict if is_first_harmless else first.verdict,
         summary=f"{first.summary[:_LONGEST_HISTORY]} Then: {second.summary}",
-        change=change,
+        change=_compounded(first.change, second.change),
         layer=first.layer or second.layer,
+        layer_change=layer_change,
         reason="; ".join(reasons) or None,
         outputs=(first.outputs + second.outputs)[: 2 * _MOST_OUTPUTS],
     )
+
+
+def _compounded(first: float | None, second: float | None) -> float | None:
+    if first is None or second is None:
+        return None
+    return round((1 + first) * (1 + second) - 1, 4)
 
 
 def failed_outputs(errors: Sequence[OutputError]) -> tuple[str, ...]:

@@ -29,6 +29,8 @@ class Recorder:
         #: What went wrong with the history. It is no test's fault, but a problem fails the run.
         self.warnings = project.history.damage
         self.problems: list[str] = []
+        #: Whether those tell of a run that could not be added.
+        self.has_missed_a_run = False
 
     def record(
         self,
@@ -74,24 +76,24 @@ class Recorder:
             is_update=update is not None,
             details=update.details.sha256 if update and update.details else None,
             subject=subject_of(run),
-            found=found_by(comparison, other_side) if other_side else None,
+            found=found_by(comparison, other_subject) if other_subject else None,
             accepted=entry.last_accepted(other_side),
             owner=owner,
         )
 
     def _read_trend(self, record: Record) -> Trend | None:
-        history = self._project.history
+        project = self._project
+        this_run = Run.of(record.to_stored(project.settings.root))
         try:
-            names = next(history.series(record.baseline.key), [])
-            stored = [run for _, run in history.read_runs(names[-TREND_RUNS:])]
-        except StoreError as error:
+            names = next(project.history.series(record.baseline.key), [])
+            stored = [run for _, run in project.history.read_runs(names[-TREND_RUNS:])]
+            # An old commit may be run again, and later ones say nothing of it.
+            earlier = [run for run in stored if run.order < this_run.order]
+            return trend([*earlier, this_run], record.checkout.branch, project.descent)
+        except (StoreError, GitError) as error:
             self._can_read = False
             self.warnings.append(f"reports show no trend: {error}")
             return None
-        this_run = Run.of(record.to_stored(self._project.settings.root))
-        # An old commit may be run again, and later ones say nothing of it.
-        earlier = [run for run in stored if run.order < this_run.order]
-        return trend([*earlier, this_run], record.checkout.branch)
 
     def _write(self, record: Record, entry: BaselineEntry) -> None:
         try:
@@ -107,6 +109,7 @@ class Recorder:
         if not self._is_writing:
             self.warnings.append(f"reports show no trend: {error}")
             return
+        self.has_missed_a_run = True
         text = (
             f"this run is not in the history: {str(error).rstrip('.')}. To run without adding to "
             "it, pass --edgeperf-no-history."

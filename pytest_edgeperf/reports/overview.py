@@ -6,7 +6,7 @@ from typing import Self
 
 from pytest_edgeperf.baselines.steps import blamed_finding, figure_of
 from pytest_edgeperf.compare.causes import causes_in_words
-from pytest_edgeperf.compare.comparison import IMPROVED, LATENCY, RECORDED, REGRESSED, UNCHANGED
+from pytest_edgeperf.compare.comparison import LATENCY, REGRESSED
 from pytest_edgeperf.compare.message import metric_in_words, total_in_words
 from pytest_edgeperf.compare.op_table import happened
 from pytest_edgeperf.profile.op import Source
@@ -14,7 +14,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.reports.budgets import miss_in_words, worst_miss
 from pytest_edgeperf.reports.history import since_in_words
 from pytest_edgeperf.reports.result import Result
-from pytest_edgeperf.reports.status import ERROR, FAILED, PASSED, RANKS, SIGNS, status_of
+from pytest_edgeperf.reports.status import ERROR, FAILED, RANKS, SIGNS, status_of
 
 
 @dataclass(frozen=True)
@@ -90,13 +90,6 @@ class Overview:
     def bad(self) -> bool:
         """Whether it regressed, is over budget, failed, has no verdict or met an error."""
         return RANKS[self.status] <= RANKS[ERROR]
-
-    @property
-    def fine(self) -> bool:
-        """Whether there is nothing to do about it."""
-        if self.result.comparison.accepted == IMPROVED:
-            return False
-        return self.status in (UNCHANGED, RECORDED, PASSED)
 
     @property
     def also_over_budget(self) -> bool:

@@ -13,6 +13,7 @@ from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.message import headline
 from pytest_edgeperf.compare.outputs import OutputError
 from pytest_edgeperf.compare.ranking import Place
+from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.masking import masked
 from pytest_edgeperf.profile.budget import Outcome
 from pytest_edgeperf.profile.op import Source
@@ -39,6 +40,10 @@ class Trouble:
 
     type: str
     message: str
+
+    @property
+    def is_the_boards(self) -> bool:
+        return self.type == BoardError.__name__
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from pytest_edgeperf.compare.causes import causes_in_words
 from pytest_edgeperf.compare.comparison import IMPROVED, INCONCLUSIVE, NEW, REGRESSED
-from pytest_edgeperf.errors import BoardError
 from pytest_edgeperf.reports.overview import Overview
 from pytest_edgeperf.reports.status import ERROR, FAILED, NO_VERDICT, OVER_BUDGET
 from pytest_edgeperf.reports.tally import listed, plural
@@ -133,7 +132,7 @@ def _cause_of(overview: Overview) -> Hashable:
 
 def _is_boards_fault(overview: Overview) -> bool:
     error = overview.result.error
-    return overview.status == ERROR and error is not None and error.type == BoardError.__name__
+    return overview.status == ERROR and error is not None and error.is_the_boards
 
 
 def _changed_setup(overview: Overview) -> str:

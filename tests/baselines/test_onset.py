@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 import pytest
 from msgspec import structs
 
+from pytest_edgeperf.baselines.ancestry import Descent
+from pytest_edgeperf.baselines.git import Git
 from pytest_edgeperf.baselines.levels import levels
-from pytest_edgeperf.baselines.schema import Found, PairedChange, Step
+from pytest_edgeperf.baselines.schema import Accepted, Found, PairedChange, Step
 from pytest_edgeperf.baselines.trends import trend
 from pytest_edgeperf.reports.history import since_in_words
+from tests.support import records
 from tests.support.records import record, runs_of
 
 LAYERS = ("a", "b", "c")
@@ -125,6 +128,36 @@ def test_a_run_without_a_verdict_leaves_the_start_open():
 
 def test_a_first_run_against_a_baseline_from_elsewhere_is_not_called_new():
     assert since([run(5, State().changed("a", 1), State())]) is None
+
+
+def test_a_branch_is_not_told_of_a_commit_that_main_got_after_the_fork(tmp_path):
+    records.git(tmp_path, "init", "-q")
+    fork = records.commit(tmp_path)
+    on_main = records.commit(tmp_path)
+    records.git(tmp_path, "checkout", "-qb", "topic", fork)
+    (tmp_path / "model").touch()
+    on_topic = records.commit(tmp_path)
+    fine, slow = State(), State().changed("a", 1)
+    runs = [
+        structs.replace(run(0, fine), commit=fork),
+        structs.replace(run(1, slow, fine), commit=on_main),
+        structs.replace(run(2, replace(slow, weights=1), fine), commit=on_topic, branch="topic"),
+    ]
+    words = since_in_words(trend(runs, "topic", Descent(Git(tmp_path))))
+    assert words.startswith(f"new at {on_topic[:10]}")
+
+    # A clone that lacks the branch can only go by the times.
+    records.git(tmp_path, "init", "-q", "other")
+    words = since_in_words(trend(runs, "topic", Descent(Git(tmp_path / "other"))))
+    assert words.startswith(f"since {on_main[:10]}")
+
+
+def test_the_lines_jump_at_a_change_whose_update_went_to_another_store():
+    before, after = State(), State().changed("a", 1)
+    accepted = Accepted(verdict="regressed", summary="a", change=0.25, layer="a", layer_change=1)
+    later = structs.replace(run(2, replace(after, weights=1), after), accepted=accepted)
+    runs = [run(0, before), run(1, State(1), before), later]
+    assert [levels(runs, layer)[-1] for layer in (None, "a", "b")] == [0.25, 1, 0]
 
 
 def test_a_slowdown_from_an_option_stays_in_the_trend_once_it_is_accepted():

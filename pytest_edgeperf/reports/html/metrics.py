@@ -6,10 +6,10 @@ from pytest_edgeperf.compare.message import metric_in_words
 from pytest_edgeperf.profile.metric import metric_title, report_order
 from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.summary import ProfileSummary
+from pytest_edgeperf.profile.units import MICROSECONDS_IN_A_SECOND
 from pytest_edgeperf.reports.result import Result
 from pytest_edgeperf.request.request import PROGRAM
 
-_MICROSECONDS_IN_A_SECOND = 1e6
 _MEANINGS = {
     "load_time": "Loading the model, or the set-up of a script or a program.",
     "first_inference": "The first one after loading, before anything is warm.",
@@ -74,7 +74,7 @@ def how_it_ran(profile: ProfileSummary) -> list[str]:
             "times."
         )
     if profile.rate:
-        period = Quantity(_MICROSECONDS_IN_A_SECOND / profile.rate, "us")
+        period = Quantity(MICROSECONDS_IN_A_SECOND / profile.rate, "us")
         sentences.append(
             f"It was paced at {profile.rate:.4g} a second, so an inference has {period} until the "
             "next one is due."

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from pytest_edgeperf.profile.profile import Window
 from pytest_edgeperf.profile.quantity import Quantity
-
-_MICROSECONDS_IN_A_SECOND = 1e6
+from pytest_edgeperf.profile.units import MICROSECONDS_IN_A_SECOND
 
 
 def timeline_in_words(windows: Sequence[Window]) -> str:
@@ -37,4 +36,4 @@ def _from_to(title: str, at_start: Quantity, at_end: Quantity) -> str:
 
 
 def _moment(window: Window) -> Quantity:
-    return Quantity(_MICROSECONDS_IN_A_SECOND * window.seconds, "us")
+    return Quantity(MICROSECONDS_IN_A_SECOND * window.seconds, "us")
