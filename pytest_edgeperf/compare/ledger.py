@@ -102,6 +102,8 @@ def _fit_to_findings(
         if op is None or op.id not in old_times or finding.statistic or finding.before is None:
             continue
         freed_time = old_times[op.id] - finding.before
+        if freed_time == 0:
+            continue
         old_times[op.id] = finding.before
         neighbours = []
         for other in profile.children[op.parent]:
