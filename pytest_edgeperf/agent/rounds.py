@@ -124,7 +124,8 @@ def _load(
         order = _load_order(plan, side.job["identify"] and is_first, are_alike)
         side.start_loading(plan["timed_start"], order)
 
-    for side in sides if all_at_once else sides[:1]:
+    loading_first = sides if all_at_once else sides[:1]
+    for side in loading_first:
         start_loading(side)
     first = Side.first_to_answer(sides) if all_at_once else sides[0]
     first.await_load()

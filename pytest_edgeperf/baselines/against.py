@@ -156,7 +156,8 @@ class Against:
         lost = [place for place, name in enumerate(names) if name not in records]
         usable = []
         # A lost record may be an update, which outranks every run before it.
-        for name in names[lost[-1] + 1 :] if lost else names:
+        first_trusted = lost[-1] + 1 if lost else 0
+        for name in names[first_trusted:]:
             record = records[name]
             is_of_branch = not branch or record.checkout.branch == branch.removeprefix("origin/")
             if is_of_branch and record.may_be_reference and not self._is_own_work(record):

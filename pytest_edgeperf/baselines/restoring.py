@@ -140,8 +140,11 @@ class Restorer:
     def _added(self, reference: Reference, stored: dict[str, Any]) -> dict[Argument, Any]:
         """Restore the arguments that the reference's runtime adds."""
         declared = self._registry.terms_of(reference.runtime).added
-        for name in stored.keys() - {argument.name for argument in declared}:
-            raise CannotPair(f"it has the argument {name}, which nothing installed declares")
+        unknown = stored.keys() - {argument.name for argument in declared}
+        if unknown:
+            raise CannotPair(
+                f"it has the argument {min(unknown)}, which nothing installed declares"
+            )
         values = {}
         for argument in declared:
             value = stored.get(argument.name, argument.unset)

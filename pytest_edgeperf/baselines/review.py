@@ -66,7 +66,8 @@ class Review:
     def _base(self) -> str:
         """The commit at which the branch left its target. Empty if this clone does not have it."""
         target = _named_target()
-        for ref in (f"origin/{target}", target) if target else _USUAL_TARGETS:
+        refs = (f"origin/{target}", target) if target else _USUAL_TARGETS
+        for ref in refs:
             if commit := self._git.commit_of(ref):
                 return self._git.run("merge-base", commit, "HEAD", may_be_empty=True)
         return "" if target else self._git.commit_of("HEAD")

@@ -158,4 +158,4 @@ def _is_shared(prefix: str, lines: list[str]) -> bool:
         return False
     if _CLOCK.search(prefix):
         return len(starts) >= _STAMPED_SHARE * len(lines)
-    return len(starts) == len(lines) > 1
+    return len(lines) > 1 and len(starts) == len(lines)

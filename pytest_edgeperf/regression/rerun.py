@@ -90,10 +90,10 @@ class Rerun:
         todays_names = _input_names(self._today)
         samples: list[object] = []
         for arrays in map(arrays_in, request.samples):
-            is_by_todays_names = arrays.keys() == set(todays_names) != own_names
-            samples.append(
-                [arrays[name] for name in todays_names] if is_by_todays_names else arrays
-            )
+            if arrays.keys() == set(todays_names) and arrays.keys() != own_names:
+                samples.append([arrays[name] for name in todays_names])
+            else:
+                samples.append(arrays)
         return replace(request, samples=pack_inputs(None, samples, Path()))
 
 

@@ -40,6 +40,6 @@ def why_shifted(
                 f"what is stored for this test is of other options, while today's {today.file} is "
                 f"stored for {test}"
             )
-        if today.sha256 == sibling.sha256 != stored.sha256:
+        if today.sha256 == sibling.sha256 and today.sha256 != stored.sha256:
             return f"today's {today.file} is the very model that is stored for {test}"
     return None

@@ -142,7 +142,9 @@ class RequestBuilder:
         )
 
     def _without_models(self, script: Artifact, given: Mapping[str, Any]) -> Request:
-        for name in given.keys() - _OF_THE_WHOLE - _OF_A_PROCESS - {"files", "inputs", "samples"}:
+        misplaced = given.keys() - _OF_THE_WHOLE - _OF_A_PROCESS - {"files", "inputs", "samples"}
+        if misplaced:
+            name = min(misplaced)
             raise UsageError(f"{name}= is for the models of a scenario, and this one has none")
         values = self._read({**self.board.defaults, **given}, _OF_A_PROCESS)
         _check_rounds(values, given)
@@ -243,9 +245,10 @@ def _settings_of_models(models: Any) -> dict[str, dict[str, Any]]:
             raise UsageError(
                 f'the settings of {name!r} need its file, as in {{"model": "enc.onnx"}}'
             )
-        for key in settings.keys() & {*_OF_THE_WHOLE, *_OF_A_PROCESS, "inputs", "samples"}:
+        misplaced = settings.keys() & {*_OF_THE_WHOLE, *_OF_A_PROCESS, "inputs", "samples"}
+        if misplaced:
             raise UsageError(
-                f"{key} is for the whole scenario, and cannot be set for {name!r} alone"
+                f"{min(misplaced)} is for the whole scenario, and cannot be set for {name!r} alone"
             )
         by_name[name] = settings
     return by_name

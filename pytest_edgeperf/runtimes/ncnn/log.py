@@ -215,7 +215,9 @@ def _nodes_of_model(rows: Sequence[_Row], trace: TraceFile) -> list[Node]:
         if layer.type != "Input":
             layers[layer.type, layer.name] = layer
     logged = {(row.type, row.name) for row in rows}
-    for layer_type, name in sorted(logged ^ layers.keys()):
+    in_only_one = logged ^ layers.keys()
+    if in_only_one:
+        layer_type, name = min(in_only_one)
         raise TraceError(
             f"{trace.path.name} is cut short, or is not of {trace.model.name}: only one of them "
             f"has {name} ({layer_type})"

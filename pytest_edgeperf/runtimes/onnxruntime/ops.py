@@ -198,7 +198,8 @@ def _as_partition(op: Op, provider: str, number: int, members: tuple[Node, ...])
 def _input_dtype(arguments: dict[str, Any]) -> str | None:
     """Return the type of a node's first input. Each is listed like {"float": [1, 3]}."""
     for tensor in arguments.get("input_type_shape", ()):
-        for element_type in tensor:
+        if tensor:
+            element_type = next(iter(tensor))
             return numpy_dtype(element_type)
     return None
 
