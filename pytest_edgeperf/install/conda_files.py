@@ -7,6 +7,7 @@ address may hold a password.
 import asyncio
 import hashlib
 import json
+import os
 import sys
 import urllib.request
 from fnmatch import fnmatchcase
@@ -67,7 +68,11 @@ async def main(job: Job) -> None:
 
 
 if __name__ == "__main__":
+    status = 0
     try:
         asyncio.run(main(json.load(sys.stdin)))
     except Exception as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr, flush=True)
+        status = 1
+    # rattler's threads cannot be stopped, and can crash a Python that shuts down in the usual way.
+    os._exit(status)

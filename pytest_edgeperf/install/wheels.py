@@ -134,7 +134,7 @@ def run_uv(arguments: Sequence[str], platform: Platform | None = None, stdin: st
         raise NoWheels(f"uv did not finish in {_TIMEOUT_SECONDS} s") from None
     if process.returncode != 0:
         complaint = masked(process.stderr.strip(), {})
-        raise NoWheels(complaint or "uv failed")
+        raise NoWheels(complaint or f"uv ended with status {process.returncode}")
     return process.stdout
 
 
