@@ -82,17 +82,13 @@ def test_a_missing_runtime_or_python_gets_the_fix(make_profiler):
 
 
 def test_a_runtime_that_writes_no_trace_is_judged_by_that_not_by_its_version(
-    make_profiler, workdir, tmp_path
+    make_profiler, installed, tmp_path
 ):
-    make_profiler().profile(AFFINE, rounds=1)
-    (tree,) = (
-        name for name in os.listdir(f"{workdir}/trees") if name.startswith("executorch-1.6.0")
-    )
     # The real runtime, made to do what the 1.4.1 wheel does; that one needs torch.
     (tmp_path / "sitecustomize.py").write_text(
         "from executorch.runtime import Program\nProgram.write_etdump_result_to_file = print"
     )
-    path = f"{tmp_path}:{workdir}/trees/{tree}"
+    path = f"{tmp_path}:{installed('executorch')}"
     with pytest.raises(RunnerError, match="has no event tracer"):
         make_profiler(runtimes={}, python=sys.executable).profile(AFFINE, env={"PYTHONPATH": path})
 

@@ -91,7 +91,8 @@ def test_main_records_and_a_pull_request_is_paired_through_a_read_only_store(pro
     assert "1 failed, 1 passed" in slower.output
     assert (slower.result["verdict"], slower.result["paired"]) == ("regressed", True)
     assert slower.result["findings"][0]["layer"] == "features.3.conv.1.0"
-    assert [run["branch"] for run in slower.result["trend"]["runs"]] == [*["main"] * 3, "wider"]
+    # Main's two runs from after the fork are no part of this branch's past.
+    assert [run["branch"] for run in slower.result["trend"]["runs"]] == ["main", "wider"]
 
     # Committed baselines work too, and a refused write to the history fails nothing.
     same = job("same", "mv2_xnnpack")

@@ -1,7 +1,6 @@
 """What a comparison must not pass with no options set, on real runtimes."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -137,13 +136,10 @@ def scenario(make_profiler, tmp_path, update=False):
 
 
 @pytest.fixture
-def site(make_profiler, workdir, tmp_path):
+def site(installed, tmp_path):
     """A folder of packages of the board's Python, which has ONNX Runtime too."""
-    make_profiler().profile(DATA / "onnx/dynamic.onnx", inputs=np.ones((1, 4), "f"), rounds=1)
-    trees = f"{workdir}/trees"
-    runtime = max(name for name in os.listdir(trees) if name.startswith("onnxruntime-1.3"))
     python = tmp_path / "python"
-    search_path = f"${{PYTHONPATH:+$PYTHONPATH:}}{tmp_path}/site:{trees}/{runtime}"
+    search_path = f"${{PYTHONPATH:+$PYTHONPATH:}}{tmp_path}/site:{installed('onnxruntime')}"
     python.write_text(f'#!/bin/sh\nPYTHONPATH={search_path} exec {sys.executable} -B -S "$@"\n')
     python.chmod(0o755)
     (tmp_path / "site").mkdir()

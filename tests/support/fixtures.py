@@ -14,6 +14,9 @@ from uv import find_uv_bin
 
 from pytest_edgeperf.api.profiler import Profiler
 from pytest_edgeperf.boards.settings import BoardSettings
+from pytest_edgeperf.contract.registry import Registry
+from pytest_edgeperf.install.python import python_of
+from pytest_edgeperf.install.runtimes import install
 from pytest_edgeperf.progress import Progress
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.case import Case
@@ -131,6 +134,12 @@ def make_project(tmp_path):
 @pytest.fixture
 def make_board(make_project, board_keys):
     return lambda **keys: make_project().board(board_settings("unit", **board_keys | keys))
+
+
+@pytest.fixture
+def installed(make_board):
+    """Gives the folder in which a runtime is installed for the tests' own Python."""
+    return lambda name: install(python_of(make_board()), Registry().runtimes[name], RUNTIMES[name])
 
 
 @pytest.fixture
