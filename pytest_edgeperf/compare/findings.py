@@ -29,7 +29,7 @@ def structural_findings(
     # A trace need not say which nodes a partition held. If all partitions are gone, the nodes that
     # seem new on the CPU are those that fell back.
     had_partitions = any(op.kind == DELEGATE_CALL for op in before.ops)
-    partitions_vanished = had_partitions and not uses_delegate(after) and not alignment.fell_back
+    partitions_vanished = had_partitions and not after.uses_delegate and not alignment.fell_back
     old_count = sum(op.is_partition for op in before.ops)
     new_count = sum(op.is_partition for op in after.ops)
     splitters = _ops_between_partitions(after) if 0 < old_count < new_count else set()
@@ -58,7 +58,7 @@ def _ops_between_partitions(stats: RoundStats) -> set[int]:
 
 def fallbacks(stored: RoundStats, now: RoundStats) -> list[Finding]:
     """List the layers that have left their delegate since `stored` was recorded."""
-    if not uses_delegate(stored):
+    if not stored.uses_delegate:
         return []
     findings = structural_findings(stored, now, align(stored.ops, now.ops))
     return [finding for finding in findings if finding.type == "fell_back"]
@@ -109,10 +109,6 @@ def _is_worth_telling(placed: Placed) -> bool:
     return not placed.fused and placed.node.category != "bookkeeping"
 
 
-def uses_delegate(stats: RoundStats) -> bool:
-    return any(op.kind != OPERATOR_CALL for op in stats.ops)
-
-
 def _finding_on(finding_type: str, stats: RoundStats, placed: Placed) -> Finding:
     """Start a finding that names a node, and the phase and model in which it ran."""
     holder_index = placed.partition_index if placed.op_index is None else placed.op_index
@@ -133,7 +129,7 @@ def _placement_of(stats: RoundStats, placed: Placed) -> str | None:
     """Return a node's delegate or "CPU". In a model with no delegate, that is not worth saying."""
     if placed.partition_index is not None:
         return stats.ops[placed.partition_index].delegate
-    if placed.op_index is None or not uses_delegate(stats):
+    if placed.op_index is None or not stats.uses_delegate:
         return None
     return fallback_place(stats.ops[placed.op_index].delegate)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pytest_edgeperf.compare.align import Alignment, align
 from pytest_edgeperf.compare.causes import op_causes
-from pytest_edgeperf.compare.findings import structural_findings, uses_delegate
+from pytest_edgeperf.compare.findings import structural_findings
 from pytest_edgeperf.compare.judge import fails_a_comparison
 from pytest_edgeperf.compare.layers import LEAST_SHARE
 from pytest_edgeperf.compare.rounds import RoundStats
@@ -25,7 +25,7 @@ def foresee(before: RoundStats, after: RoundStats, tolerances: Tolerances) -> Fo
     if tolerances.op is None:
         return Foresight()
     alignment = align(before.ops, after.ops)
-    findings = structural_findings(before, after, alignment) if uses_delegate(before) else []
+    findings = structural_findings(before, after, alignment) if before.uses_delegate else []
     return Foresight(
         has_lost_placement=any(map(fails_a_comparison, findings)),
         ops_with_more_work=_ops_with_more_work(before, after, alignment, tolerances.op),

@@ -1,5 +1,6 @@
 """A profile boiled down to a few numbers for each round, which is all that a comparison uses."""
 
+import functools
 import hashlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from pytest_edgeperf.errors import CheckFailed
 from pytest_edgeperf.profile.metric import Metric, report_order
-from pytest_edgeperf.profile.op import Op
+from pytest_edgeperf.profile.op import OPERATOR_CALL, Op
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.units import converted, scale_of
@@ -135,6 +136,10 @@ class RoundStats:
     def rounds(self) -> int:
         """How many rounds it holds."""
         return len(self.total.low)
+
+    @functools.cached_property
+    def uses_delegate(self) -> bool:
+        return any(op.kind != OPERATOR_CALL for op in self.ops)
 
     def first_rounds(self, count: int) -> Self:
         """Drop the figures of all later rounds. The usual times are still those of all."""
