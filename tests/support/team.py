@@ -213,8 +213,12 @@ class Team:
         self.counts[verdict] += 1
         time = int((folder / "net.stated").read_text().split()[0])
         if job.update:
-            kept = self._records() != before and self._blobs(folder / BASELINE)
-            assert not green or (kept and all(map(_whole, kept))), f"{job} kept nothing"
+            # An update that failed has its record too, but may have left no baseline.
+            if green:
+                assert self._records() != before, f"{job} kept no record"
+                kept = self._blobs(folder / BASELINE)
+                assert kept, f"{job} kept no model"
+                assert all(map(_whole, kept)), f"{job} kept a damaged file"
         elif verdict == "accepted":
             most = json.loads((folder / WAIVER).read_text())["up_to"]
             is_unbounded = "no comparison" in most or not rightful
