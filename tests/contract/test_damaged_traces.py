@@ -1,5 +1,6 @@
 """A trace of any format that is edited, cut or corrupted never passes for a whole one."""
 
+import functools
 import random
 
 import pytest
@@ -29,9 +30,14 @@ def sample_count(profile):
     return sum(profile._profile.native.stacks.values())
 
 
+@functools.cache
+def read_whole(read_quietly, name):
+    return read_quietly(SAMPLES[name].data)
+
+
 def check_cut(read_quietly, name, length):
     data = SAMPLES[name].data
-    whole = read_quietly(data)
+    whole = read_whole(read_quietly, name)
     try:
         part = read_quietly(data[:length])
     except TraceError:
