@@ -41,6 +41,14 @@ def with_details(baseline: Baseline, store: Store) -> Baseline:
     return baseline
 
 
+def has_damaged_details(baseline: Baseline, store: Store) -> bool:
+    """Tell whether the store has a baseline's details, but not as they were written."""
+    if baseline.details is None:
+        return False
+    copies = store.read([f"{REFERENCES}/{baseline.details}"])
+    return any(hashlib.sha256(content).hexdigest() != baseline.details for _, content in copies)
+
+
 def _headlines(stats: RoundStats) -> RoundStats:
     """Leave out the ops, and keep of every other figure the median of the rounds."""
     metrics = {}

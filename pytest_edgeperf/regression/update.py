@@ -9,7 +9,7 @@ from msgspec import structs
 
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.baselines.baseline import Baseline
-from pytest_edgeperf.baselines.details import split
+from pytest_edgeperf.baselines.details import has_damaged_details, split
 from pytest_edgeperf.baselines.schema import Accepted, Creep, Reference
 from pytest_edgeperf.compare.comparison import (
     IMPROVED,
@@ -157,6 +157,8 @@ class Update:
         if old is None or old.is_outdated or self._failed_outputs:
             return False
         if (old.key, old.file, old.software) != (today.key, today.file, today.software):
+            return False
+        if has_damaged_details(old, self._project.store):
             return False
         if old.reference is None or today.reference is None:
             return self._figures_of(old) == self._figures_of(today)

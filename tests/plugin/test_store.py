@@ -1,6 +1,7 @@
 """Nothing is lost from the store, and nothing in it is trusted by its name."""
 
 import hashlib
+import json
 import os
 import shutil
 
@@ -102,6 +103,17 @@ def test_two_models_that_were_exported_to_one_path_are_each_kept(project):
         project.run(option).assert_outcomes(passed=1)
         digests = [hashlib.sha256(content).hexdigest() for content in blobs(project).values()]
         assert (digests, len(digests)) == (list(blobs(project)), count)
+
+
+def test_an_update_of_an_unchanged_model_replaces_damaged_details(declared):
+    def details():
+        (baseline,) = declared.path.glob("edgeperf-baselines/**/*.json")
+        return declared.path / ".edgeperf/references" / json.loads(baseline.read_text())["details"]
+
+    declared.run("--edgeperf-update")
+    details().write_bytes(b"{")
+    declared.run("--edgeperf-update").assert_outcomes(passed=1)
+    assert hashlib.sha256(details().read_bytes()).hexdigest() == details().name
 
 
 def test_a_damaged_copy_is_named_and_an_update_replaces_it(declared):
