@@ -196,7 +196,8 @@ def test_an_identical_model_takes_no_pairs_whatever_its_etrecord(record, make_pr
     affine = DATA / "executorch" / "affine.pte"
     record(affine)
     (renamed := tmp_path / "renamed.pte").write_bytes(affine.read_bytes())
-    profiler = make_profiler()
+    # A model of microseconds can seem to have drifted, which would bring a second capture.
+    profiler = make_profiler({"allow": ["drift"]})
     profile = profiler.profile(renamed, rounds=1, iterations=3)
     holds, comparison = profiler._board.shell.link.holds, profile.compare()
     assert (comparison.verdict, comparison.identical, comparison.paired) == (
