@@ -307,7 +307,10 @@ class Team:
                 if "..." in ref
                 else ["rev-parse", "-q", "--verify", ref]
             )
-            tip, runs = self._git(*words), self._passed_records()
+            tip = self._git(*words)
+            # Against another branch, what the job's own branch recorded does not count.
+            is_against_main = ref.startswith("main") and job.branch != "main"
+            runs = self._passed_records(but_of_branch=job.branch if is_against_main else "")
             # A run of the job's own commit counts only if it passed, and was not this same job.
             own = [_head(path) for path in runs.pop(job.commit[:12], [])]
             fair = (run.get("against") != job.against for run in own)
@@ -348,11 +351,13 @@ class Team:
             runs.setdefault(path.name.split("-")[1], []).append(path)
         return runs
 
-    def _passed_records(self):
+    def _passed_records(self, but_of_branch=""):
         runs = {}
         for own, paths in self._records().items():
-            if passed := [path for path in paths if not _head(path).get("failed")]:
-                runs[own] = passed
+            for path in paths:
+                head = _head(path)
+                if not head.get("failed") and head.get("branch") != but_of_branch:
+                    runs.setdefault(own, []).append(path)
         return runs
 
     def _blobs(self, path):
