@@ -41,8 +41,9 @@ class Project:
         self.store = Store(settings.store, settings.root)
         self.history = History(self.store, settings.root)
         self.siblings = Siblings()
-        self.review = Review(Git(settings.root))
-        self.descent = Descent(Git(settings.root))
+        git = Git(settings.root)
+        self.review = Review(git)
+        self.descent = Descent(git)
         #: From each secret that was given so far to its name.
         self.secrets = Disclosure(listed=settings.secrets).listed_variables()
         self._progress = progress

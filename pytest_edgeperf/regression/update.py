@@ -158,8 +158,6 @@ class Update:
             return False
         if (old.key, old.file, old.software) != (today.key, today.file, today.software):
             return False
-        if has_damaged_details(old, self._project.store):
-            return False
         if old.reference is None or today.reference is None:
             return self._figures_of(old) == self._figures_of(today)
         return (
@@ -171,6 +169,7 @@ class Update:
             and all(
                 _has_score(old, *score) for score in self._subject.candidate.profile.scores.items()
             )
+            and not has_damaged_details(old, self._project.store)
         )
 
     def _figures_of(self, baseline: Baseline) -> str:
