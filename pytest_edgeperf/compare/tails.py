@@ -93,8 +93,8 @@ def tail_change(
             continue
         effect = statistic.effect(risks.ALPHA_TAIL)
         if effect.surely_over(limit):
-            finding = _finding_on_all_inferences(statistic.name, effect, before, after)
-            if (finding.change or 0) > statistic.tolerance:
+            finding = _finding_on_all_inferences(statistic, effect, before, after)
+            if finding:
                 return TailChange(finding, may_be_slower=True)
         if statistic.effect(alpha_hint).surely_over(least_hint):
             may_be_slower = True
@@ -114,14 +114,23 @@ def _noise_of_mean(before: RoundStats, after: RoundStats) -> float:
 
 
 def _finding_on_all_inferences(
-    statistic: str, effect: Effect, before: RoundStats, after: RoundStats
-) -> Finding:
-    """Give the statistic as a budget takes it, of the inferences of all rounds together."""
+    statistic: _Statistic, effect: Effect, before: RoundStats, after: RoundStats
+) -> Finding | None:
+    """Give a sure slowdown as a budget takes it, of the inferences of all rounds together.
+
+    Return None if those speak against it, as when the old side had slow processes that are gone.
+    """
     assert before.total_samples
     assert after.total_samples
-    old = before.total_samples.statistic(statistic)
-    new = after.total_samples.statistic(statistic)
-    return replace(effect.finding(old, new), statistic=statistic)
+    old = before.total_samples.statistic(statistic.name)
+    new = after.total_samples.statistic(statistic.name)
+    if new <= old * (1 + statistic.tolerance):
+        is_slower_on_average = after.total.mean.mean() > before.total.mean.mean()
+        if statistic.name == "mean" or not is_slower_on_average:
+            return None
+        # A few noisy rounds can set both sides' percentile, so the ratio within pairs counts.
+        old = new / float(np.exp(effect.estimate))
+    return replace(effect.finding(old, new), statistic=statistic.name)
 
 
 def _statistics(before: Series, after: Series, tolerance: float, turns: bool) -> list[_Statistic]:

@@ -62,6 +62,33 @@ def test_a_slow_tail_is_a_regression():
     assert (finding.type, finding.statistic) == ("slower", "p95")
 
 
+def with_total_times(profile, factors):
+    """`factors` has a row for each round and a column for each inference."""
+    times = profile.total.values * factors.ravel()
+    return replace(profile, total=Samples(times, profile.total.round_sizes))
+
+
+def test_noisy_rounds_on_both_sides_do_not_hide_a_slow_tail():
+    noise = np.ones((12, 20))
+    noise[:2, 10:] = 5
+    tail = noise.copy()
+    tail[:, :2] = 2
+    before, after = with_total_times(model(0), noise), with_total_times(model(1), tail)
+    assert after.total.statistic("p95") < 1.05 * before.total.statistic("p95")
+    (finding,) = compared(before, after).findings
+    assert (finding.statistic, finding.after) == ("p95", after.total.statistic("p95"))
+    assert finding.change == pytest.approx(1, abs=0.05)
+
+
+def test_a_longer_tail_in_most_rounds_is_no_regression_if_far_worse_rounds_are_gone():
+    slow_processes = np.ones((12, 20))
+    slow_processes[:2] = 3
+    tail = np.ones((12, 20))
+    tail[:, :2] = 1.2
+    before, after = with_total_times(model(0), slow_processes), with_total_times(model(1), tail)
+    assert compared(before, after).findings == ()
+
+
 def test_a_slowdown_of_one_input_set_is_not_hidden_by_a_cheaper_one():
     def cycling(seed, factor):
         profile = model(seed)
