@@ -3,7 +3,6 @@
 Every result and record is a copy of one real run of ResNet-50, with its times scattered.
 """
 
-import os
 import random
 import shutil
 import subprocess
@@ -22,6 +21,7 @@ from benchmarks.shipped import SHIPPED
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.key import Key
 from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.baselines.summaries import SUMMARIES
 from pytest_edgeperf.reports import document
 from pytest_edgeperf.reports.html import page
 from tests.support.browser import chromium
@@ -62,7 +62,7 @@ def write_history(folder):
     """Every tenth series has a step of a third in all its times, halfway through."""
     history = History(Store(".edgeperf", folder), folder)
     real = next(history.read(next(history.series())))
-    shutil.rmtree(folder / ".edgeperf" / "history")
+    shutil.rmtree(folder / ".edgeperf")
     rng = random.Random(0)
     stats = real.baseline.stats
     for number in range(SERIES):
@@ -102,16 +102,16 @@ def main(folder):
     run_real_test(folder)
     write_report(folder)
     write_history(folder)
-    variables = os.environ | {"EDGEPERF_CACHE_DIR": str(folder / "cache")}
 
     def history(*options):
         command = [EDGEPERF, "history", *options]
-        subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
     print_row("What", "Seconds")
-    print_row("`edgeperf history`, the first time", f"{seconds_of(history):.1f}")
-    again = np.median([seconds_of(history) for _ in range(REPEATS)])
-    print_row("`edgeperf history`, after that", f"{again:.1f}")
+    seconds = np.median([seconds_of(history) for _ in range(REPEATS)])
+    print_row("`edgeperf history`", f"{seconds:.1f}")
+    shutil.rmtree(folder / ".edgeperf" / SUMMARIES)
+    print_row("`edgeperf history`, once, without summaries", f"{seconds_of(history):.1f}")
     history("--output=trends.html")
     with chromium() as browser:
         for name in ("report.html", "trends.html"):

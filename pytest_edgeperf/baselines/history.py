@@ -1,5 +1,6 @@
 """History: one record in the store for each profile of each run."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -28,7 +29,8 @@ from pytest_edgeperf.baselines.schema import (
     PairedChange,
     StoredRecord,
 )
-from pytest_edgeperf.baselines.store import Store
+from pytest_edgeperf.baselines.store import Store, StoreError
+from pytest_edgeperf.baselines.summaries import Summaries
 
 _Read = TypeVar("_Read")
 
@@ -118,7 +120,7 @@ class History:
     def __init__(self, store: Store, root: Path) -> None:
         self._store = store
         self._root = root
-        self.location = store.url
+        self._summaries = Summaries(store)
         #: A warning for each record that was skipped.
         self.damage: list[str] = []
 
@@ -126,8 +128,12 @@ class History:
         text = record.to_text(self._root).encode()
         commit = (record.checkout.commit or "")[:SHORT]
         digest = hashlib.sha256(text).hexdigest()[:16]
-        name = f"{record.time:%Y%m%dT%H%M%S.%f}-{commit}-{digest}.json"
-        self._store.put(f"{_folder(record.baseline.key)}/{name}", Artifact.from_bytes(name, text))
+        file_name = f"{record.time:%Y%m%dT%H%M%S.%f}-{commit}-{digest}.json"
+        name = f"{_folder(record.baseline.key)}/{file_name}"
+        self._store.put(name, Artifact.from_bytes(file_name, text))
+        # The run is in the history now, whatever becomes of its summary.
+        with contextlib.suppress(StoreError):
+            self.runs([name], may_write=True)
 
     def series(self, key: Key | None = None) -> Iterator[list[str]]:
         """Yield the names of the records of one key, or of each key, oldest first."""
@@ -145,9 +151,18 @@ class History:
         """Read records as `read` does, each with its name."""
         return self._read_each(names, Record.from_text)
 
-    def read_runs(self, names: Sequence[str]) -> Iterator[tuple[str, Run]]:
-        """Read only what trends need of records, as `read_named` does."""
-        return self._read_each(names, lambda text: Run.of(_parse(text)))
+    def runs(self, names: Sequence[str], may_write: bool = False) -> list[Run]:
+        """Return what trends need of records, from their summaries where the store has those.
+
+        The other records are read as `read` does. With `may_write`, they are then summed up too.
+        """
+        known = self._summaries.read(names)
+        missing = [name for name in names if name not in known]
+        new = dict(self._read_each(missing, lambda text: Run.of(_parse(text))))
+        if new and may_write:
+            self._summaries.extend(known, new)
+        runs = known | new
+        return [runs[name] for name in names if name in runs]
 
     def _read_each(
         self, names: Sequence[str], parse: Callable[[bytes], _Read]

@@ -18,9 +18,11 @@ from pytest_edgeperf.baselines.needs import (
 )
 from pytest_edgeperf.baselines.ownership import Ownership
 from pytest_edgeperf.baselines.store import REFERENCES, Store
+from pytest_edgeperf.baselines.summaries import SUMMARIES, SUMMARY_NAME, summaries_with
 
 _REFERENCE_NAME = re.compile(f"{REFERENCES}/({SHA256})")
 _PART_NAME = re.compile(r"(.*)\.[0-9a-f]{8}\.part")
+_OWN_NAMES = (_REFERENCE_NAME, RECORD_NAME, SUMMARY_NAME)
 _ABANDONED_AFTER = timedelta(days=1)
 
 
@@ -35,6 +37,8 @@ class Pruning:
     unproven: int
     #: The logs of how the boards fared.
     board_logs: list[str]
+    #: The summaries that hold any of the records.
+    summaries: list[str]
 
 
 def plan_pruning(store: Store, root: Path, baselines: Path, cutoff: datetime) -> Pruning:
@@ -84,11 +88,13 @@ def plan_pruning(store: Store, root: Path, baselines: Path, cutoff: datetime) ->
         is_ours = bool(claims[sha256]) or (sole_user and time is not None)
         if is_ours and sha256 not in in_use and removable.issuperset(claims[sha256]):
             unused.append(stored[sha256])
+    summaries = store.names(SUMMARIES)
     return Pruning(
         records=sorted(removable),
-        references=unused + _left_by_killed_jobs(store, files + records),
+        references=unused + _left_by_killed_jobs(store, files + records + summaries),
         unproven=len(old - expired),
         board_logs=_old_board_logs(store, ownership, cutoff),
+        summaries=summaries_with(removable, summaries),
     )
 
 
@@ -128,7 +134,7 @@ def _left_by_killed_jobs(store: Store, names: list[str]) -> list[str]:
     abandoned = []
     for name in names:
         part = _PART_NAME.fullmatch(name)
-        if part and (_REFERENCE_NAME.fullmatch(part[1]) or RECORD_NAME.fullmatch(part[1])):
+        if part and any(pattern.fullmatch(part[1]) for pattern in _OWN_NAMES):
             written = store.modified(name)
             if written and now - written > _ABANDONED_AFTER:
                 abandoned.append(name)

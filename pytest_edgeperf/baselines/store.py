@@ -1,4 +1,4 @@
-"""The store: files that never change, in a folder or behind any fsspec URL."""
+"""The store: files that are written whole, in a folder or behind any fsspec URL."""
 
 import contextlib
 import errno

@@ -12,7 +12,6 @@ from pytest_edgeperf.baselines.board_log import read_logs, reliability
 from pytest_edgeperf.baselines.git import Git
 from pytest_edgeperf.baselines.history import History
 from pytest_edgeperf.baselines.key import Key
-from pytest_edgeperf.baselines.run_cache import cached_runs
 from pytest_edgeperf.baselines.trends import BUSIEST, trend
 from pytest_edgeperf.cli import FINE
 from pytest_edgeperf.cli.options import add_json
@@ -89,10 +88,10 @@ def _series_that_fit(history: History, descent: Descent, given: Namespace) -> It
     for record_names in history.series():
         if given.test or given.board:
             # The first record tells whose these are, so the rest are read only if they are wanted.
-            first = next(history.read_runs(record_names[:1]), None)
-            if first and not _is_wanted(first[1].key, given):
+            first = history.runs(record_names[:1])
+            if first and not _is_wanted(first[0].key, given):
                 continue
-        runs = cached_runs(history, record_names)
+        runs = history.runs(record_names, may_write=True)
         if not runs or not _is_wanted(runs[0].key, given):
             continue
         found = trend(runs, given.branch or BUSIEST, descent)

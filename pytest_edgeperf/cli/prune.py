@@ -29,7 +29,7 @@ def run(given: Namespace) -> int:
     pruning = plan_pruning(store, settings.root, baselines, cutoff)
     if not given.dry_run:
         # The records go last, as they are the proof that the files are this project's.
-        for name in pruning.references + pruning.records + pruning.board_logs:
+        for name in pruning.references + pruning.summaries + pruning.records + pruning.board_logs:
             store.remove(name)
     verb = "Would remove" if given.dry_run else "Removed"
     print(

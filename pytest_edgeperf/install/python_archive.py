@@ -13,10 +13,10 @@ from pathlib import Path
 from pytest_edgeperf.artifact import Artifact
 from pytest_edgeperf.atomic import replacing
 from pytest_edgeperf.errors import RunnerError
-from pytest_edgeperf.host_cache import cache_folder
 from pytest_edgeperf.install.python_builds import LEFT_OUT, Build
 from pytest_edgeperf.install.wheels import NoWheels, run_uv
 
+CACHE_VARIABLE = "EDGEPERF_CACHE_DIR"
 CHANNEL_VARIABLE = "EDGEPERF_CONDA_CHANNEL"
 # Its interface still changes from one release to the next.
 _RATTLER = "py-rattler==0.30.0"
@@ -40,7 +40,7 @@ def key_of(build: Build) -> str:
 def archive_of(build: Build) -> Artifact:
     """Return a build as a gzipped tar file. It is fetched unless the host has it, undamaged."""
     key = key_of(build)
-    folder = cache_folder()
+    folder = _cache_folder()
     for path in folder.glob(f"{key}.*{_SUFFIX}"):
         kept = Artifact.from_path(path, key + _SUFFIX)
         if kept.sha256 in path.name:
@@ -55,6 +55,12 @@ def archive_of(build: Build) -> Artifact:
         with replacing(path) as file:
             file.writelines(packed.chunks())
     return Artifact.from_path(path, key + _SUFFIX)
+
+
+def _cache_folder() -> Path:
+    if named := os.getenv(CACHE_VARIABLE):
+        return Path(named)
+    return Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-edgeperf")
 
 
 def _fetch(build: Build, downloads: Path, target: Path) -> None:

@@ -86,7 +86,7 @@ class Recorder:
         this_run = Run.of(record.to_stored(project.settings.root))
         try:
             names = next(project.history.series(record.baseline.key), [])
-            stored = [run for _, run in project.history.read_runs(names[-TREND_RUNS:])]
+            stored = project.history.runs(names[-TREND_RUNS:])
             # An old commit may be run again, and later ones say nothing of it.
             earlier = [run for run in stored if run.order < this_run.order]
             return trend([*earlier, this_run], record.checkout.branch, project.descent)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -74,6 +75,7 @@ def test_eight_writers_at_once_lose_nothing(url, tmp_path):
     (names,) = history.series(KEY)
     written = sorted((own.verdict, own.time.day) for own in history.read(names))
     assert written == [(str(n), day) for n in range(8) for day in range(1, 6)]
+    assert sorted(run.verdict for run in history.runs(names)) == [own[0] for own in written]
     kept = sorted(content for _, content in store.read(store.names("references")))
     assert kept == [bytes([day]) * 300_000 for day in range(5)]
 
@@ -84,6 +86,7 @@ def test_a_damaged_record_is_skipped_with_a_warning(store, tmp_path, capsys, con
     for day in range(3):
         history.add(record(day))
     store.put(damaged := next(history.series())[0], Artifact.from_bytes("", content))
+    shutil.rmtree(tmp_path / ".edgeperf/summaries")
     assert main(["history"]) == 0
     out, err = capsys.readouterr()
     assert "2 runs" in out

@@ -57,7 +57,9 @@ class Team:
         return main(["prune", "--older-than=0", f"--store={self.store}"])
 
     def files(self):
-        return {path for path in self.store.rglob("*") if path.is_file()}
+        """All but the summaries, which tests of one name share, and which are made again."""
+        files = {path for path in self.store.rglob("*") if path.is_file()}
+        return files - set(self.store.glob("summaries/*/*"))
 
 
 @pytest.fixture

@@ -1,14 +1,12 @@
-"""The history's page, its cache on the host, and the logs of boards."""
+"""The history's page, and the logs of boards."""
 
 import pytest
 
 from pytest_edgeperf.cli import main
-from pytest_edgeperf.host_cache import CACHE_VARIABLE
 
 
 @pytest.fixture
-def recorded(declared, monkeypatch, tmp_path):
-    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
+def recorded(declared):
     declared.run("--edgeperf-update")
     return declared
 
@@ -19,16 +17,11 @@ def printed(capsys, *options):
     return capsys.readouterr().out
 
 
-def test_the_cache_follows_new_and_removed_records_and_may_be_damaged(recorded, capsys, tmp_path):
-    assert printed(capsys).startswith("1 test with 1 run:")
-    recorded.run()
-    both = printed(capsys)
-    assert both.startswith("1 test with 2 runs:")
-    (cached,) = (tmp_path / "cache/history").iterdir()
-    cached.write_bytes(cached.read_bytes()[:50])
-    assert printed(capsys) == both
-    min(recorded.path.glob(".edgeperf/history/*/*")).unlink()
-    assert printed(capsys).startswith("1 test with 1 run:")
+def test_only_a_run_that_adds_to_the_history_writes_a_summary(recorded):
+    (summary,) = recorded.path.glob(".edgeperf/summaries/*/*")
+    summary.unlink()
+    recorded.run("--edgeperf-no-history", "--edgeperf-report=report.html")
+    assert not list(recorded.path.glob(".edgeperf/summaries/*/*"))
 
 
 def test_the_page_replaces_only_a_page_of_ours(recorded, capsys):

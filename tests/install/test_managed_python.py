@@ -15,9 +15,8 @@ import pytest
 
 from pytest_edgeperf import RunnerError, UsageError
 from pytest_edgeperf.defaults import MANAGED_BUILD
-from pytest_edgeperf.host_cache import CACHE_VARIABLE
 from pytest_edgeperf.install.python import python_of
-from pytest_edgeperf.install.python_archive import CHANNEL_VARIABLE, archive_of
+from pytest_edgeperf.install.python_archive import CACHE_VARIABLE, CHANNEL_VARIABLE, archive_of
 from pytest_edgeperf.install.python_builds import BUILDS
 from tests.support.convolutions import write_convolutions
 from tests.support.phone import SHELL_USER
