@@ -229,6 +229,8 @@ class Comparison:
     has_drifted: bool = False
     #: The outputs that hold NaN or infinity where the other side's are finite.
     broken_outputs: tuple[str, ...] = ()
+    #: The layers that have visibly changed and look slower, where noise left that undecided.
+    unclear_layers: tuple[str, ...] = ()
     #: The most inferences that one process of this side ran, and so the longest period of a stall
     #: that could have been seen.
     longest_period: int | None = None
@@ -240,7 +242,7 @@ class Comparison:
     outside_ops: tuple[float, float] | None = None
     #: In words, each thing that more rounds could still turn into a failure or into its cause.
     open_questions: tuple[str, ...] = ()
-    #: Whether the only open questions are about single layers.
+    #: Whether the only open questions are about single layers, which may pass while open.
     only_layers_open: bool = False
     #: Whether stalls are suspected or found, which longer pairs can show.
     stalls_suspected: bool = False

@@ -32,6 +32,8 @@ class Evidence:
     layer_findings: list[Finding]
     #: The names of the other ops that look slower without being sure.
     suspects: list[str]
+    #: Those of them that have visibly changed, and that noise keeps from being judged.
+    unclear_layers: list[str]
     common_causes: tuple[CommonCause, ...]
     #: What differs in the models' outputs.
     output_causes: list[Cause]
@@ -103,6 +105,7 @@ def gather_evidence(
         tail=tail,
         layer_findings=layer_findings,
         suspects=suspects,
+        unclear_layers=ops.unclear,
         common_causes=common_causes(after, causes_by_place),
         output_causes=of_outputs,
     )

@@ -71,11 +71,18 @@ def judge(
     evidence = gather_evidence(before, after, tolerances, sitting)
     layers_decide = tolerances.op is not None
     verdict, decided_by = _decide(evidence, layers_decide, paired)
+    unclear_layers: tuple[str, ...] = ()
+    if paired and layers_decide and verdict in (UNCHANGED, IMPROVED) and evidence.unclear_layers:
+        verdict, decided_by = _Decision(INCONCLUSIVE)
+        unclear_layers = tuple(evidence.unclear_layers)
     findings = _findings_in_order(evidence, verdict)
     if verdict != REGRESSED:
         _check_no_hidden_fallback(after, findings)
     total = evidence.total_finding
     overall_questions = _overall_questions(evidence, verdict)
+    layer_questions = _layer_questions(evidence, verdict, layers_decide)
+    if unclear_layers:
+        layer_questions = list(unclear_layers[:_MOST_SUSPECTS_NAMED])
 
     comparison = Comparison(
         verdict=verdict,
@@ -91,8 +98,9 @@ def judge(
         detectable=evidence.total.detectable,
         longest_period=_longest_period(after) if paired and not sitting.exact else None,
         common_causes=evidence.common_causes,
-        open_questions=(*overall_questions, *_layer_questions(evidence, verdict, layers_decide)),
-        only_layers_open=not overall_questions,
+        open_questions=(*overall_questions, *layer_questions),
+        only_layers_open=not (overall_questions or unclear_layers),
+        unclear_layers=unclear_layers,
         stalls_suspected=evidence.tail.may_be_slower and stalls_more(before.total, after.total),
         notes=_notes(before, after, verdict, findings),
         distributions=(before.quantiles, after.quantiles),

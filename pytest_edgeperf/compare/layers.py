@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pytest_edgeperf.compare import risks
 from pytest_edgeperf.compare.align import Alignment
-from pytest_edgeperf.compare.causes import with_causes
+from pytest_edgeperf.compare.causes import op_causes, with_causes
 from pytest_edgeperf.compare.comparison import Finding
 from pytest_edgeperf.compare.effect import (
     Effect,
@@ -25,6 +25,7 @@ from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting, unrest
 from pytest_edgeperf.compare.tolerances import OP_TOLERANCE
 from pytest_edgeperf.profile.samples import Flags, Floats
+from pytest_edgeperf.profile.table import placed
 
 #: The share of the total that an op's own change has to reach.
 LEAST_SHARE = 0.005
@@ -56,6 +57,8 @@ class OpChanges:
     findings: list[Finding]
     #: The names of the others that look slower without being sure.
     suspects: list[str]
+    #: Those of them that have visibly changed, and that noise keeps from being judged.
+    unclear: list[str]
 
 
 class _Effects(NamedTuple):
@@ -97,7 +100,7 @@ def op_changes(
     """Find the ops that changed by more than `tolerance`."""
     twins = _timed_twins(before, after, alignment)
     if twins is None:
-        return OpChanges([], [])
+        return OpChanges([], [], [])
 
     least_share = LEAST_SHARE
     if sitting.exact:
@@ -130,11 +133,21 @@ def op_changes(
             findings[new_op.id] = finding
             suspect[row] = False
 
+    unclear = []
+    looks_far_slower = np.minimum(alone.estimate, relative.estimate) > 2 * limit
+    is_too_noisy = (relative.low <= 0) & (relative.high > 2 * limit)
+    for row in np.flatnonzero(suspect & is_too_noisy).tolist():
+        old_op = before.ops[twins.old_indices[row]]
+        new_op = after.ops[twins.new_indices[row]]
+        if new_op.id in sitting.foreseen or (looks_far_slower[row] and op_causes(old_op, new_op)):
+            unclear.append(placed(new_op.layer or new_op.op, new_op.phase, new_op.model))
+
     explained_by_child = {op.parent for op in after.ops if op.id in findings}
     suspects = [after.ops[index] for index in twins.new_indices[suspect]]
     return OpChanges(
         findings=[findings[op_id] for op_id in findings if op_id not in explained_by_child],
         suspects=[op.layer or op.op for op in suspects],
+        unclear=unclear,
     )
 
 

@@ -93,6 +93,9 @@ def what_decided(comparison: Comparison) -> str:
         return f"the baseline's own model takes {times:.1f} times as long as when it was recorded"
     if comparison.undecided and comparison.decided_by is None:
         return _metric_reason(comparison, comparison.undecided[0])
+    if comparison.unclear_layers and comparison.decided_by is None:
+        layer = printable(comparison.unclear_layers[0])
+        return f"{layer} has changed and looks slower, but noise hides by how much"
     if finding.metric != LATENCY:
         return _metric_reason(comparison, finding.metric)
     return _latency_reason(comparison, finding)
@@ -319,7 +322,8 @@ def _total_unless_in_headline(comparison: Comparison) -> list[str]:
     decided_by = comparison.decided_by
     if comparison.identical or decided_by == comparison.total:
         return []
-    has_other_reason = comparison.undecided or comparison.broken_outputs or comparison.has_drifted
+    is_undecided = comparison.undecided or comparison.unclear_layers
+    has_other_reason = is_undecided or comparison.broken_outputs or comparison.has_drifted
     if decided_by is None and not has_other_reason:
         return []
     if not comparison.total_known:

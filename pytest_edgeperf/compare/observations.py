@@ -114,7 +114,7 @@ def why_inconclusive(comparison: Comparison) -> list[str]:
             "a new driver, firmware or clock, which slows both sides of a pair alike.",
             "To let that pass, add --edgeperf-allow drift.",
         ]
-    if comparison.undecided:
+    if comparison.undecided or comparison.unclear_layers:
         reason = "The time ran out before it could be held against its tolerance."
     else:
         reason = f"The smallest change that could have been seen is {comparison.detectable:.0%}."

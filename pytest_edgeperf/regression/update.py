@@ -197,7 +197,8 @@ class Update:
         accepted = accepted_change(recorded, verdict, reason)
         accepted = structs.replace(accepted, outputs=self._failed_outputs)
         tolerance = self._tolerances.total
-        may_be_slower = recorded.has_drifted or (accepted.change or 0) > tolerance
+        looks_slower = (accepted.change or 0) > tolerance or bool(recorded.unclear_layers)
+        may_be_slower = recorded.has_drifted or looks_slower
         if (
             not verdict
             or verdict in (REGRESSED, IMPROVED)
