@@ -198,7 +198,8 @@ def test_a_comparison_sends_no_model_to_a_shared_store(repo, tmp_path):
     write_model(repo.path / "net.times", 101)
     commit(repo.path)
     repo.run(f"--edgeperf-store={tmp_path}/shared").assert_outcomes(passed=2)
-    assert {path.name for path in (tmp_path / "shared").iterdir()} == {"history", "boards"}
+    folders = {path.name for path in (tmp_path / "shared").iterdir()}
+    assert folders == {"history", "summaries", "boards"}
 
 
 @pytest.mark.parametrize("option", ["against", "store", "baselines", "board"])
