@@ -57,9 +57,7 @@ class Team:
         return main(["prune", "--older-than=0", f"--store={self.store}"])
 
     def files(self):
-        """All but the summaries, which tests of one name share, and which are made again."""
-        files = {path for path in self.store.rglob("*") if path.is_file()}
-        return files - set(self.store.glob("summaries/*/*"))
+        return {path for path in self.store.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -78,7 +76,8 @@ def test_another_projects_records_and_references_stay(team, tmp_path, capsys, ki
     (ours / "name").write_text("a run with uncommitted changes is never compared with")
     team.accept(theirs, 500)
     team.accept(theirs, 600)
-    their_files = team.files()
+    # Tests of one name share their summaries, which are made again from the records.
+    their_files = team.files() - set(team.store.glob("summaries/*/*"))
     replaced = team.accept(ours, 100)
     current = team.accept(ours, 200)
 
