@@ -36,6 +36,8 @@ class _Decision(NamedTuple):
 
     verdict: str
     decided_by: Finding | None = None
+    #: The layers that alone keep an `inconclusive` comparison from passing.
+    unclear_layers: tuple[str, ...] = ()
 
 
 def judge(
@@ -70,11 +72,7 @@ def judge(
         raise CheckFailed("a tolerance of 0% can never be ruled out: timings always vary")
     evidence = gather_evidence(before, after, tolerances, sitting)
     layers_decide = tolerances.op is not None
-    verdict, decided_by = _decide(evidence, layers_decide, paired)
-    unclear_layers: tuple[str, ...] = ()
-    if paired and layers_decide and verdict in (UNCHANGED, IMPROVED) and evidence.unclear_layers:
-        verdict, decided_by = _Decision(INCONCLUSIVE)
-        unclear_layers = tuple(evidence.unclear_layers)
+    verdict, decided_by, unclear_layers = _decide(evidence, layers_decide, paired)
     findings = _findings_in_order(evidence, verdict)
     if verdict != REGRESSED:
         _check_no_hidden_fallback(after, findings)
@@ -148,6 +146,8 @@ def _decide(evidence: Evidence, layers_decide: bool, paired: bool) -> _Decision:
     changes = [evidence.total, *evidence.weighty_phases.values()]
     if not all(change.is_cleared for change in changes):
         return _Decision(INCONCLUSIVE)
+    if paired and layers_decide and evidence.unclear_layers:
+        return _Decision(INCONCLUSIVE, unclear_layers=tuple(evidence.unclear_layers))
     if speedup := _deciding_finding(evidence, layers_decide, _is_faster):
         return _Decision(IMPROVED, speedup)
     # A layer that looks slower gets more pairs. Unpaired figures can get no more.

@@ -24,6 +24,7 @@ from pytest_edgeperf.compare.effect import (
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting, unrest
 from pytest_edgeperf.compare.tolerances import OP_TOLERANCE
+from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.samples import Flags, Floats
 from pytest_edgeperf.profile.table import placed
 
@@ -134,12 +135,10 @@ def op_changes(
             suspect[row] = False
 
     unclear = []
-    looks_far_slower = np.minimum(alone.estimate, relative.estimate) > 2 * limit
-    is_too_noisy = (relative.low <= 0) & (relative.high > 2 * limit)
-    for row in np.flatnonzero(suspect & is_too_noisy).tolist():
+    for row in np.flatnonzero(suspect).tolist():
         old_op = before.ops[twins.old_indices[row]]
         new_op = after.ops[twins.new_indices[row]]
-        if new_op.id in sitting.foreseen or (looks_far_slower[row] and op_causes(old_op, new_op)):
+        if _is_unclear(old_op, new_op, alone[row], relative[row], limit, sitting):
             unclear.append(placed(new_op.layer or new_op.op, new_op.phase, new_op.model))
 
     explained_by_child = {op.parent for op in after.ops if op.id in findings}
@@ -149,6 +148,16 @@ def op_changes(
         suspects=[op.layer or op.op for op in suspects],
         unclear=unclear,
     )
+
+
+def _is_unclear(
+    old_op: Op, new_op: Op, alone: Effect, relative: Effect, limit: float, sitting: Sitting
+) -> bool:
+    """Tell whether an op that looks slower, but is no finding, has changed too much to pass."""
+    if min(alone.estimate, relative.estimate) > 2 * limit and op_causes(old_op, new_op):
+        return True
+    is_too_noisy = relative.low <= 0 and relative.high > 2 * limit
+    return new_op.id in sitting.foreseen and bool(is_too_noisy or relative.estimate > 2 * limit)
 
 
 def _may_be_others_time(finding: Finding, before: RoundStats, after: RoundStats) -> bool:

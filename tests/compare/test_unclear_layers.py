@@ -16,13 +16,13 @@ from tests.support.made import cpu, made, node
 ITERATIONS = 20
 
 
-def side(pairs, first_us, first_size):
-    """Fifty layers of 1 ms. Most runs of the first one are held up by 80%."""
+def side(pairs, first_us, first_size, delay=1.8):
+    """Fifty layers of 1 ms. Most runs of the first one are held up by the factor `delay`."""
     rows = [cpu(node("l0", size=first_size), first_us)]
     rows += [cpu(node(f"l{number}"), 1000) for number in range(1, 50)]
     profile = made(rows, rounds=pairs, iterations=ITERATIONS)
     first, *others = profile.ops
-    delays = np.where(np.arange(ITERATIONS) < 5, 1, 1.8)
+    delays = np.where(np.arange(ITERATIONS) < 5, 1, delay)
     first = replace(first, samples=Samples.of(*np.tile(first_us * delays, (pairs, 1))))
     return RoundStats.of(replace(profile, ops=(first, *others)))
 
@@ -62,3 +62,11 @@ def test_the_captures_speak_for_a_layer_that_looks_only_a_little_slower(foreseen
     before, after = side(4, 3000, 8), side(4, 3450, 12)
     op_ids = frozenset([after.ops[0].id] if foreseen else [])
     assert judge(before, after, Tolerances(), True, turns=True, foreseen=op_ids).verdict == verdict
+
+
+@pytest.mark.parametrize("foreseen", [True, False])
+def test_noise_in_the_old_sides_usual_time_does_not_let_a_surely_slower_layer_pass(foreseen):
+    before, after = side(12, 1000, 8, delay=1.5), side(12, 1500, 12, delay=1)
+    op_ids = frozenset([after.ops[0].id] if foreseen else [])
+    comparison = judge(before, after, Tolerances(), True, turns=True, foreseen=op_ids)
+    assert (comparison.verdict, comparison.unclear_layers) == ("inconclusive", ("l0",))
