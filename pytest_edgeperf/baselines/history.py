@@ -133,7 +133,7 @@ class History:
         self._store.put(name, Artifact.from_bytes(file_name, text))
         # The run is in the history now, whatever becomes of its summary.
         with contextlib.suppress(StoreError):
-            self.runs([name], may_write=True)
+            self._summaries.extend(self._summaries.read([name]), {name: Run.of(_parse(text))})
 
     def series(self, key: Key | None = None) -> Iterator[list[str]]:
         """Yield the names of the records of one key, or of each key, oldest first."""

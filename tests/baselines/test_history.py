@@ -50,13 +50,6 @@ def url(request, tmp_path, monkeypatch):
         sys.modules["s3fs"].S3FileSystem.clear_instance_cache()
 
 
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "pyproject.toml").touch()
-    return Store(".edgeperf", tmp_path)
-
-
 @pytest.mark.live
 def test_eight_writers_at_once_lose_nothing(url, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": ROOT}

@@ -23,13 +23,6 @@ DAYS = (0, 1, 40)
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "pyproject.toml").touch()
-    return Store(".edgeperf", tmp_path)
-
-
-@pytest.fixture
 def history(store, tmp_path):
     history = History(store, tmp_path)
     for day in DAYS:
