@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from uv import find_uv_bin
 
 from pytest_edgeperf import BoardError, CheckFailed, UsageError
 from pytest_edgeperf.cli import main
+from pytest_edgeperf.compare.comparison import Comparison, Finding
+from pytest_edgeperf.regression.comparer import Comparer
 from tests.support import spinning
 from tests.support.onnx_chain import constant, node, write_graph
 from tests.support.records import commit, git
@@ -53,6 +56,25 @@ def test_an_update_shows_and_keeps_outputs_that_differ(record, make_profiler, tm
     profiler.profile(write_root(tmp_path, 50)).assert_outputs_close()
     (failure,) = json.loads(profiler.baselines.staged[path].text)["accepted"]["outputs"]
     assert failure.startswith("output 'y' is off by up to")
+
+
+@pytest.mark.parametrize("unclear_layers", [("a",), ()])
+def test_an_update_tells_the_reviewer_of_a_layer_that_noise_left_unclear(
+    record, make_profiler, tmp_path, unclear_layers
+):
+    path = record(write_root(tmp_path, 2))
+    profiler = make_profiler({"update": True})
+    total = Finding(type="slower", interval=(-0.01, 0.03)).with_figures(100, 101)
+    noisy = Comparison(
+        verdict="inconclusive", paired=True, total=total, unclear_layers=unclear_layers
+    )
+    with mock.patch.object(Comparer, "compare_for_update", return_value=noisy):
+        profiler.profile(write_root(tmp_path, 3)).assert_no_regression()
+    accepted = json.loads(profiler.baselines.staged[path].text).get("accepted")
+    if unclear_layers:
+        assert accepted["summary"].startswith("a has changed and looks slower")
+    else:
+        assert accepted is None
 
 
 def test_values_that_decide_a_size_need_real_inputs_and_empty_outputs_fail(profiler, tmp_path):
