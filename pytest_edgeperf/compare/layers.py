@@ -24,7 +24,6 @@ from pytest_edgeperf.compare.effect import (
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.sitting import Sitting, unrest
 from pytest_edgeperf.compare.tolerances import OP_TOLERANCE
-from pytest_edgeperf.profile.op import Op
 from pytest_edgeperf.profile.samples import Flags, Floats
 from pytest_edgeperf.profile.table import placed
 
@@ -56,7 +55,7 @@ class OpChanges:
 
     #: The ops that surely changed.
     findings: list[Finding]
-    #: The names of the others that look slower without being sure.
+    #: The names of the others that may be slower.
     suspects: list[str]
     #: Those of them that have visibly changed, and that noise keeps from being judged.
     unclear: list[str]
@@ -87,9 +86,9 @@ class _Twins:
     #: The step in which the profiler counts time, or zero if it is too fine to matter.
     tick: float
 
-    def is_large(self, effect: Effect, least_share: float) -> Flags:
+    def is_large(self, log_change: Floats, least_share: float) -> Flags:
         """Flag the ops whose change in time is at least some ticks, and that share."""
-        change_in_time = np.abs(np.expm1(effect.estimate)) * (self.usual_times + self.tick / 2)
+        change_in_time = np.abs(np.expm1(log_change)) * (self.usual_times + self.tick / 2)
         least_change = np.maximum(least_share * self.enclosing_times, _LEAST_TICKS * self.tick)
         large: Flags = change_in_time >= least_change
         return large
@@ -112,11 +111,14 @@ def op_changes(
         alone, relative, shown = _noisy_effects(twins, _stand_for_typical(twins, after), sitting)
 
     limit = np.log1p(tolerance)
-    large = twins.is_large(alone, least_share)
-    relatively_large = twins.is_large(relative, least_share)
+    large = twins.is_large(alone.estimate, least_share)
+    relatively_large = twins.is_large(relative.estimate, least_share)
     slower = large & _is_beyond(alone, relative, limit)
     faster = large & _is_beyond(-alone, -relative, limit)
-    suspect = _may_prove_slower(alone, relative, large, relatively_large, limit) | slower
+    foreseen = np.array([after.ops[index].id in sitting.foreseen for index in twins.new_indices])
+    not_ruled_out = foreseen & _may_be_far_slower(twins, alone, relative, limit)
+    suspect = _may_prove_slower(alone, relative, large, relatively_large, limit)
+    suspect |= slower | not_ruled_out
 
     findings = {}
     for row in np.flatnonzero(slower | faster).tolist():
@@ -126,7 +128,7 @@ def op_changes(
         finding = with_causes(finding.about(new_op), old_op, new_op)
         figures_agree = _figures_show(finding, bool(slower[row]), tolerance, twins.tick)
         # The captures of both sides count as one more pair.
-        is_foreseen = sitting.turns and bool(slower[row]) and new_op.id in sitting.foreseen
+        is_foreseen = sitting.turns and bool(slower[row] and foreseen[row])
         is_confirmed = sitting.can_confirm(has_cause=bool(finding.cause))
         if not finding.cause and _may_be_others_time(finding, before, after):
             is_confirmed = False
@@ -135,10 +137,11 @@ def op_changes(
             suspect[row] = False
 
     unclear = []
-    for row in np.flatnonzero(suspect).tolist():
+    looks_far_slower = np.minimum(alone.estimate, relative.estimate) > 2 * limit
+    for row in np.flatnonzero(suspect & (not_ruled_out | looks_far_slower)).tolist():
         old_op = before.ops[twins.old_indices[row]]
         new_op = after.ops[twins.new_indices[row]]
-        if _is_unclear(old_op, new_op, alone[row], relative[row], limit, sitting):
+        if not_ruled_out[row] or op_causes(old_op, new_op):
             unclear.append(placed(new_op.layer or new_op.op, new_op.phase, new_op.model))
 
     explained_by_child = {op.parent for op in after.ops if op.id in findings}
@@ -148,16 +151,6 @@ def op_changes(
         suspects=[op.layer or op.op for op in suspects],
         unclear=unclear,
     )
-
-
-def _is_unclear(
-    old_op: Op, new_op: Op, alone: Effect, relative: Effect, limit: float, sitting: Sitting
-) -> bool:
-    """Tell whether an op that looks slower, but is no finding, has changed too much to pass."""
-    if min(alone.estimate, relative.estimate) > 2 * limit and op_causes(old_op, new_op):
-        return True
-    is_too_noisy = relative.low <= 0 and relative.high > 2 * limit
-    return new_op.id in sitting.foreseen and bool(is_too_noisy or relative.estimate > 2 * limit)
 
 
 def _may_be_others_time(finding: Finding, before: RoundStats, after: RoundStats) -> bool:
@@ -272,3 +265,9 @@ def _may_prove_slower(
     masked = relatively_large & (relative.estimate > 0) & (alone.high > limit)
     is_uncertain = relative.margin > 0
     return (large | masked) & looks_slower & is_uncertain
+
+
+def _may_be_far_slower(twins: _Twins, alone: Effect, relative: Effect, limit: float) -> Flags:
+    """Flag the ops whose intervals allow twice `limit`, whatever their estimates."""
+    reach = np.minimum(alone.high, relative.high)
+    return (reach > 2 * limit) & twins.is_large(reach, LEAST_SHARE)

@@ -48,7 +48,8 @@ def test_it_keeps_the_pairs_going_and_is_named_if_the_time_runs_out():
         ({"pairs": 12}, "regressed"),
         ({"pairs": 4, "size": 8}, "unchanged"),
         ({"pairs": 4, "op": None}, "unchanged"),
-        ({"pairs": 4, "us": 1000, "foreseen": True}, "unchanged"),
+        ({"pairs": 4, "us": 1000}, "unchanged"),
+        ({"pairs": 12, "us": 1000, "foreseen": True}, "unchanged"),
         ({"pairs": 12, "us": 1080, "foreseen": True}, "unchanged"),
     ],
 )
@@ -70,3 +71,20 @@ def test_noise_in_the_old_sides_usual_time_does_not_let_a_surely_slower_layer_pa
     op_ids = frozenset([after.ops[0].id] if foreseen else [])
     comparison = judge(before, after, Tolerances(), True, turns=True, foreseen=op_ids)
     assert (comparison.verdict, comparison.unclear_layers) == ("inconclusive", ("l0",))
+
+
+@pytest.mark.parametrize("us", [900, 1000, 1050])
+def test_noisy_pairs_that_happen_to_look_harmless_do_not_overrule_the_captures(us):
+    comparison = compared(4, us=us, foreseen=True)
+    assert (comparison.verdict, comparison.unclear_layers) == ("inconclusive", ("l0",))
+
+
+def test_a_foreseen_layer_whose_share_grew_only_because_the_others_are_faster_is_not_unclear():
+    def stats(first_size, others_us):
+        rows = [cpu(node("l0", size=first_size), 1000)]
+        rows += [cpu(node(f"l{number}"), others_us) for number in range(1, 50)]
+        return RoundStats.of(made(rows, rounds=4, iterations=ITERATIONS))
+
+    before, after = stats(8, 1000), stats(12, 500)
+    op_ids = frozenset([after.ops[0].id])
+    assert judge(before, after, Tolerances(), True, True, op_ids).verdict == "improved"
