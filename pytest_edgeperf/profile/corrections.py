@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pytest_edgeperf.profile.metric import CPU_TIME
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.time_tree import TimeTree
@@ -17,13 +18,17 @@ TimesByPhase = Mapping[str | None, Floats]
 _MOST_OF_CHEAPEST = 0.9
 _FEWEST_TURNS_FOR_REFILL = 3
 _NOISE_OF_FEW_INFERENCES = 0.08
+_PART_IN_SHORTER_WAITS = 0.1
+# The CPU time of an inference on one core is no more than this, as a factor of its total.
+_MOST_CPU_OF_ONE_CORE = 1.1
 
 
 def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
     """Take time that is not the model's off its traced inferences.
 
     The clock does not tell in which op it was lost. So it goes off the ops that took longer than
-    they do at their fastest, and only what is left off all of them.
+    they do at their fastest. What is left was lost by ops that had to wait in every inference, so
+    it goes off those that are long enough to hold a wait, and only then off all of them.
     """
     if not lost[None].any():
         return profile
@@ -44,8 +49,33 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
     removed = np.zeros_like(tree.own)
     for phase, rows in tree.rows_by_phase().items():
         amount = np.maximum(lost[None] - lost_in_phases, 0) if phase is None else lost[phase]
-        removed[rows] = _spread(amount, first=excess[rows], available=tree.own[rows])
+        removed[rows] = _lost_by_ops(amount, excess[rows], tree.own[rows], _uses_one_core(profile))
     return _with_times(profile, tree, tree.times - tree.summed(removed))
+
+
+def _lost_by_ops(lost: Floats, excess: Floats, times: Floats, is_exact: bool) -> Floats:
+    """Split each inference's lost time among the ops. `excess` is their time beyond the fastest."""
+    in_excess = np.minimum(lost, excess.sum(axis=0))
+    seen_waits = excess * _divided(in_excess, excess.sum(axis=0))
+    left = times - seen_waits
+    # With several threads, the lost time is too rough a figure to be put on a few ops.
+    least_wait = _usual_least(seen_waits) if is_exact else 0
+    may_hold_wait = np.where(left >= least_wait, left, 0)
+    return seen_waits + _spread(lost - in_excess, first=may_hold_wait, available=left)
+
+
+def _usual_least(waits: Floats) -> float:
+    """Return the shortest wait, leaving out those that together are only a small part of all."""
+    ordered = np.sort(waits, axis=None)
+    running_sum = ordered.cumsum()
+    return float(ordered[np.searchsorted(running_sum, _PART_IN_SHORTER_WAITS * running_sum[-1])])
+
+
+def _uses_one_core(profile: Profile) -> bool:
+    cpu_time = profile.samples_of(CPU_TIME)
+    if cpu_time is None or profile.total is None:
+        return False
+    return cpu_time.statistic("mean") < _MOST_CPU_OF_ONE_CORE * profile.total.statistic("mean")
 
 
 def _each_shortened(profile: Profile, factors: Floats) -> Profile:
