@@ -115,6 +115,8 @@ def board_keys(workdir, tmp_path):
     return {
         "workdir": workdir,
         "lock": str(tmp_path / "lock"),
+        # Tests share that folder but not a lock, so one that made room could take another's files.
+        "cache_mb": 1_000_000,
         "python": sys.executable,
         "runtimes": RUNTIMES,
     }
