@@ -18,6 +18,7 @@ TimesByPhase = Mapping[str | None, Floats]
 _MOST_OF_CHEAPEST = 0.9
 _FEWEST_TURNS_FOR_REFILL = 3
 _NOISE_OF_FEW_INFERENCES = 0.08
+# The shortest waits, up to this part of the lost time, are taken for noise.
 _PART_IN_SHORTER_WAITS = 0.1
 # The CPU time of an inference on one core is no more than this, as a factor of its total.
 _MOST_CPU_OF_ONE_CORE = 1.1
@@ -46,20 +47,21 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
         excess[:, numbers == number] = times - fastest
 
     lost_in_phases = sum(lost[name] for name in tree.row_of_phase)
+    on_one_core = _uses_one_core(profile)
     removed = np.zeros_like(tree.own)
     for phase, rows in tree.rows_by_phase().items():
         amount = np.maximum(lost[None] - lost_in_phases, 0) if phase is None else lost[phase]
-        removed[rows] = _lost_by_ops(amount, excess[rows], tree.own[rows], _uses_one_core(profile))
+        removed[rows] = _lost_by_ops(amount, excess[rows], tree.own[rows], on_one_core)
     return _with_times(profile, tree, tree.times - tree.summed(removed))
 
 
-def _lost_by_ops(lost: Floats, excess: Floats, times: Floats, is_exact: bool) -> Floats:
+def _lost_by_ops(lost: Floats, excess: Floats, times: Floats, on_one_core: bool) -> Floats:
     """Split each inference's lost time among the ops. `excess` is their time beyond the fastest."""
     in_excess = np.minimum(lost, excess.sum(axis=0))
     seen_waits = excess * _divided(in_excess, excess.sum(axis=0))
     left = times - seen_waits
     # With several threads, the lost time is too rough a figure to be put on a few ops.
-    least_wait = _usual_least(seen_waits) if is_exact else 0
+    least_wait = _usual_least(seen_waits) if on_one_core else 0
     may_hold_wait = np.where(left >= least_wait, left, 0)
     return seen_waits + _spread(lost - in_excess, first=may_hold_wait, available=left)
 
