@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, Sequence
 
 from .effort import IF_VERY_QUICK, count_for, warmup_for
 from .machine import best_core
-from .tally import IF_DISTURBED, Tally
+from .tally import IF_DISTURBED, SOME_LOST, Tally
 from .turn_order import has_single_turns, turns_for
 
 if TYPE_CHECKING:
@@ -99,8 +99,8 @@ class Conductor:
             self._go_on_alone(plan["watch"], count, traced)
         elif may_go_on and not traced:
             self._go_on_alone(IF_VERY_QUICK, count, traced)
-        elif may_go_on and tally.has_lost_much():
-            self._go_on_alone(IF_DISTURBED, count, traced)
+        elif may_go_on and tally.has_lost(SOME_LOST):
+            self._go_on_alone(self._effort_if_disturbed, count, traced)
 
     def _go_on_alone(self, effort: Effort, count_so_far: int, traced: bool) -> None:
         missing = self._count(effort, self._last_players_us, traced) - count_so_far
@@ -113,6 +113,13 @@ class Conductor:
         for place, length in turns:
             answer = self._players[place].ask({"action": "run", "count": length})
             tally.turns[place].append(answer.facts)
+
+    @property
+    def _effort_if_disturbed(self) -> Effort:
+        """Only an op's other runs tell that it waited, so a long model needs as many as any."""
+        if self._players[0].loaded["by_the_clock"]:
+            return IF_DISTURBED
+        return {**IF_DISTURBED, "fewest": IF_DISTURBED["most"]}
 
     @property
     def _most_traced(self) -> int:

@@ -20,7 +20,7 @@ def count_for(effort: Effort, iteration_us: float, cycle: int = 1) -> int:
     """Return as many iterations as fit in the effort's time, as a whole number of cycles."""
     fitting = int(effort["microseconds"] / max(iteration_us, 1e-3))
     count = max(effort["fewest"], min(effort["most"], fitting))
-    # It takes two to tell in which op another process had the core. In a long one, it is in all.
+    # It takes two to tell in which op another process had the core.
     if iteration_us <= _SELF_WARMING_US:
         count = max(count, min(2, effort["most"]))
     return math.ceil(count / cycle) * cycle

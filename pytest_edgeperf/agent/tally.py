@@ -25,6 +25,8 @@ _MUCH_LOST = 0.15
 _QUIET = 0.03
 #: How far such a traced stint goes on.
 IF_DISTURBED: Effort = {"fewest": 1, "most": 7, "microseconds": 1_000_000}
+#: A model that runs alone has no other side to share the noise, so this part is too much for it.
+SOME_LOST = 0.05
 
 
 class Tally:
@@ -50,11 +52,11 @@ class Tally:
             return False
         if max(self.own_us()) > IF_DISTURBED["microseconds"]:
             return False
-        return self.has_lost_much() or not all(map(_had_two_quiet, self.turns))
+        return self.has_lost(_MUCH_LOST) or not all(map(_had_two_quiet, self.turns))
 
-    def has_lost_much(self) -> bool:
+    def has_lost(self, part: float) -> bool:
         lost_us = sum(turn["lost_us"] for turns in self.turns for turn in turns)
-        return lost_us > _MUCH_LOST * sum(self.own_us())
+        return lost_us > part * sum(self.own_us())
 
 
 def _had_two_quiet(turns: list[Ran]) -> bool:

@@ -31,6 +31,7 @@ from pytest_edgeperf.profile.quantity import Quantity
 from pytest_edgeperf.profile.samples import Floats, Samples
 from pytest_edgeperf.profile.subjects import Subject, WholeModel
 from pytest_edgeperf.profile.table import costliest, placed, printable, slowest
+from pytest_edgeperf.regression.busy_board import sure_misses
 from pytest_edgeperf.schedule.capture import grow
 from pytest_edgeperf.schedule.growth import (
     FEWEST_INFERENCES,
@@ -38,6 +39,7 @@ from pytest_edgeperf.schedule.growth import (
     inferences_in,
     plan_for_count,
     plan_for_limit,
+    plan_for_waits,
 )
 
 _MOST_MISSES_SHOWN = 10
@@ -186,7 +188,11 @@ class Distribution:
         body = self._checks.candidate.body
         metric = self._metric
         is_steady = metric is not None and (metric.exact or metric.steady)
-        if body is None or is_steady or budget.statistic in (*COUNTS, "share"):
+        if body is None or is_steady or budget.statistic in COUNTS:
+            return
+        if metric is None and (plan := plan_for_waits(body)):
+            self._grow(plan, f"the budget on {self._title}")
+        if budget.statistic == "share":
             return
         if metric == MEMORY_GROWTH:
             self._check_growth_is_resolved(budget.limit)
@@ -254,6 +260,10 @@ class Distribution:
 
     def _hold(self, budgets: list[Budget]) -> HeldBudgets:
         outcomes, misses = self._hold_against(budgets)
+        if self._metric is None or self._metric is TOTAL or self._metric.phase:
+            # A pass can be open too. Under `each`, the misses hold more ops than the outcomes.
+            passes = [outcome for outcome in outcomes if outcome.passed]
+            misses = sure_misses([*misses, *passes], self._checks.profile, self._checks.board)
         message = self._explain(misses) if misses else None
         return HeldBudgets(outcomes, message, lambda: self._hold(budgets))
 

@@ -13,11 +13,16 @@ from pytest_edgeperf.profile.usual import sets_of_inputs, usual_of_totals, usual
 
 #: For each inference, an amount of time in each phase, and under None in the whole inference.
 TimesByPhase = Mapping[str | None, Floats]
+#: On a board whose other processes take this much, times by the clock are long, and so are those
+#: of threads that wait for each other.
+BUSY_SHARE = 0.1
 
 # Tracing is taken to be at most this part of the cheapest op.
 _MOST_OF_CHEAPEST = 0.9
 _FEWEST_TURNS_FOR_REFILL = 3
 _NOISE_OF_FEW_INFERENCES = 0.08
+# The traced and the untraced total of a round usually differ by this much by chance.
+_NOISE_BETWEEN_TOTALS = 0.03
 # The shortest waits, up to this part of the lost time, are taken for noise.
 _PART_IN_SHORTER_WAITS = 0.1
 # The CPU time of an inference on one core is no more than this, as a factor of its total.
@@ -47,22 +52,23 @@ def without_lost_time(profile: Profile, lost: TimesByPhase) -> Profile:
         excess[:, numbers == number] = times - fastest
 
     lost_in_phases = sum(lost[name] for name in tree.row_of_phase)
-    on_one_core = _uses_one_core(profile)
+    on_several_cores = uses_several_cores(profile)
     removed = np.zeros_like(tree.own)
     for phase, rows in tree.rows_by_phase().items():
         amount = np.maximum(lost[None] - lost_in_phases, 0) if phase is None else lost[phase]
-        removed[rows] = _lost_by_ops(amount, excess[rows], tree.own[rows], on_one_core)
+        removed[rows] = _lost_by_ops(amount, excess[rows], tree.own[rows], on_several_cores)
     return _with_times(profile, tree, tree.times - tree.summed(removed))
 
 
-def _lost_by_ops(lost: Floats, excess: Floats, times: Floats, on_one_core: bool) -> Floats:
+def _lost_by_ops(lost: Floats, excess: Floats, times: Floats, on_several_cores: bool) -> Floats:
     """Split each inference's lost time among the ops. `excess` is their time beyond the fastest."""
     in_excess = np.minimum(lost, excess.sum(axis=0))
     seen_waits = excess * _divided(in_excess, excess.sum(axis=0))
     left = times - seen_waits
-    # With several threads, the lost time is too rough a figure to be put on a few ops.
-    least_wait = _usual_least(seen_waits) if on_one_core else 0
-    may_hold_wait = np.where(left >= least_wait, left, 0)
+    may_hold_wait = np.where(left >= _usual_least(seen_waits), left, 0)
+    if on_several_cores:
+        # The lost time is then too rough a figure for an op to bear more than its part of it.
+        may_hold_wait *= _divided(lost, times.sum(axis=0))
     return seen_waits + _spread(lost - in_excess, first=may_hold_wait, available=left)
 
 
@@ -73,11 +79,11 @@ def _usual_least(waits: Floats) -> float:
     return float(ordered[np.searchsorted(running_sum, _PART_IN_SHORTER_WAITS * running_sum[-1])])
 
 
-def _uses_one_core(profile: Profile) -> bool:
+def uses_several_cores(profile: Profile) -> bool:
     cpu_time = profile.samples_of(CPU_TIME)
     if cpu_time is None or profile.total is None:
         return False
-    return cpu_time.statistic("mean") < _MOST_CPU_OF_ONE_CORE * profile.total.statistic("mean")
+    return cpu_time.statistic("mean") > _MOST_CPU_OF_ONE_CORE * profile.total.statistic("mean")
 
 
 def _each_shortened(profile: Profile, factors: Floats) -> Profile:
@@ -142,7 +148,7 @@ def as_live(profile: Profile) -> Profile:
     tree = profile.time_tree()
     own = usual_rows(tree.own, traced.round_sizes, profile.cycle)
     may_be_tracer = own.copy()
-    may_be_tracer[: len(profile.ops)] = _tracers_part_of_ops(profile, own)
+    may_be_tracer[: len(profile.ops)] = _visible_tracers_part(profile, own)
     wanted = usual_of_totals(profile.total, profile.phases, profile.cycle)
     assert wanted.total is not None
     between_phases = max(wanted.total - sum(wanted.phases[name] for name in tree.row_of_phase), 0)
@@ -155,6 +161,19 @@ def as_live(profile: Profile) -> Profile:
         factors[rows] = 1 - _divided(removed, own[rows])
     removed_in_each = tree.own * (1 - factors[:, None])
     return _with_times(profile, tree, tree.times - tree.summed(removed_in_each))
+
+
+def _visible_tracers_part(profile: Profile, own: Floats) -> Floats:
+    """Return the tracer's part of each op, as far as the totals can tell it from noise.
+
+    Otherwise a traced total that is longer by chance would take the cheap ops' own time.
+    """
+    parts = _tracers_part_of_ops(profile, own)
+    is_leaf = np.array([not profile.children[op.id] for op in profile.ops], bool)
+    signal = parts[is_leaf].sum() ** 2
+    noise = (_NOISE_BETWEEN_TOTALS * own.sum()) ** 2
+    parts[is_leaf] *= signal / max(signal + noise, 1e-9)
+    return parts
 
 
 def _tracers_part_of_ops(profile: Profile, own: Floats) -> Floats:

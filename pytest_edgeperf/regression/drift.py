@@ -3,6 +3,7 @@
 from pytest_edgeperf.baselines.baseline import Baseline
 from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.errors import CannotPair
+from pytest_edgeperf.profile.corrections import BUSY_SHARE
 from pytest_edgeperf.profile.profile import Profile
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.rerun import Rerun
@@ -10,9 +11,6 @@ from pytest_edgeperf.regression.rerun import Rerun
 _NOTABLE = 0.10
 #: Past this many times its stored time, something on the board has changed that pairs cannot see.
 _FAR_SLOWER = 2.0
-# On a board whose other processes take this much, times by the clock are long, and so are those
-# of threads that wait for each other.
-_BUSY_SHARE = 0.1
 
 
 def drift_of(when_recorded: RoundStats, today: RoundStats) -> float | None:
@@ -54,7 +52,7 @@ def is_far_slower(drift: float | None, stored: Baseline, rerun: Rerun, today: Ca
     if _was_throttled(today.profile) or _was_throttled(again):
         return False
     suffers_from_others = rerun.outline.threads > 1 or not again.is_undisturbed
-    if suffers_from_others and again.lost_share > _BUSY_SHARE:
+    if suffers_from_others and again.lost_share > BUSY_SHARE:
         return False
     fastest = RoundStats.of(again).total.low.min()
     return bool(fastest > _FAR_SLOWER * (stored.stats.usual.total or 0))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pytest_edgeperf.agent.messages import SetPlan
+from pytest_edgeperf.agent.tally import IF_DISTURBED, SOME_LOST
 from pytest_edgeperf.executors.lengths import MOST_ROUNDS, alone_plan, exactly
 from pytest_edgeperf.profile.samples import Samples
 from pytest_edgeperf.schedule.body import Body
@@ -47,6 +48,23 @@ def plan_for_count(
         # A tool has only one number of iterations.
         plan["untraced"] = exactly(count)
     return plan
+
+
+def plan_for_waits(body: Body) -> SetPlan | None:
+    """Plan a round that tells in which ops other processes had the core, if none does yet.
+
+    The agent goes on tracing by itself, but a program runs as it was told beforehand.
+    """
+    profile = body.profile
+    request = body.executor.request
+    if not _may_grow(body) or request.iterations or not request.workload.is_one_call:
+        return None
+    if not (profile.is_undisturbed and profile.traced_total and profile.lost_share > SOME_LOST):
+        return None
+    sizes = profile.traced_total.round_sizes
+    if max(sizes) >= IF_DISTURBED["most"] or len(sizes) > MOST_ROUNDS:
+        return None
+    return {**alone_plan(request), "traced": exactly(IF_DISTURBED["most"])}
 
 
 def inferences_in(samples: Samples) -> int:

@@ -44,11 +44,20 @@ def test_an_op_that_waited_in_every_inference_gets_its_own_time_and_so_do_the_ot
     assert np.median(corrected(true_us, waits), axis=1) == pytest.approx(true_us)
 
 
-def test_with_several_threads_no_single_op_bears_what_is_left():
+def test_with_several_threads_an_op_bears_no_more_than_its_part_of_what_is_left():
     true_us, waits = busy_board(0)
-    fastest = true_us + waits.min(axis=1)
-    expected = fastest * true_us.sum() / fastest.sum()
-    assert np.median(corrected(true_us, waits, cores=2), axis=1) == pytest.approx(expected)
+    own_parts = true_us.sum() / (true_us.sum() + waits.sum(axis=0))
+    first_op = corrected(true_us, waits, cores=2)[0]
+    assert (first_op > true_us[0]).all()
+    assert (first_op <= own_parts * (true_us[0] + WAIT_US) + 1e-6).all()
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_short_ops_do_not_pay_for_the_waits_of_long_ones(cores):
+    true_us = np.array([20_000.0] * 10 + [300.0] * 10)
+    waits = np.zeros((20, INFERENCES))
+    waits[:10] = WAIT_US * np.random.default_rng(0).integers(4, 7, (10, INFERENCES))
+    assert corrected(true_us, waits, cores)[10:] == pytest.approx(300, rel=0.1)
 
 
 @pytest.mark.parametrize("cores", [1, 2])

@@ -109,6 +109,13 @@ def test_the_tracers_time_is_neither_in_the_ops_nor_outside_them():
     assert usual.outside_ops[None] < 0.04 * usual.total
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_in_the_totals_of_a_long_model_is_not_taken_off_its_cheapest_op(seed):
+    model = Model(network(milliseconds=2000) | {"cheap": 300})
+    usual = SimulatedBoard(Noise(), seed).profile(model)._profile.usual
+    assert usual.ops["cheap"] == pytest.approx(300, rel=0.1)
+
+
 def test_a_retrained_model_on_a_quiet_board_takes_one_pair_and_says_how_far_it_looked():
     comparison = compared(Model(LAYERS), Model(LAYERS))
     assert (comparison.verdict, comparison.rounds) == ("unchanged", 1)

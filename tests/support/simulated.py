@@ -53,6 +53,8 @@ class Model:
     period: tuple = (1,)
     #: By name, the layers that do not run with the plain kernel.
     kernels: dict = field(default_factory=dict)
+    #: How many cores it keeps busy.
+    cores: int = 1
 
     @property
     def microseconds(self):
@@ -187,8 +189,13 @@ class _Process:
         for stint, laps in self._laps.items():
             turns = self._turns[stint]
             facts[stint] = {"total": laps, "phases": {}, "turns": turns} if turns else None
+        for_total = (facts["untraced"] or facts["traced"])["total"]
+        own_times = np.subtract(for_total["wall"], for_total["lost"])
+        metrics = {"cpu_time": (self._model.cores * own_times).tolist()}
+        if timed_start:
+            metrics["load_time"] = [_LOAD_US]
         facts["process"] = {
-            "metrics": {"load_time": [_LOAD_US]} if timed_start else {},
+            "metrics": metrics,
             "unmeasured": {},
             "inputs": ["float32[1]"] * len(self._model.samples),
             "output_shapes": [],
