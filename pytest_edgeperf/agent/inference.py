@@ -23,6 +23,7 @@ class Inference(Workload):
         super().__init__(job)
         (self._model,) = job["models"]
         self._driver = driver_for(self._model)
+        self.fewest_warmups = getattr(self._driver, "fewest_warmups", 0)
         self._input_sets: Sequence[list[Array]] = []
 
     @property

@@ -59,7 +59,8 @@ class Driver(Protocol):
 
     Its module may define `preload(job)`, which imports the runtime before processes are forked.
     It may set `outlives_its_trace` if a traced session runs on with no tracer after `take_trace`,
-    which saves a second load.
+    which saves a second load. With `fewest_warmups`, so many inferences after the first of each
+    load are left out, however long they take.
     """
 
     version: str

@@ -92,8 +92,7 @@ class Sampler:
 
     def warm_up(self, usual_count: int) -> float:
         """Run iterations that do not count, and return the fastest time so far."""
-        count = self._job["warmup"]
-        self._warmup_count = usual_count if count is None else count
+        self._warmup_count = self._warmups(usual_count)
         times = list(self.metrics["first_inference"])
         for iterate in self.workload.calls(self._warmup_count):
             start = self.workload.stopwatch.start()
@@ -145,8 +144,7 @@ class Sampler:
         self.is_traced = True
         self._watch_threads()
         # Little is left to warm up in a process that has just run the model.
-        count = self._job["warmup"]
-        self.workload.run(1 + (self._warmup_count // 2 if count is None else count))
+        self.workload.run(1 + self._warmups(self._warmup_count // 2))
         self._end_warm_up()
 
     def finish(self, identify: bool) -> tuple[RoundFacts, list[bytes]]:
@@ -175,6 +173,11 @@ class Sampler:
         for array in self.workload.outputs(result):
             if array.dtype.kind in "fc" and not np.isfinite(array).all():
                 self._later_outputs_are_broken = True
+
+    def _warmups(self, usual_count: int) -> int:
+        """Return how many iterations to leave out after the first of a load."""
+        asked_for = self._job["warmup"]
+        return max(usual_count, self.workload.fewest_warmups) if asked_for is None else asked_for
 
     def _end_warm_up(self) -> None:
         """Run each further shape of input once, as a runtime may prepare for each, and reset."""

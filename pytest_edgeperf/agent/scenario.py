@@ -33,6 +33,9 @@ class Scenario(Phased):
     def __init__(self, job: WorkloadJob) -> None:
         super().__init__(job)
         self.inputs = list(map(describe_sample, job["samples"])) or ["those of the scenario"]
+        self.fewest_warmups = max(
+            (getattr(driver, "fewest_warmups", 0) for driver in self._drivers), default=0
+        )
         self._sessions: list[Session] = []
         #: By a model's place and a method's name, the sessions that were called so far.
         self._methods: dict[tuple[int, str | None], Session] = {}

@@ -21,6 +21,8 @@ class Workload(abc.ABC):
 
     #: The most iterations that a round traces by default.
     most_traced = sys.maxsize
+    #: The iterations after the first of a load that are still cold, however long they take.
+    fewest_warmups = 0
     #: Each set of inputs, in words. They take turns.
     inputs: list[str]
     #: The time that a script took to set itself up, before any model was loaded.

@@ -8,6 +8,7 @@ from pytest_edgeperf.agent import inference, rounds, stopwatch, workload
 from pytest_edgeperf.agent.protocol import Session
 from pytest_edgeperf.executors.lengths import alone_plan
 from pytest_edgeperf.extend import Artifact, Request
+from pytest_edgeperf.runtimes.onnxruntime.driver import Driver as OnnxDriver
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,15 @@ def test_a_model_that_is_compiled_at_its_first_inference_is_not_taken_for_a_slow
     assert len(facts["untraced"]["total"]["wall"]) == 20
 
 
-def run_round(monkeypatch, first, each):
+@pytest.mark.parametrize(("each", "untraced", "traced"), [(0.06, 3, 2), (3, 2, 1)])
+def test_onnx_runtimes_second_inference_is_left_out_of_both_loads(
+    monkeypatch, each, untraced, traced
+):
+    _, count = run_round(monkeypatch, each, each, fewest_warmups=OnnxDriver.fewest_warmups)
+    assert count == (2 + untraced) + (2 + traced)
+
+
+def run_round(monkeypatch, first, each, fewest_warmups=0):
     """Return a round's facts, and how many inferences it ran in all."""
     seconds = []
     monkeypatch.setattr(stopwatch, "perf_counter_ns", lambda: round(1e9 * sum(seconds)))
@@ -39,7 +48,9 @@ def run_round(monkeypatch, first, each):
         bind=lambda _: lambda: seconds.append(each if seconds else first),
         outputs=lambda _: [],
     )
-    driver = mock.Mock(load=lambda traced: session, outlives_its_trace=False)
+    driver = mock.Mock(
+        load=lambda traced: session, outlives_its_trace=False, fewest_warmups=fewest_warmups
+    )
     monkeypatch.setattr(inference, "driver_for", lambda _: driver)
     model = {"samples": [], "shapes": {}, "threads": 1}
     job = {"kind": "inference", "models": [model], "warmup": None, "collectors": {}}

@@ -14,6 +14,8 @@ from pytest_edgeperf.request.request import Request
 
 # What the ratios of neighbouring iterations are taken to scatter by, until a pair has shown it.
 USUAL_SCATTER = 0.05
+# A program's runtime is unknown, and in ONNX Runtime the second inference of a load is cold too.
+_FEWEST_WARMUPS = 1
 
 
 class Purpose(enum.Enum):
@@ -96,7 +98,7 @@ class OrderPlanner:
             orders.append(Order(place, Purpose.FIRST, exactly(1)))
             count = request.warmup
             if count is None and self.iteration_us:
-                count = warmup_for(self.iteration_us)
+                count = max(warmup_for(self.iteration_us), _FEWEST_WARMUPS)
             if count != 0:
                 orders.append(Order(place, Purpose.WARM_UP, exactly(count) if count else WARMUP))
         return orders
@@ -106,7 +108,8 @@ class OrderPlanner:
             return []
         # A program may load its model again for its profiler.
         places = range(len(self.requests))
-        warming = [Order(place, Purpose.WARM_UP_OF_TRACER, exactly(1)) for place in places]
+        cold = exactly(1 + _FEWEST_WARMUPS)
+        warming = [Order(place, Purpose.WARM_UP_OF_TRACER, cold) for place in places]
         return warming + self._stint(Purpose.OPS, effort)
 
     def _precise_enough(self, effort: Effort, wanted_error: float | None) -> Effort:

@@ -46,6 +46,9 @@ def preload(job: Job) -> None:
 class Driver:
     """Loads the job's model."""
 
+    #: The first inference notes what memory it needs, and the second touches that block first.
+    fewest_warmups = 1
+
     def __init__(self, job: Job) -> None:
         import onnxruntime
 

@@ -46,7 +46,7 @@ def test_each_fault_of_a_program_is_named(profiler, work, fault):
 
 def test_a_profile_of_other_inferences_than_the_traced_ones_is_refused(profiler, work):
     trace = sorted((DATA / "traces" / "onnxruntime").glob("*.json"))[0]
-    with pytest.raises(RunnerError, match=r"with \d+ inferences, after 101 traced iterations"):
+    with pytest.raises(RunnerError, match=r"with \d+ inferences, after 102 traced iterations"):
         profiler.program(work, args=[f"profile={trace}"], files=[trace], iterations=100)
 
 
