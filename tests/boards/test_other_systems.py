@@ -174,7 +174,7 @@ def test_a_windows_host_drives_an_ssh_board(sshd, board_keys, tmp_path):
     work.mkdir()
     board = board_keys | sshd.settings()
     runtimes = board.pop("runtimes")
-    lines = [f"{key} = {json.dumps(str(value))}" for key, value in board.items()]
+    lines = [f"{key} = {json.dumps(value, default=str)}" for key, value in board.items()]
     lines.append(f'runtimes = {{ litert = "{runtimes["litert"]}" }}')
     (work / "pyproject.toml").write_text("\r\n".join(["[tool.edgeperf.boards.pi]", *lines]))
     (work / "test_it.py").write_text(
