@@ -57,7 +57,8 @@ def plan_for_waits(body: Body) -> SetPlan | None:
     """
     profile = body.profile
     request = body.executor.request
-    if not _may_grow(body) or request.iterations or not request.workload.is_one_call:
+    # A generation and a scenario have limits of their own on what a round traces.
+    if not _may_grow(body) or request.iterations or request.workload.kind != "inference":
         return None
     if not (profile.is_undisturbed and profile.traced_total and profile.lost_share > SOME_LOST):
         return None

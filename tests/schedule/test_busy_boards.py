@@ -36,7 +36,7 @@ def test_short_layers_of_a_long_model_keep_their_time(seed):
 
 
 def test_a_budget_on_layers_adds_a_round_if_too_few_inferences_were_traced(monkeypatch):
-    # A program cannot go on tracing by itself.
+    # The agent would otherwise go on tracing by itself.
     monkeypatch.setattr(Conductor, "_effort_if_disturbed", {**IF_DISTURBED, "most": 1})
     profile = profile_of(LONG_MODEL)
     profile.total.assert_budget(median="9 s")
