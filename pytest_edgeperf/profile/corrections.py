@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_edgeperf.profile.metric import CPU_TIME
 from pytest_edgeperf.profile.profile import Profile
@@ -169,7 +170,7 @@ def _visible_tracers_part(profile: Profile, own: Floats) -> Floats:
     Otherwise a traced total that is longer by chance would take the cheap ops' own time.
     """
     parts = _tracers_part_of_ops(profile, own)
-    is_leaf = np.array([not profile.children[op.id] for op in profile.ops], bool)
+    is_leaf = _are_leaves(profile)
     signal = parts[is_leaf].sum() ** 2
     noise = (_NOISE_BETWEEN_TOTALS * own.sum()) ** 2
     parts[is_leaf] *= signal / max(signal + noise, 1e-9)
@@ -178,15 +179,18 @@ def _visible_tracers_part(profile: Profile, own: Floats) -> Floats:
 
 def _tracers_part_of_ops(profile: Profile, own: Floats) -> Floats:
     """Return for each op the most that the timing of its calls can have taken."""
-    parents = {op.parent for op in profile.ops}
     calls = np.array([op.calls if op.samples else 0 for op in profile.ops], float)
-    is_timed_leaf = (calls > 0) & np.array([op.id not in parents for op in profile.ops])
+    is_timed_leaf = (calls > 0) & _are_leaves(profile)
     own_of_ops = own[: len(profile.ops)]
     if not is_timed_leaf.any():
         return np.zeros_like(own_of_ops)
     cheapest_call = (own_of_ops[is_timed_leaf] / calls[is_timed_leaf]).min()
     # What an op that holds others takes besides them may all be the timing of those.
     return np.where(is_timed_leaf, _MOST_OF_CHEAPEST * cheapest_call * calls, own_of_ops)
+
+
+def _are_leaves(profile: Profile) -> NDArray[np.bool_]:
+    return np.array([not profile.children[op.id] for op in profile.ops], bool)
 
 
 def _spread(amounts: Floats, first: Floats, available: Floats) -> Floats:

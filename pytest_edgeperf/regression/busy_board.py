@@ -18,8 +18,9 @@ def sure_misses(outcomes: Sequence[Outcome], profile: Profile, board: str) -> li
     The outcomes are those of budgets on the times, rates or shares of warm inferences.
     """
     is_busy = profile.is_undisturbed and profile.lost_share > BUSY_SHARE
-    may_be_off = is_busy and uses_several_cores(profile)
-    undecided = [each for each in outcomes if may_be_off and _is_open(each, profile.lost_share)]
+    undecided = []
+    if is_busy and uses_several_cores(profile):
+        undecided = [each for each in outcomes if _is_open(each, profile.lost_share)]
     misses = [each for each in outcomes if not each.passed and each not in undecided]
     if misses or not undecided:
         return misses
