@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 from rattler import (
@@ -50,6 +51,9 @@ def main():
     parser.add_argument("--cache", type=Path, required=True)
     args = parser.parse_args()
     asyncio.run(install_packages(args.folder, args.packages, args.platform, args.cache))
+    # Every file is in place. The Rust thread that said so may still be inside Python, and on a busy
+    # machine it crashes an interpreter that shuts down meanwhile (PyO3/pyo3-async-runtimes#40).
+    os._exit(0)
 
 
 if __name__ == "__main__":
