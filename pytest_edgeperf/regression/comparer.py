@@ -32,11 +32,12 @@ from pytest_edgeperf.compare.rounds import RoundStats
 from pytest_edgeperf.compare.tolerances import Tolerances
 from pytest_edgeperf.errors import CannotPair, CheckFailed, RunnerError, TraceError, UsageError
 from pytest_edgeperf.executors.agent_errors import MissingRuntime
+from pytest_edgeperf.profile.metric import MEMORY_GROWTH
 from pytest_edgeperf.project import Project
 from pytest_edgeperf.regression.candidate import Candidate
 from pytest_edgeperf.regression.drift import drift_note, drift_of, is_far_slower
 from pytest_edgeperf.regression.imports import import_changes
-from pytest_edgeperf.regression.leaks import with_leak_judged
+from pytest_edgeperf.regression.leaks import with_leak_judged, with_leak_judged_unpaired
 from pytest_edgeperf.regression.outputs import OtherModel, warn_of_nan, with_broken_outputs
 from pytest_edgeperf.regression.pairing import pair, with_other_metrics
 from pytest_edgeperf.regression.rerun import Rerun
@@ -275,7 +276,10 @@ class Comparer:
             raise CheckFailed("the old baseline cannot be run, and is from other hardware")
         if self.has_other_given_inputs():
             raise CheckFailed("the old baseline cannot be run, and had other inputs")
-        comparison = judge(self._detailed_stats, self.today.stats, tolerances, paired=False)
+        profile = self._candidate.profile
+        but_leaks = tolerances.without([MEMORY_GROWTH]) if profile.timeline else tolerances
+        comparison = judge(self._detailed_stats, self.today.stats, but_leaks, paired=False)
+        comparison = with_leak_judged_unpaired(comparison, profile, self.stored, tolerances)
         if self.stored.placement and not self._detailed_stats.ops:
             comparison = self._with_lost_placement(comparison, self.today.stats)
         if comparison.verdict == UNCHANGED and self.stored.software != self.today.software:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_edgeperf.compare.comparison import Comparison
+from pytest_edgeperf.baselines.baseline import Baseline
+from pytest_edgeperf.compare.comparison import REGRESSED, Comparison
 from pytest_edgeperf.compare.differences import difference_of
 from pytest_edgeperf.compare.metrics import with_metrics_judged
 from pytest_edgeperf.compare.tolerances import Limit, Tolerances
@@ -22,11 +23,8 @@ def with_leak_judged(
     comparison: Comparison, today: Profile, get_other: Callable[[], Profile], tolerances: Tolerances
 ) -> Comparison:
     """Fail a comparison for a new leak. The other side is only got if today leaks."""
-    is_switched_off = tolerances.metrics.get(MEMORY_GROWTH.name, 0) is None
-    if not today.timeline or is_switched_off:
-        return comparison
-    growth = MemoryGrowth.of(today.timeline)
-    if not growth.per_inference:
+    growth = _leak_to_judge(today, tolerances)
+    if growth is None:
         return comparison
     other_timeline = get_other().timeline
     if not other_timeline:
@@ -36,6 +34,45 @@ def with_leak_judged(
         )
     other = MemoryGrowth.of(other_timeline)
     before = round(other.slope) if other.slope >= _SAME_LEAK * growth.slope else other.per_inference
+    return _judged(comparison, before, today, tolerances)
+
+
+def with_leak_judged_unpaired(
+    comparison: Comparison, today: Profile, stored: Baseline, tolerances: Tolerances
+) -> Comparison:
+    """Fail a comparison for a leak that a baseline's stored figure does not show."""
+    growth = _leak_to_judge(today, tolerances)
+    if growth is None:
+        return comparison
+    stored_growth = stored.stats.values_of(MEMORY_GROWTH)
+    before = 0.0 if stored_growth is None else float(stored_growth.max())
+    stored_seconds = stored.reference.duration if stored.reference else None
+    # A stored zero only says that any leak was too small for a run of that length.
+    needed_seconds = today.timeline[-1].seconds * growth.resolution / (_SAME_LEAK * growth.slope)
+    if before or (stored_seconds or 0) >= needed_seconds:
+        return _judged(comparison, before, today, tolerances)
+    if comparison.verdict == REGRESSED:
+        return replace(comparison, notes=(*comparison.notes, _growth_in_words(today)))
+    raise CheckFailed(
+        f"memory grows by {Quantity(growth.per_inference, 'bytes')} for each inference, and the "
+        "baseline's run was too short to tell whether that is new. To accept it, run pytest "
+        "--edgeperf-update"
+    )
+
+
+def _leak_to_judge(today: Profile, tolerances: Tolerances) -> MemoryGrowth | None:
+    is_switched_off = tolerances.metrics.get(MEMORY_GROWTH.name, 0) is None
+    if not today.timeline or is_switched_off:
+        return None
+    growth = MemoryGrowth.of(today.timeline)
+    return growth if growth.per_inference else None
+
+
+def _judged(
+    comparison: Comparison, before: float, today: Profile, tolerances: Tolerances
+) -> Comparison:
+    """Hold today's leak against the other side's bytes for each inference."""
+    growth = MemoryGrowth.of(today.timeline)
     figures = difference_of(MEMORY_GROWTH, before, growth.per_inference)
     comparison = replace(comparison, metrics={**comparison.metrics, MEMORY_GROWTH.name: figures})
     limit = tolerances.limit_of(MEMORY_GROWTH)

@@ -16,12 +16,13 @@ CACHE = """
         time.sleep(0.005)
 """
 ENDLESS = 10**9
+ONLY_LEAKS = {"tolerance": "100000%", "metrics": {"peak_memory": None, "load_time": None}}
 
 
 @pytest.fixture
 def sustain(make_profiler, tmp_path):
-    def sustain(room, update=False, duration="1.5 s"):
-        profiler = make_profiler({"update": update}, **NO_RUNTIMES)
+    def sustain(room, update=False, duration="1.5 s", allow=(), **board):
+        profiler = make_profiler({"update": update, "allow": list(allow)}, **NO_RUNTIMES, **board)
         script = write_script(tmp_path, CACHE.format(room))
         samples = [np.ones(16, "float32")]
         profile = profiler.scenario(script, samples=samples, duration=duration, iterations=3)
@@ -31,6 +32,17 @@ def sustain(make_profiler, tmp_path):
         return profile
 
     return sustain
+
+
+@pytest.fixture
+def leak_after_losing(sustain, tmp_path):
+    def leak_after_losing(room, duration="1.5 s"):
+        """Record a baseline, lose the script that it needs, and return a profile that leaks."""
+        sustain(room, update=True, duration=duration)
+        shutil.rmtree(tmp_path / ".edgeperf")
+        return sustain(ENDLESS + 1, allow=["unpaired"], workdir=str(tmp_path / "empty"))
+
+    return leak_after_losing
 
 
 def test_a_leak_that_needs_new_inputs_is_measured(sustain):
@@ -70,3 +82,33 @@ def test_a_new_leak_fails_by_default_and_an_old_one_does_not(sustain, tmp_path):
     comparison = sustain(ENDLESS + 1).compare(**lenient)
     assert comparison.verdict == "unchanged"
     assert "Memory keeps growing, as it does on the other side." in comparison.notes
+
+
+def test_a_new_leak_fails_an_unpaired_comparison(leak_after_losing):
+    comparison = leak_after_losing(15).compare(**ONLY_LEAKS)
+    assert not comparison.paired
+    assert comparison.verdict == "regressed"
+    assert comparison.decided_by.metric == "memory_growth"
+    assert comparison.decided_by.before == 0
+    assert 90_000 < comparison.decided_by.after < 115_000
+
+
+def test_an_old_leak_passes_an_unpaired_comparison_and_can_be_held_to_its_size(leak_after_losing):
+    leaking = leak_after_losing(ENDLESS)
+    comparison = leaking.compare(**ONLY_LEAKS)
+    assert not comparison.paired
+    assert comparison.verdict != "regressed"
+    assert "Memory keeps growing, as it does on the other side." in comparison.notes
+    limits = ONLY_LEAKS["metrics"] | {"memory_growth": "30%"}
+    held = leaking.compare(**ONLY_LEAKS | {"metrics": limits})
+    assert held.verdict != "regressed"
+    assert not held.undecided
+
+
+@pytest.mark.parametrize("duration", [None, "20 ms"])
+def test_a_leak_does_not_pass_by_a_baseline_that_could_not_have_seen_it(
+    leak_after_losing, duration
+):
+    leaking = leak_after_losing(0, duration)
+    with pytest.raises(CheckFailed, match="the baseline's run was too short to tell"):
+        leaking.compare(**ONLY_LEAKS)
