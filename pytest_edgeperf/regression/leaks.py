@@ -44,20 +44,28 @@ def with_leak_judged_unpaired(
     growth = _leak_to_judge(today, tolerances)
     if growth is None:
         return comparison
-    stored_growth = stored.stats.values_of(MEMORY_GROWTH)
-    before = 0.0 if stored_growth is None else float(stored_growth.max())
-    stored_seconds = stored.reference.duration if stored.reference else None
-    # A stored zero only says that any leak was too small for a run of that length.
-    needed_seconds = today.timeline[-1].seconds * growth.resolution / (_SAME_LEAK * growth.slope)
-    if before or (stored_seconds or 0) >= needed_seconds:
+    before = _stored_growth(stored, growth, today.timeline[-1].seconds)
+    if before is not None:
         return _judged(comparison, before, today, tolerances)
     if comparison.verdict == REGRESSED:
         return replace(comparison, notes=(*comparison.notes, _growth_in_words(today)))
     raise CheckFailed(
         f"memory grows by {Quantity(growth.per_inference, 'bytes')} for each inference, and the "
-        "baseline's run was too short to tell whether that is new. To accept it, run pytest "
-        "--edgeperf-update"
+        "baseline has not followed its memory for long enough to tell whether that is new. To "
+        "accept it, run pytest --edgeperf-update"
     )
+
+
+def _stored_growth(stored: Baseline, todays_leak: MemoryGrowth, seconds: float) -> float | None:
+    """Return a baseline's figure, or None if it could have missed a leak like today's."""
+    values = stored.stats.values_of(MEMORY_GROWTH)
+    if values is None or stored.reference is None:
+        return None
+    if values.any():
+        return float(values.max())
+    # A zero only says that any leak was too small to show in a run of that length.
+    needed_seconds = seconds * todays_leak.resolution / (_SAME_LEAK * todays_leak.slope)
+    return 0.0 if (stored.reference.duration or 0) >= needed_seconds else None
 
 
 def _leak_to_judge(today: Profile, tolerances: Tolerances) -> MemoryGrowth | None:

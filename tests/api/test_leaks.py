@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -110,5 +111,17 @@ def test_a_leak_does_not_pass_by_a_baseline_that_could_not_have_seen_it(
     leak_after_losing, duration
 ):
     leaking = leak_after_losing(0, duration)
-    with pytest.raises(CheckFailed, match="the baseline's run was too short to tell"):
+    with pytest.raises(CheckFailed, match="has not followed its memory for long enough"):
+        leaking.compare(**ONLY_LEAKS)
+
+
+def test_a_baseline_from_before_memory_was_followed_does_not_make_a_leak_new(
+    leak_after_losing, tmp_path
+):
+    leaking = leak_after_losing(ENDLESS)
+    (path,) = (tmp_path / "edgeperf-baselines").rglob("*.json")
+    baseline = json.loads(path.read_text())
+    del baseline["metrics"]["memory_growth"]
+    path.write_text(json.dumps(baseline))
+    with pytest.raises(CheckFailed, match="has not followed its memory for long enough"):
         leaking.compare(**ONLY_LEAKS)
