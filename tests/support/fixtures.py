@@ -41,6 +41,9 @@ settings.load_profile("seeded")
 
 # pytester moves HOME, and the managed Python would be fetched again in every test.
 os.environ.setdefault("EDGEPERF_CACHE_DIR", str(TOOLS / "managed-python"))
+# Importing numpy starts threads that spin for 0.1 s, in each process that a test starts. With
+# this they still start, but sleep at once.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def board_settings(name, **keys):
