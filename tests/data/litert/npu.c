@@ -1,4 +1,4 @@
-/* A stand-in for an NPU's delegate. It takes each CONV_2D, computes nothing, and spends a known
+/* A stand-in for an NPU's delegate. It takes each CONV_2D, gives only zeros, and spends a known
  * time on it: the option us_per_channel for each of its output channels. It leaves those with
  * more than max_channels, and refuses a graph with fewer than min_nodes of them. The option file
  * names a file with one more option in it. */
@@ -49,6 +49,10 @@ static void *init(Context *context, const char *buffer, size_t length) {
 
 static int invoke(Context *context, Node *node) {
   double end = now_us() + (intptr_t)node->user_data;
+  for (int i = 0; i < node->outputs->size; i++) {
+    Tensor *output = &context->tensors[node->outputs->data[i]];
+    memset(output->data, 0, output->bytes);
+  }
   while (now_us() < end) {}
   return 0;
 }

@@ -24,7 +24,11 @@ typedef struct {
   int type;
   void *data;
   IntArray *dims;
-  char rest[88];
+  float scale;
+  int32_t zero_point;
+  int allocation_type;
+  size_t bytes;
+  char rest[64];
 } Tensor;
 struct Context {
   size_t tensor_count;
