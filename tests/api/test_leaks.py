@@ -94,6 +94,7 @@ def test_a_new_leak_fails_an_unpaired_comparison(leak_after_losing):
     assert 90_000 < comparison.decided_by.after < 115_000
 
 
+@pytest.mark.slow
 def test_an_old_leak_passes_an_unpaired_comparison_and_can_be_held_to_its_size(leak_after_losing):
     leaking = leak_after_losing(ENDLESS)
     comparison = leaking.compare(**ONLY_LEAKS)
@@ -106,7 +107,7 @@ def test_an_old_leak_passes_an_unpaired_comparison_and_can_be_held_to_its_size(l
     assert not held.undecided
 
 
-@pytest.mark.parametrize("duration", [None, "20 ms"])
+@pytest.mark.parametrize("duration", [None, pytest.param("20 ms", marks=pytest.mark.slow)])
 def test_a_leak_does_not_pass_by_a_baseline_that_could_not_have_seen_it(
     leak_after_losing, duration
 ):
@@ -115,6 +116,7 @@ def test_a_leak_does_not_pass_by_a_baseline_that_could_not_have_seen_it(
         leaking.compare(**ONLY_LEAKS)
 
 
+@pytest.mark.slow
 def test_a_baseline_from_before_memory_was_followed_does_not_make_a_leak_new(
     leak_after_losing, tmp_path
 ):

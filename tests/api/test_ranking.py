@@ -11,7 +11,7 @@ from tests.support import spinning
 from tests.support.tools import DATA
 
 
-@pytest.mark.parametrize("turns", [None, False])
+@pytest.mark.parametrize("turns", [None, pytest.param(False, marks=pytest.mark.slow)])
 def test_variants_come_in_order_and_ties_are_called_ties(make_profiler, tmp_path, turns):
     profiler = make_profiler({"plugins": [spinning]}, runtimes={}, turns=turns)
     variants = {

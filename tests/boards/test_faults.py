@@ -24,7 +24,7 @@ from tests.support.wire import Wire
 
 FAULTS = ("server killed", "link cut", "client killed")
 PHASES = ("upload", "measurement", "download", "baseline")
-QUICK = {("server killed", "download"), ("link cut", "upload"), ("client killed", "baseline")}
+QUICK = {("server killed", "download"), ("client killed", "baseline")}
 SIZE = 6_000_000
 TEST = """
 import pathlib
@@ -50,7 +50,7 @@ os.fsync = fsync
 
 
 def every_case():
-    """Return each fault in each phase with five seeds. All but three of those are slow."""
+    """Return each fault in each phase with five seeds. All but two of those are slow."""
     cases = []
     for fault, phase, seed in itertools.product(FAULTS, PHASES, range(5)):
         is_quick = (fault, phase) in QUICK and seed == 0

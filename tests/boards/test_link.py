@@ -103,7 +103,11 @@ def test_a_link_that_keeps_dropping_is_given_up(make_board, dropbear):
 
 
 @pytest.mark.parametrize("kind", ["local", "sshd", "dropbear", "adbd"])
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["killed", "ctrl-c"])
+@pytest.mark.parametrize(
+    "blow",
+    [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)],
+    ids=["killed", "ctrl-c"],
+)
 def test_a_client_that_ends_leaves_no_lock_and_no_process(request, project, make_board, kind, blow):
     if kind == "local":
         name = "local"

@@ -115,7 +115,7 @@ def lab(project, monkeypatch):
     return Lab(project)
 
 
-@pytest.mark.parametrize("turns", [True, False])
+@pytest.mark.parametrize("turns", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_rise_from_2_to_3_millijoules_fails_and_is_in_every_report(lab, turns):
     project = lab.project
     project.configure(local={"turns": turns})

@@ -72,7 +72,7 @@ def test_a_baseline_that_cannot_be_written_fails_the_run(project):
     assert result.ret == 1
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+@pytest.mark.parametrize("workers", [pytest.param([], marks=pytest.mark.slow), ["-n", "2"]])
 def test_a_full_run_lists_the_baselines_that_no_test_used(project, workers):
     project.run("--edgeperf-update")
     skipped = SUITE.replace("    def test_two", "    @pytest.mark.skip\n    def test_two")

@@ -28,7 +28,7 @@ def rows(project):
     return {row["name"]: row["stats"] for row in listed}
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+@pytest.mark.parametrize("workers", [pytest.param([], marks=pytest.mark.slow), ["-n", "2"]])
 def test_totals_reach_pytest_benchmarks_table_json_and_compare(project, workers, monkeypatch):
     monkeypatch.setenv("SKIP", "2")
     saved = project.run("--benchmark-json=bench.json", "--benchmark-save=x", *workers)

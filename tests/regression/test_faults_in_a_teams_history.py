@@ -5,7 +5,11 @@ from tests.support.team import KINDS, Team
 
 
 @pytest.mark.live
-@pytest.mark.parametrize("seed", range(len(KINDS)), ids=KINDS)
+@pytest.mark.parametrize(
+    "seed",
+    [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)],
+    ids=KINDS,
+)
 def test_no_false_green_and_nothing_lost_whatever_fails(tmp_path, monkeypatch, seed):
     use_lfs(monkeypatch)
     counts = Team(tmp_path, seed).work(30)

@@ -79,7 +79,7 @@ def test_a_capture_means_the_same_in_every_runtime(make_profiler, keys, runtime,
         profile.select(layer="no such layer")
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_every_runtime_takes_turns_and_forks_its_rounds(profiler, model, threads):
     # ncnn's threads would spin, which takes very long where other tests hold the cores.
     arguments = {"threads": threads, "rounds": 2, "env": {"OMP_WAIT_POLICY": "passive"}}

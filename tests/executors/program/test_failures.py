@@ -101,7 +101,7 @@ def test_a_reference_that_crashes_in_its_turn_is_told_from_todays(project, tmp_p
     project.run().stdout.fnmatch_lines(["E*baseline's model no longer runs*", "E*status 3*"])
 
 
-@pytest.mark.parametrize("board", ["dropbear", "phone"])
+@pytest.mark.parametrize("board", [pytest.param("dropbear", marks=pytest.mark.slow), "phone"])
 def test_a_host_that_is_killed_leaves_no_program_and_no_lock(request, project, make_board, board):
     keys = request.getfixturevalue(board).settings()
     mark = f"mark={secrets.token_hex(8)}"
