@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pytest_edgeperf.profile.metric import CPU_TIME
 from pytest_edgeperf.profile.profile import Profile
-from pytest_edgeperf.profile.samples import Floats, Samples
+from pytest_edgeperf.profile.samples import Flags, Floats, Samples
 from pytest_edgeperf.profile.time_tree import TimeTree
 from pytest_edgeperf.profile.usual import sets_of_inputs, usual_of_totals, usual_rows
 
@@ -189,7 +188,7 @@ def _tracers_part_of_ops(profile: Profile, own: Floats) -> Floats:
     return np.where(is_timed_leaf, _MOST_OF_CHEAPEST * cheapest_call * calls, own_of_ops)
 
 
-def _are_leaves(profile: Profile) -> NDArray[np.bool_]:
+def _are_leaves(profile: Profile) -> Flags:
     return np.array([not profile.children[op.id] for op in profile.ops], bool)
 
 

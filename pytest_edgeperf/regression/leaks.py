@@ -34,7 +34,7 @@ def with_leak_judged(
         )
     other = MemoryGrowth.of(other_timeline)
     before = round(other.slope) if other.slope >= _SAME_LEAK * growth.slope else other.per_inference
-    return _judged(comparison, before, today, tolerances)
+    return _judged(comparison, before, growth, today, tolerances)
 
 
 def with_leak_judged_unpaired(
@@ -46,7 +46,7 @@ def with_leak_judged_unpaired(
         return comparison
     before = _stored_growth(stored, growth, today.timeline[-1].seconds)
     if before is not None:
-        return _judged(comparison, before, today, tolerances)
+        return _judged(comparison, before, growth, today, tolerances)
     if comparison.verdict == REGRESSED:
         return replace(comparison, notes=(*comparison.notes, _growth_in_words(today)))
     raise CheckFailed(
@@ -77,10 +77,13 @@ def _leak_to_judge(today: Profile, tolerances: Tolerances) -> MemoryGrowth | Non
 
 
 def _judged(
-    comparison: Comparison, before: float, today: Profile, tolerances: Tolerances
+    comparison: Comparison,
+    before: float,
+    growth: MemoryGrowth,
+    today: Profile,
+    tolerances: Tolerances,
 ) -> Comparison:
     """Hold today's leak against the other side's bytes for each inference."""
-    growth = MemoryGrowth.of(today.timeline)
     figures = difference_of(MEMORY_GROWTH, before, growth.per_inference)
     comparison = replace(comparison, metrics={**comparison.metrics, MEMORY_GROWTH.name: figures})
     limit = tolerances.limit_of(MEMORY_GROWTH)
