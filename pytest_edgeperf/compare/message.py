@@ -327,7 +327,7 @@ def _total_unless_in_headline(comparison: Comparison) -> list[str]:
     if decided_by is None and not has_other_reason:
         return []
     if not comparison.total_known:
-        return ["The change in the total is unknown: the pairs that decided were too few or noisy."]
+        return ["The change in the total is unknown: its measurements were too few or too noisy."]
     title = "The usual inference" if decided_by and decided_by.statistic else "Total"
     return [f"{title}: {total_in_words(comparison)}."]
 
